@@ -1,0 +1,115 @@
+// Package release is the one table of what differs between Talos versions.
+package release
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// DefaultTalos is the version used when the Image Factory cannot be asked for a newer patch.
+const DefaultTalos = "v1.12.6"
+
+// The config contracts that the linked Talos machinery can generate, as minors.
+const (
+	oldestContract = 10
+	newestContract = 12
+)
+
+// Talos is one minor release.
+type Talos struct {
+	Minor int
+	// Kubernetes runs from 1.OldestKubernetes to 1.NewestKubernetes.
+	OldestKubernetes, NewestKubernetes int
+	DefaultKubernetes                  string
+}
+
+// All lists the minors we know, oldest first.
+func All() []Talos {
+	return []Talos{
+		{Minor: 10, OldestKubernetes: 28, NewestKubernetes: 33, DefaultKubernetes: "v1.33.6"},
+		{Minor: 11, OldestKubernetes: 29, NewestKubernetes: 34, DefaultKubernetes: "v1.34.1"},
+		{Minor: 12, OldestKubernetes: 30, NewestKubernetes: 35, DefaultKubernetes: "v1.35.2"},
+		{Minor: 13, OldestKubernetes: 31, NewestKubernetes: 36, DefaultKubernetes: "v1.36.3"},
+		{Minor: 14, OldestKubernetes: 32, NewestKubernetes: 37, DefaultKubernetes: "v1.36.3"},
+	}
+}
+
+// Find returns the minor that a version belongs to.
+func Find(version string) (Talos, error) {
+	for _, t := range All() {
+		if t.Minor == Minor(version) {
+			return t, nil
+		}
+	}
+	return Talos{}, fmt.Errorf("this talwiz does not know Talos %s", version)
+}
+
+// Minors names the range of known versions, for messages.
+func Minors() string {
+	all := All()
+	return fmt.Sprintf("%s to %s", all[0], all[len(all)-1])
+}
+
+func (t Talos) String() string { return fmt.Sprintf("1.%d", t.Minor) }
+
+// Runs reports whether this Talos supports a Kubernetes version.
+func (t Talos) Runs(kubernetes string) bool {
+	return Minor(kubernetes) >= t.OldestKubernetes && Minor(kubernetes) <= t.NewestKubernetes
+}
+
+// KubernetesRange names the supported Kubernetes versions, for messages.
+func (t Talos) KubernetesRange() string {
+	return fmt.Sprintf("1.%d to 1.%d", t.OldestKubernetes, t.NewestKubernetes)
+}
+
+// KubernetesVersions lists a known release of each supported minor, newest first.
+func (t Talos) KubernetesVersions() []string {
+	known := []string{"v1.36.3", "v1.35.2", "v1.34.3", "v1.33.6", "v1.32.9", "v1.31.13", "v1.30.14"}
+	for i, v := range known {
+		if Minor(v) == Minor(t.DefaultKubernetes) {
+			known[i] = t.DefaultKubernetes
+		}
+	}
+	return slices.DeleteFunc(known, func(v string) bool { return !t.Runs(v) })
+}
+
+// DefaultContract is the newest config contract that both this Talos and we know.
+func (t Talos) DefaultContract() string { return fmt.Sprintf("v1.%d", min(t.Minor, newestContract)) }
+
+// CheckContract says why this Talos cannot take configs of a contract.
+func (t Talos) CheckContract(contract string) error {
+	switch minor := Minor(contract); {
+	case minor < oldestContract || minor > newestContract:
+		return fmt.Errorf("talwiz writes configs for contracts 1.%d to 1.%d, not %s", oldestContract, newestContract, contract)
+	case minor > t.Minor:
+		return fmt.Errorf("contract %s is newer than Talos %s, which would reject its configs", contract, t)
+	}
+	return nil
+}
+
+// Minor returns the 12 of v1.12.6, or -1 for what is no 1.x version.
+func Minor(version string) int {
+	if n := numbers(version); n[0] == 1 {
+		return n[1]
+	}
+	return -1
+}
+
+// Compare orders versions. A pre-release comes before its release.
+func Compare(a, b string) int {
+	x, y := numbers(a), numbers(b)
+	_, preA, _ := strings.Cut(a, "-")
+	_, preB, _ := strings.Cut(b, "-")
+	return cmp.Or(slices.Compare(x[:], y[:]), cmp.Compare(cmp.Or(preA, "~"), cmp.Or(preB, "~")))
+}
+
+func numbers(version string) (n [3]int) {
+	core, _, _ := strings.Cut(strings.TrimPrefix(version, "v"), "-")
+	for i, part := range strings.SplitN(core, ".", 3) {
+		n[i], _ = strconv.Atoi(part)
+	}
+	return n
+}

@@ -1,0 +1,55 @@
+// Package suggest finds what a mistyped name was meant to be.
+package suggest
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Nearest returns the choice closest to word, or "" if none is close.
+func Nearest(word string, choices []string) string {
+	if len(word) > 100 {
+		return ""
+	}
+	best, least := "", len(word)/3+2
+	for _, choice := range choices {
+		if d := distance(strings.ToLower(word), strings.ToLower(choice)); d < least && d < len(word) {
+			best, least = choice, d
+		}
+	}
+	return best
+}
+
+// Fix words a hint: the nearest choice, or else the choices there are.
+func Fix(word string, choices []string) string {
+	const most = 16
+	switch near := Nearest(word, choices); {
+	case near != "":
+		return fmt.Sprintf("did you mean %s?", near)
+	case len(choices) == 0:
+		return "there is nothing to choose from"
+	case len(choices) > most:
+		return "choose from " + strings.Join(choices[:most], ", ") + " and others"
+	}
+	return "choose from " + strings.Join(choices, ", ")
+}
+
+// distance counts the insertions, deletions and changes between two words.
+func distance(a, b string) int {
+	row := make([]int, len(b)+1)
+	for j := range row {
+		row[j] = j
+	}
+	for i := range len(a) {
+		diagonal := row[0]
+		row[0] = i + 1
+		for j := range len(b) {
+			cost := 1
+			if a[i] == b[j] {
+				cost = 0
+			}
+			diagonal, row[j+1] = row[j+1], min(row[j+1]+1, row[j]+1, diagonal+cost)
+		}
+	}
+	return row[len(b)]
+}

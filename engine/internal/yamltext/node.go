@@ -1,0 +1,96 @@
+package yamltext
+
+import (
+	"bytes"
+	"iter"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Resolve follows an alias.
+func Resolve(n *yaml.Node) *yaml.Node {
+	if n.Kind == yaml.AliasNode {
+		return n.Alias
+	}
+	return n
+}
+
+// Pairs yields a mapping's keys and values: its own, then those that a merge
+// key brings and that it does not override.
+func Pairs(n *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
+	return func(yield func(key, value *yaml.Node) bool) {
+		seen := map[string]bool{}
+		for queue := []*yaml.Node{n}; len(queue) > 0; {
+			current := Resolve(queue[0])
+			queue = queue[1:]
+			if current.Kind != yaml.MappingNode {
+				continue
+			}
+			var merged []*yaml.Node
+			for i := 0; i+1 < len(current.Content); i += 2 {
+				key, value := Resolve(current.Content[i]), Resolve(current.Content[i+1])
+				switch {
+				case key.Tag == "!!merge" && value.Kind == yaml.SequenceNode:
+					merged = append(merged, value.Content...)
+				case key.Tag == "!!merge":
+					merged = append(merged, value)
+				case !seen[key.Value]:
+					seen[key.Value] = true
+					if !yield(key, value) {
+						return
+					}
+				}
+			}
+			queue = append(merged, queue...)
+		}
+	}
+}
+
+// Get follows keys down from a mapping. It returns nil if one is missing.
+func Get(n *yaml.Node, keys ...string) *yaml.Node {
+	for _, want := range keys {
+		var found *yaml.Node
+		for key, value := range Pairs(n) {
+			if key.Value == want {
+				found = value
+			}
+		}
+		if n = found; n == nil {
+			return nil
+		}
+	}
+	return n
+}
+
+// Expand returns a copy with no aliases, merge keys, anchors or comments.
+func Expand(n *yaml.Node) *yaml.Node {
+	n = Resolve(n)
+	out := &yaml.Node{Kind: n.Kind, Style: n.Style, Tag: n.Tag, Value: n.Value, Line: n.Line, Column: n.Column}
+	if n.Kind == yaml.MappingNode {
+		for key, value := range Pairs(n) {
+			out.Content = append(out.Content, Expand(key), Expand(value))
+		}
+		return out
+	}
+	for _, child := range n.Content {
+		out.Content = append(out.Content, Expand(child))
+	}
+	return out
+}
+
+// String returns a scalar that stays a string whatever it holds.
+func String(s string) *yaml.Node {
+	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: s}
+}
+
+// Encode writes documents with an indent of two.
+func Encode(docs ...*yaml.Node) []byte {
+	var buf bytes.Buffer
+	encoder := yaml.NewEncoder(&buf)
+	encoder.SetIndent(2)
+	for _, doc := range docs {
+		_ = encoder.Encode(doc) // nodes and a buffer: nothing can fail
+	}
+	_ = encoder.Close()
+	return buf.Bytes()
+}

@@ -1,0 +1,121 @@
+// Package plan holds what an apply would do, as data.
+package plan
+
+import (
+	"slices"
+
+	"github.com/talwiz/talwiz/engine/spec"
+	"github.com/talwiz/talwiz/engine/status"
+)
+
+// Action is what happens to a resource.
+type Action string
+
+// The actions.
+const (
+	Create Action = "create"
+	Update Action = "update"
+	Delete Action = "delete"
+)
+
+// Impact is what a change does to a running cluster.
+type Impact string
+
+// The impacts, mildest first.
+const (
+	None   Impact = "none"
+	Live   Impact = "live"
+	Reboot Impact = "reboot"
+	Wipe   Impact = "wipe"
+)
+
+// Worse returns the heavier of two impacts.
+func Worse(a, b Impact) Impact {
+	order := []Impact{None, Live, Reboot, Wipe}
+	if slices.Index(order, b) > slices.Index(order, a) {
+		return b
+	}
+	return a
+}
+
+// Kinds of change that every platform has. Drivers add their own, such as "image".
+const (
+	KindMachine = "machine" // a VM or server
+	KindConfig  = "config"  // a node's Talos machine config
+	KindNode    = "node"    // a node's place in the cluster
+	KindCluster = "cluster"
+)
+
+// Change is one thing an apply would do. It holds no secret.
+type Change struct {
+	Action Action `json:"action"`
+	Kind   string `json:"kind"`
+	Name   string `json:"name"`
+	Impact Impact `json:"impact"`
+	// Summary is one line for a person.
+	Summary string `json:"summary,omitempty"`
+	// Fields has To for a create, From for a delete, and both for an update.
+	Fields []FieldChange `json:"fields,omitempty"`
+	// Diff is a unified diff of a machine config, with secrets hidden.
+	Diff string `json:"diff,omitempty"`
+}
+
+// FieldChange is one setting, before and after.
+type FieldChange struct {
+	Name string `json:"name"`
+	From string `json:"from,omitempty"`
+	To   string `json:"to,omitempty"`
+}
+
+// Plan is the outcome of preflight, and the changes that would follow.
+type Plan struct {
+	Cluster  string   `json:"cluster"`
+	Platform string   `json:"platform"`
+	Changes  []Change `json:"changes"`
+	// Problems that Failed forbid the apply.
+	Problems spec.Problems `json:"problems"`
+	// Passed lists the preflight checks that found nothing wrong.
+	Passed []status.Check `json:"passed"`
+	// Nodes lists the spec's nodes, then those that leave.
+	Nodes []Node `json:"nodes"`
+	// Destroy says that the plan takes down the whole cluster.
+	Destroy bool `json:"destroy,omitempty"`
+}
+
+// Node is where a node is or will be.
+type Node struct {
+	Name    string    `json:"name"`
+	Role    spec.Role `json:"role"`
+	Host    string    `json:"host,omitempty"`
+	Address string    `json:"address"`
+	Leaving bool      `json:"leaving,omitempty"`
+}
+
+// Count returns how many changes have the action.
+func (p *Plan) Count(action Action) int {
+	n := 0
+	for _, c := range p.Changes {
+		if c.Action == action {
+			n++
+		}
+	}
+	return n
+}
+
+// Confirmation returns the name that a person must type before the plan runs:
+// the node's if only one is lost, else the cluster's. It is empty if the plan
+// deletes and wipes nothing.
+func (p *Plan) Confirmation() string {
+	name := ""
+	for _, c := range p.Changes {
+		if c.Action != Delete && c.Impact != Wipe {
+			continue
+		}
+		isNode := slices.ContainsFunc(p.Nodes, func(n Node) bool { return n.Name == c.Name })
+		if p.Destroy || !isNode || (name != "" && name != c.Name) {
+			return p.Cluster
+		}
+		name = c.Name
+	}
+	return name
+}

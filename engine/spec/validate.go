@@ -1,0 +1,230 @@
+package spec
+
+import (
+	"cmp"
+	"maps"
+	"net/netip"
+	"reflect"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/talwiz/talwiz/engine/internal/release"
+	"github.com/talwiz/talwiz/engine/internal/suggest"
+	"github.com/talwiz/talwiz/profiles"
+)
+
+// MaxNodes is the largest cluster a spec may describe.
+const MaxNodes = 1000
+
+type validator struct {
+	Problems
+	c       *Cluster
+	members []Member
+}
+
+// Validate runs every check that needs nothing but the spec. Problems carry a
+// path; File.Locate adds the line.
+func (c *Cluster) Validate() Problems {
+	v := &validator{c: c, members: c.Members()}
+	if len(v.members) > MaxNodes {
+		v.Refuse("pools", "split it into several clusters", "%d nodes are more than the %d that talwiz handles", len(v.members), MaxNodes)
+		return v.Problems
+	}
+	if c.Version != FormatVersion {
+		v.Refuse("version", "start the file with  version: 1", "the format version is missing or unknown")
+	}
+	v.label("name", "the cluster's name", c.Name)
+	v.versions()
+	v.pools()
+	v.nodes()
+	v.network()
+	if rules, ok := platformRules[c.Platform]; ok {
+		rules(v)
+	} else {
+		v.Refuse("platform", "add  platform: proxmox", "the platform is missing or unknown")
+	}
+	return v.Problems
+}
+
+var (
+	dnsLabel  = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
+	labelPart = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?$`)
+	oneWord   = regexp.MustCompile(`^[[:graph:]]+$`)
+)
+
+func isDomain(s string) bool {
+	return len(s) <= 253 && !slices.ContainsFunc(strings.Split(s, "."), func(part string) bool { return !dnsLabel.MatchString(part) })
+}
+
+func isHost(s string) bool {
+	_, err := netip.ParseAddr(s)
+	return err == nil || isDomain(strings.ToLower(s))
+}
+
+func isLabelKey(key string) bool {
+	if prefix, name, ok := strings.Cut(key, "/"); ok {
+		return isDomain(prefix) && labelPart.MatchString(name)
+	}
+	return labelPart.MatchString(key)
+}
+
+func atoi(s string) int {
+	n, _ := strconv.Atoi(s)
+	return n
+}
+
+func (v *validator) label(path, what, name string) {
+	if name == "" {
+		v.Refuse(path, "add  name: <lower-case letters, digits and hyphens>", "%s is missing", what)
+	} else if !dnsLabel.MatchString(name) {
+		v.Refuse(path, "use up to 63 lower-case letters, digits and inner hyphens", "%s %q is not a DNS label", what, name)
+	}
+}
+
+func (v *validator) setAt(m Member, key string) string { return v.c.PathOf(m, key) }
+
+// PathOf says where a member's setting comes from: the node, its pool or the
+// top of the spec. The key is written as in "proxmox.storage".
+func (c *Cluster) PathOf(m Member, key string) string {
+	poolPath, _, _ := strings.Cut(m.Path, ".")
+	for _, path := range []string{m.Path + "." + key, poolPath + "." + key, key} {
+		if value := lookup(reflect.ValueOf(*c), path); value.IsValid() && !value.IsZero() {
+			return path
+		}
+	}
+	return m.Path
+}
+
+func (v *validator) versions() {
+	talos, kube := v.c.Talos, v.c.Kubernetes
+	for _, version := range [][2]string{{"talos.version", string(talos.Version)}, {"kubernetes.version", string(kube.Version)}} {
+		if version[1] != "" && strings.Count(version[1], ".") < 2 {
+			v.Refuse(version[0], "add the patch number, or leave the key out for the default", "%s %s is not a whole version", version[0], version[1])
+			return
+		}
+	}
+	running, err := release.Find(string(cmp.Or(talos.Version, release.DefaultTalos)))
+	if err != nil {
+		v.Refuse("talos.version", "use one of "+release.Minors()+", or a newer talwiz", "%v", err)
+		return
+	}
+	if talos.Contract != "" {
+		if err := running.CheckContract(string(talos.Contract)); err != nil {
+			v.Refuse("talos.contract", "leave it out", "%v", err)
+		}
+	}
+	if kube.Version != "" && !running.Runs(string(kube.Version)) {
+		v.Refuse("kubernetes.version", "it runs Kubernetes "+running.KubernetesRange(), "Talos %s cannot run Kubernetes %s", running, kube.Version)
+	}
+}
+
+func (v *validator) pools() {
+	seen := map[string]bool{}
+	for i, pool := range v.c.Pools {
+		path := "pools[" + strconv.Itoa(i) + "]"
+		v.label(path+".name", "a pool's name", pool.Name)
+		if seen[pool.Name] {
+			v.Refuse(path+".name", "give each its own name", "two pools are named %s", pool.Name)
+		}
+		seen[pool.Name] = true
+		if pool.Role != ControlPlane && pool.Role != Worker {
+			v.Refuse(path+".role", "add  role: controlplane  or  role: worker", "pool %s has no role", pool.Name)
+		}
+	}
+	planes := v.controlPlanes()
+	switch n := len(planes); {
+	case n == 0:
+		v.Refuse("pools", "a cluster needs one, or three to survive a failure; to take down the whole cluster run talwiz destroy", "there is no control plane")
+	case n%2 == 0:
+		v.Warn("pools", "use an odd number", "%d control planes survive no more failures than %d", n, n-1)
+	}
+	if len(planes) > 1 && planes[0].Host != "" && !slices.ContainsFunc(planes, func(m Member) bool { return m.Host != planes[0].Host }) {
+		v.Warn(planes[0].Path+".host", "spread them over hosts if you have several", "all control planes are on %s, so the cluster stops when it does", planes[0].Host)
+	}
+}
+
+func (v *validator) controlPlanes() []Member {
+	return slices.DeleteFunc(slices.Clone(v.members), func(m Member) bool { return !m.IsControlPlane() })
+}
+
+func (v *validator) nodes() {
+	seen := map[string]bool{}
+	known := profiles.PatchNames()
+	for _, m := range v.members {
+		v.label(m.Path+".name", "a node's name", m.Name)
+		if seen[m.Name] && m.Name != "" {
+			v.Refuse(m.Path+".name", "give each its own name: a second node with one name would evict the first", "two nodes are named %s", m.Name)
+		}
+		seen[m.Name] = true
+		for _, name := range m.Profiles {
+			if !slices.Contains(known, name) {
+				v.Refuse(v.setAt(m, "profiles"), suggest.Fix(name, known), "there is no profile %q", name)
+			}
+		}
+		for _, word := range [][2]string{{"talos.installer", m.Talos.Installer}, {"talos.platform", m.Talos.Platform}} {
+			if word[1] != "" && !oneWord.MatchString(word[1]) {
+				v.Refuse(v.setAt(m, word[0]), "remove the spaces", "%s %q is not one word", word[0], word[1])
+			}
+		}
+		v.dataDisks(m)
+		v.labels(m)
+	}
+}
+
+func (v *validator) dataDisks(m Member) {
+	if len(m.DataDisks) == 0 {
+		return
+	}
+	path := v.setAt(m, "dataDisks")
+	seen := map[string]bool{}
+	for _, disk := range m.DataDisks {
+		if !dnsLabel.MatchString(disk.Name) || len(disk.Name) > 34 {
+			v.Refuse(path, "use up to 34 lower-case letters, digits and hyphens", "%q cannot name a data disk", disk.Name)
+		}
+		if seen[disk.Name] {
+			v.Refuse(path, "give each its own name", "two data disks are named %s", disk.Name)
+		}
+		seen[disk.Name] = true
+		if disk.Size < GiB || disk.Size%GiB != 0 {
+			v.Refuse(path, "write it like  size: 100GiB", "data disk %s needs a size in whole GiB", disk.Name)
+		}
+	}
+	if len(m.DataDisks) > 15 {
+		v.Refuse(path, "use fewer, larger disks", "a node takes at most 15 data disks")
+	}
+}
+
+func (v *validator) labels(m Member) {
+	const rule = "Kubernetes allows up to 63 letters, digits, dots, hyphens and underscores, and a domain/ before a key"
+	for _, key := range slices.Sorted(maps.Keys(m.Labels)) {
+		if value := m.Labels[key]; !isLabelKey(key) || (value != "" && !labelPart.MatchString(value)) {
+			v.Refuse(v.setAt(m, "labels"), rule, "label %q is not valid", key+"="+value)
+		}
+	}
+	for _, taint := range m.Taints {
+		if !isLabelKey(taint.Key) || (taint.Value != "" && !labelPart.MatchString(taint.Value)) {
+			v.Refuse(v.setAt(m, "taints"), rule, "taint %q is not valid", taint)
+		}
+	}
+}
+
+// sizes checks a virtual machine against Talos's minimums.
+func (v *validator) sizes(m Member) {
+	memory := 1 * GiB
+	if m.IsControlPlane() {
+		memory = 2 * GiB
+	}
+	if m.Memory < memory {
+		v.Refuse(v.setAt(m, "memory"), "give it at least "+memory.String(), "%s of memory is too little for a %s node", m.Memory, m.Role)
+	}
+	if m.Disk < 10*GiB || m.Disk%GiB != 0 {
+		v.Refuse(v.setAt(m, "disk"), "give it at least 10GiB, in whole GiB", "Talos cannot use a disk of %s", m.Disk)
+	}
+	if m.CPU < 1 || m.CPU > 1024 {
+		v.Refuse(v.setAt(m, "cpu"), "give the number of cores, like  cpu: 2", "%d is not a number of cores", m.CPU)
+	} else if m.CPU < 2 && m.IsControlPlane() {
+		v.Warn(v.setAt(m, "cpu"), "give it 2", "one core is slow for a control plane")
+	}
+}

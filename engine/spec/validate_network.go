@@ -1,0 +1,192 @@
+package spec
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"strings"
+)
+
+// DefaultPodSubnet is the pod range of a cluster that names none.
+func DefaultPodSubnet() netip.Prefix { return netip.MustParsePrefix("10.244.0.0/16") }
+
+// DefaultServiceSubnet is the service range of a cluster that names none.
+func DefaultServiceSubnet() netip.Prefix { return netip.MustParsePrefix("10.96.0.0/12") }
+
+// network holds the checks that are true on every platform.
+func (v *validator) network() {
+	holders := map[netip.Addr]string{}
+	for _, m := range v.members {
+		if ip := m.Address.IP; ip.IsValid() {
+			if other, taken := holders[ip]; taken {
+				v.Refuse(m.Path+".address", "give each its own, or leave it out to have one allocated", "%s and %s both have the address %s", other, m.Name, ip)
+			}
+			holders[ip] = m.Name
+		}
+		n := m.Network
+		if n.VIP != v.c.Network.VIP {
+			v.Refuse(v.setAt(m, "network.vip"), "move it to the top-level network block", "a pool or node cannot have its own VIP")
+		}
+		if n.VLAN < 0 || n.VLAN > 4094 {
+			v.Refuse(v.setAt(m, "network.vlan"), "give a tag from 1 to 4094", "%d is not a VLAN tag", n.VLAN)
+		}
+		if n.MTU != 0 && (n.MTU < 576 || n.MTU > 65520) {
+			v.Refuse(v.setAt(m, "network.mtu"), "give one from 576 to 65520; 1500 is usual", "%d is not an MTU", n.MTU)
+		}
+		for _, server := range n.TimeServers {
+			if !isHost(server) && !strings.HasPrefix(server, "/dev/ptp") {
+				v.Refuse(v.setAt(m, "network.timeServers"), "give a host name or an IP address", "%q is not a time server", server)
+			}
+		}
+	}
+	if name, taken := holders[v.c.Network.VIP]; taken {
+		v.Refuse("network.vip", "choose an address that nothing else uses", "the VIP %s is also the address of %s", v.c.Network.VIP, name)
+	}
+	v.endpoints()
+	v.ranges()
+}
+
+func (v *validator) endpoints() {
+	vip, kube := v.c.Network.VIP, v.c.Kubernetes
+	for _, endpoint := range v.c.Talos.Endpoints {
+		host := endpoint
+		if before, _, ok := strings.Cut(endpoint, ":"); ok && strings.Count(endpoint, ":") == 1 {
+			host = before
+		}
+		if host == vip.String() {
+			v.Refuse("talos.endpoints", "list the control planes' own addresses, or leave the key out",
+				"the VIP %s cannot be a Talos endpoint: it is gone whenever etcd needs repair", vip)
+		} else if !isHost(host) {
+			v.Refuse("talos.endpoints", "give a host name or an IP address", "%q is not a Talos endpoint", endpoint)
+		}
+	}
+	for _, name := range kube.CertSANs {
+		if !isHost(strings.TrimPrefix(name, "*.")) {
+			v.Refuse("kubernetes.certSANs", "give a host name or an IP address, with no scheme or port", "%q cannot go in a certificate", name)
+		}
+	}
+	for _, e := range [][2]string{{"kubernetes.endpoint", kube.Endpoint.Host()}, {"kubernetes.publicEndpoint", kube.PublicEndpoint.Host()}} {
+		if ip, _ := netip.ParseAddr(e[1]); e[1] == "localhost" || ip.IsLoopback() || ip.IsUnspecified() {
+			v.Refuse(e[0], "name the VIP, a load balancer or a DNS name", "%s %s is not an address that other machines can reach", e[0], e[1])
+		}
+	}
+	if kube.Domain != "" && !isDomain(kube.Domain) {
+		v.Refuse("kubernetes.domain", "write it like cluster.local", "%q is not a domain", kube.Domain)
+	}
+}
+
+// ranges refuses overlaps, since Talos discards a node address that lies in the
+// pod or service range.
+func (v *validator) ranges() {
+	pods := cmp.Or(v.c.Kubernetes.PodSubnet, DefaultPodSubnet())
+	services := cmp.Or(v.c.Kubernetes.ServiceSubnet, DefaultServiceSubnet())
+	var subnets []netip.Prefix
+	for _, m := range v.members {
+		if s := m.Network.Subnet; s.IsValid() && !slices.Contains(subnets, s) {
+			subnets = append(subnets, s)
+		}
+	}
+	used := append([]netip.Prefix{pods, services}, subnets...)
+	for _, r := range []struct {
+		key, name string
+		prefix    netip.Prefix
+	}{{"podSubnet", "pod", pods}, {"serviceSubnet", "service", services}} {
+		for _, subnet := range subnets {
+			if subnet.Overlaps(r.prefix) {
+				v.Refuse("kubernetes."+r.key, "add under kubernetes:  "+r.key+": "+freeRange(used).String(),
+					"the nodes' subnet %s overlaps the %s range %s", subnet, r.name, RangeOf(r.prefix))
+				used = append(used, freeRange(used))
+			}
+		}
+	}
+	if pods.Overlaps(services) {
+		v.Refuse("kubernetes.podSubnet", "use  podSubnet: "+freeRange(used).String(), "the pod range %s overlaps the service range %s", pods, services)
+	}
+	if pods.Addr().Is4() && (pods.Bits() > 24 || pods.Bits() < 8 || len(v.members) > 1<<(24-pods.Bits())) {
+		v.Refuse("kubernetes.podSubnet", "each node takes a /24 of it; a /16 holds 256 nodes and a /14 holds 1024", "the pod range %s does not suit %d nodes", pods, len(v.members))
+	}
+	if services.Addr().Is4() && (services.Bits() < 12 || services.Bits() > 28) {
+		v.Refuse("kubernetes.serviceSubnet", "use between a /12 and a /28", "Kubernetes cannot use %s as its service range", services)
+	}
+}
+
+// freeRange proposes a private /16 that overlaps nothing in use.
+func freeRange(used []netip.Prefix) netip.Prefix {
+	for _, block := range [][3]byte{{10, 240, 255}, {172, 20, 31}, {100, 64, 127}} {
+		for second := int(block[1]); second <= int(block[2]); second++ {
+			p := netip.PrefixFrom(netip.AddrFrom4([4]byte{block[0], byte(second)}), 16)
+			if !slices.ContainsFunc(used, p.Overlaps) {
+				return p
+			}
+		}
+	}
+	return netip.MustParsePrefix("198.18.0.0/16")
+}
+
+// lan checks a node that sits on an ordinary network with a router.
+func (v *validator) lan(m Member) {
+	n := m.Network
+	if !n.Subnet.IsValid() || !n.Subnet.Addr().Is4() {
+		v.Refuse("network.subnet", "add under network:  subnet: 192.168.1.0/24  (your own)", "network.subnet is missing, or is not IPv4")
+		return
+	}
+	if n.Gateway.IsValid() {
+		v.usable(v.setAt(m, "network.gateway"), "the gateway", n.Gateway, Network{Subnet: n.Subnet})
+	} else if !m.Address.DHCP {
+		v.Refuse("network.gateway", "add your router under network:  gateway: "+n.Subnet.Addr().Next().String(), "network.gateway is missing, and static addresses need it")
+	}
+	if r := n.AddressRange; r.From.IsValid() && (!n.Subnet.Contains(r.From) || !n.Subnet.Contains(r.To)) {
+		v.Refuse(v.setAt(m, "network.addressRange"), "keep it within the subnet", "the address range %s is outside the subnet %s", r, n.Subnet)
+	}
+	switch a := m.Address; {
+	case a.DHCP && m.IsControlPlane():
+		v.Warn(m.Path+".address", "reserve its lease on your router, or give it a static address", "control plane %s uses DHCP, and etcd breaks if its address changes", m.Name)
+	case a.IP.IsValid():
+		v.usable(m.Path+".address", m.Name+"'s address", a.IP, n)
+		if a.Bits != 0 && a.Bits != n.Subnet.Bits() {
+			v.Refuse(m.Path+".address", "leave out the prefix length", "%s's address has /%d, but the subnet is %s", m.Name, a.Bits, n.Subnet)
+		}
+	}
+}
+
+// usable refuses an address that no host of the network may hold.
+func (v *validator) usable(path, what string, ip netip.Addr, n Network) {
+	all := RangeOf(n.Subnet)
+	hint := "choose a free address from " + Range{all.From.Next(), all.To.Prev()}.String()
+	switch {
+	case !n.Subnet.Contains(ip):
+		v.Refuse(path, hint, "%s %s is outside the subnet %s", what, ip, n.Subnet)
+	case ip == all.From:
+		v.Refuse(path, hint, "%s %s is the subnet's own address", what, ip)
+	case ip == all.To:
+		v.Refuse(path, hint, "%s %s is the broadcast address", what, ip)
+	case ip == n.Gateway:
+		v.Refuse(path, hint, "%s %s is the gateway", what, ip)
+	}
+}
+
+// layer2VIP checks a VIP that control planes announce by ARP.
+func (v *validator) layer2VIP() {
+	vip, planes := v.c.Network.VIP, v.controlPlanes()
+	if !vip.IsValid() {
+		if v.c.Kubernetes.Endpoint != "" || len(planes) == 0 {
+			return
+		}
+		if !slices.ContainsFunc(planes, func(m Member) bool { return !m.Address.DHCP }) {
+			v.Refuse("network", "set network.vip or kubernetes.endpoint", "the Kubernetes API needs a fixed address, and every control plane uses DHCP")
+		} else if len(planes) > 1 {
+			v.Warn("network", "set network.vip, or kubernetes.endpoint for your own load balancer", "with no VIP, the Kubernetes API depends on one of the %d control planes", len(planes))
+		}
+		return
+	}
+	for _, m := range planes {
+		if first := planes[0]; m.Network.Subnet != first.Network.Subnet || m.Network.VLAN != first.Network.VLAN {
+			v.Refuse("network.vip", "remove the VIP, and set kubernetes.endpoint to a load balancer or DNS name",
+				"a VIP cannot move between %s and %s, which are on different networks", first.Name, m.Name)
+			return
+		}
+		if m.Network.Subnet.IsValid() {
+			v.usable("network.vip", "the VIP", vip, m.Network)
+		}
+	}
+}

@@ -1,0 +1,56 @@
+package status
+
+import (
+	"net/netip"
+
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+// Inventory is what a platform offers, for forms to choose from.
+type Inventory struct {
+	// Version names the product, as in "Proxmox VE 9.2.11".
+	Version string
+	Hosts   []Host
+	// UsedIDs and UsedAddresses are those the platform knows to be taken. An
+	// address maps to its holder, as in "host pve2".
+	UsedIDs       []int
+	UsedAddresses map[netip.Addr]string
+	// Problems holds what would stop a build, such as missing privileges.
+	Problems spec.Problems
+}
+
+// Host is one hypervisor.
+type Host struct {
+	Name        string
+	Online      bool
+	CPUs        int
+	Memory      spec.Size
+	MemoryFree  spec.Size
+	Nameservers []netip.Addr
+	Storages    []Storage
+	Networks    []Network
+}
+
+// Storage is an active store on a host.
+type Storage struct {
+	Name, Type string
+	Shared     bool
+	// Disks and Images say whether it can hold VM disks and Talos images.
+	Disks, Images bool
+	Size, Free    spec.Size
+}
+
+// Network is a bridge or port group. Subnet and Gateway are suggestions, and
+// are zero where the platform cannot tell.
+type Network struct {
+	Name, Comment string
+	Subnet        netip.Prefix
+	Gateway       netip.Addr
+	MTU           int
+}
+
+// Extension is a Talos system extension that the Image Factory offers.
+type Extension struct {
+	Name        spec.Extension
+	Description string
+}

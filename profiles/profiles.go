@@ -1,0 +1,74 @@
+// Package profiles embeds the presets and named patches, which are plain YAML
+// files that a user can read.
+package profiles
+
+import (
+	"embed"
+	"io/fs"
+	"path"
+	"slices"
+	"strings"
+)
+
+//go:embed presets patches
+var files embed.FS
+
+// Profile is a preset (a whole cluster.yaml) or a named Talos patch.
+type Profile struct {
+	Name string
+	// Summary is the file's first comment line.
+	Summary string
+	// ControlPlaneOnly marks a patch that workers would reject.
+	ControlPlaneOnly bool
+	// Extensions lists the Talos system extensions that a patch needs.
+	Extensions []string
+	Text       string
+}
+
+// Presets lists the presets, smallest cluster first.
+func Presets() []Profile {
+	presets := read("presets")
+	nodes := func(p Profile) int { return strings.Count(p.Text, "address:") }
+	slices.SortStableFunc(presets, func(a, b Profile) int { return nodes(a) - nodes(b) })
+	return presets
+}
+
+// Patches lists the named patches.
+func Patches() []Profile { return read("patches") }
+
+// PatchNames lists the names that a spec's profiles key takes.
+func PatchNames() []string {
+	var names []string
+	for _, p := range Patches() {
+		names = append(names, p.Name)
+	}
+	return names
+}
+
+// Find returns the profile of that name from a list.
+func Find(list []Profile, name string) (Profile, bool) {
+	i := slices.IndexFunc(list, func(p Profile) bool { return p.Name == name })
+	if i < 0 {
+		return Profile{}, false
+	}
+	return list[i], true
+}
+
+func read(dir string) []Profile {
+	names, _ := fs.Glob(files, dir+"/*.yaml") // embedded files cannot fail to read
+	var list []Profile
+	for _, name := range names {
+		text, _ := files.ReadFile(name)
+		p := Profile{Name: strings.TrimSuffix(path.Base(name), ".yaml"), Text: string(text)}
+		first, _, _ := strings.Cut(p.Text, "\n")
+		p.Summary = strings.TrimPrefix(first, "# ")
+		for line := range strings.Lines(p.Text) {
+			if rest, ok := strings.CutPrefix(line, "# extensions:"); ok {
+				p.Extensions = strings.Fields(rest)
+			}
+			p.ControlPlaneOnly = p.ControlPlaneOnly || line == "# role: controlplane\n"
+		}
+		list = append(list, p)
+	}
+	return list
+}
