@@ -1,0 +1,158 @@
+// Package dial makes every network connection, so that all of them honour
+// HTTPS_PROXY, NO_PROXY and TALWIZ_CA_FILE alike.
+package dial
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/base64"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/net/http/httpproxy"
+	"golang.org/x/net/proxy"
+
+	"github.com/talwiz/talwiz/engine/internal/hint"
+)
+
+const connectTimeout = 10 * time.Second
+
+// Func opens a connection, as net.Dialer.DialContext does.
+type Func func(ctx context.Context, network, address string) (net.Conn, error)
+
+// DialContext calls f.
+func (f Func) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
+	return f(ctx, network, address)
+}
+
+// Dial calls f with no deadline. The SOCKS library asks for it, but uses DialContext.
+func (f Func) Dial(network, address string) (net.Conn, error) {
+	return f(context.Background(), network, address)
+}
+
+// Dialer connects directly, or through an HTTP CONNECT or SOCKS5 proxy.
+type Dialer struct {
+	direct   Func
+	proxyFor func(*url.URL) (*url.URL, error)
+	roots    func() (*x509.CertPool, error)
+}
+
+// New reads the environment. Sockets are opened with direct, or by the
+// operating system if it is nil.
+func New(getenv func(string) string, direct Func) *Dialer {
+	if direct == nil {
+		direct = (&net.Dialer{}).DialContext
+	}
+	config := httpproxy.Config{
+		HTTPSProxy: cmp.Or(getenv("HTTPS_PROXY"), getenv("https_proxy")),
+		NoProxy:    cmp.Or(getenv("NO_PROXY"), getenv("no_proxy")),
+	}
+	return &Dialer{
+		direct:   direct,
+		proxyFor: config.ProxyFunc(),
+		roots:    sync.OnceValues(func() (*x509.CertPool, error) { return loadRoots(getenv("TALWIZ_CA_FILE")) }),
+	}
+}
+
+func loadRoots(extra string) (*x509.CertPool, error) {
+	pool, err := x509.SystemCertPool()
+	if err != nil {
+		pool = x509.NewCertPool()
+	}
+	if extra == "" {
+		return pool, nil
+	}
+	const fix = "point TALWIZ_CA_FILE at a file of PEM certificates, or unset it"
+	text, err := os.ReadFile(extra)
+	if err != nil {
+		return nil, hint.Errorf(fix, "read TALWIZ_CA_FILE: %w", err)
+	}
+	if !pool.AppendCertsFromPEM(text) {
+		return nil, hint.Errorf(fix, "%s holds no certificate", extra)
+	}
+	return pool, nil
+}
+
+// DialContext connects to a host and port.
+func (d *Dialer) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	via, err := d.proxyFor(&url.URL{Scheme: "https", Host: address})
+	switch {
+	case err != nil:
+		return nil, err
+	case via == nil:
+		return d.direct(ctx, network, address)
+	case strings.HasPrefix(via.Scheme, "socks5"):
+		socks, err := proxy.FromURL(via, d.direct)
+		if err != nil {
+			return nil, err
+		}
+		return socks.(proxy.ContextDialer).DialContext(ctx, network, address)
+	}
+	return d.tunnel(ctx, via, address)
+}
+
+// tunnel asks an HTTP proxy to CONNECT.
+func (d *Dialer) tunnel(ctx context.Context, via *url.URL, address string) (net.Conn, error) {
+	port := map[string]string{"http": "80", "https": "443"}[via.Scheme]
+	if port == "" {
+		return nil, hint.Errorf("start HTTPS_PROXY with http://, https:// or socks5://", "cannot use a %s proxy", via.Scheme)
+	}
+	raw, err := d.direct(ctx, "tcp", net.JoinHostPort(via.Hostname(), cmp.Or(via.Port(), port)))
+	if err != nil {
+		// Not wrapped: the proxy's refusal must not pass for the target's.
+		return nil, hint.Errorf("check HTTPS_PROXY, or add the host to NO_PROXY", "reach the proxy %s: %s", via.Host, err.Error())
+	}
+	conn := raw
+	if via.Scheme == "https" {
+		conn = tls.Client(raw, d.TLS(via.Hostname(), ""))
+	}
+	stop := context.AfterFunc(ctx, func() { _ = raw.Close() })
+	reader := bufio.NewReader(conn)
+	err = connect(conn, reader, via.User, address)
+	if !stop() {
+		err = ctx.Err()
+	}
+	if err != nil {
+		_ = raw.Close()
+		return nil, fmt.Errorf("dial %s through the proxy: %w", address, err)
+	}
+	return bufferedConn{conn, reader}, nil
+}
+
+func connect(conn net.Conn, reader *bufio.Reader, user *url.Userinfo, address string) error {
+	req := &http.Request{Method: http.MethodConnect, URL: &url.URL{Opaque: address}, Host: address, Header: http.Header{}}
+	if user != nil {
+		password, _ := user.Password()
+		req.Header.Set("Proxy-Authorization", "Basic "+base64.StdEncoding.EncodeToString([]byte(user.Username()+":"+password)))
+	}
+	if err := req.Write(conn); err != nil {
+		return err
+	}
+	resp, err := http.ReadResponse(reader, req) // the body is the tunnel, so it stays open
+	if err != nil {
+		return err
+	}
+	if resp.StatusCode != http.StatusOK {
+		return fmt.Errorf("%s", resp.Status)
+	}
+	return nil
+}
+
+// bufferedConn keeps what a server said right behind the proxy's reply.
+type bufferedConn struct {
+	net.Conn
+	reader *bufio.Reader
+}
+
+func (c bufferedConn) Read(p []byte) (int, error) { return c.reader.Read(p) }

@@ -1,0 +1,98 @@
+package dial
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+)
+
+// UntrustedError is a certificate that is neither trusted nor pinned. It stops
+// the handshake, so nothing was sent.
+type UntrustedError struct {
+	Host        string
+	Certificate *x509.Certificate
+	// Changed says that there is a pin, and that it does not match.
+	Changed bool
+	Cause   error
+}
+
+func (e *UntrustedError) Error() string {
+	if e.Changed {
+		return fmt.Sprintf("the certificate of %s is not the pinned one", e.Host)
+	}
+	return fmt.Sprintf("the certificate of %s is not trusted: %v", e.Host, e.Cause)
+}
+
+// Fingerprint is a certificate's SHA-256 as upper-case hex with colons.
+func Fingerprint(cert *x509.Certificate) string {
+	return strings.ReplaceAll(fmt.Sprintf("% X", sha256.Sum256(cert.Raw)), " ", ":")
+}
+
+// TLS verifies a host against the pin if there is one, and else against the trusted roots.
+func (d *Dialer) TLS(host, pin string) *tls.Config {
+	return &tls.Config{
+		ServerName:         host,
+		MinVersion:         tls.VersionTLS12,
+		InsecureSkipVerify: true, // VerifyConnection does it, and can report the certificate
+		VerifyConnection: func(state tls.ConnectionState) error {
+			leaf := state.PeerCertificates[0]
+			if pin != "" {
+				if Fingerprint(leaf) == pin {
+					return nil
+				}
+				return &UntrustedError{Host: host, Certificate: leaf, Changed: true}
+			}
+			roots, err := d.roots()
+			if err != nil {
+				return err
+			}
+			options := x509.VerifyOptions{DNSName: host, Roots: roots, Intermediates: x509.NewCertPool()}
+			for _, cert := range state.PeerCertificates[1:] {
+				options.Intermediates.AddCert(cert)
+			}
+			if _, err := leaf.Verify(options); err != nil {
+				return &UntrustedError{Host: host, Certificate: leaf, Cause: err}
+			}
+			return nil
+		},
+	}
+}
+
+// Transport speaks HTTP/1.1, verifying servers as TLS does.
+func (d *Dialer) Transport(pin string) *http.Transport {
+	return &http.Transport{
+		DialContext: d.DialContext,
+		DialTLSContext: func(ctx context.Context, _, address string) (net.Conn, error) {
+			host, _, _ := net.SplitHostPort(address)
+			conn, err := d.DialTLS(ctx, address, d.TLS(host, pin))
+			if err != nil {
+				return nil, err
+			}
+			return conn, nil
+		},
+		IdleConnTimeout:     3 * time.Second, // Proxmox drops idle connections after 5
+		MaxIdleConnsPerHost: 8,
+	}
+}
+
+// DialTLS connects and completes a handshake.
+func (d *Dialer) DialTLS(ctx context.Context, address string, config *tls.Config) (*tls.Conn, error) {
+	raw, err := d.DialContext(ctx, "tcp", address)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	conn := tls.Client(raw, config)
+	if err := conn.HandshakeContext(ctx); err != nil {
+		_ = raw.Close()
+		return nil, err
+	}
+	return conn, nil
+}

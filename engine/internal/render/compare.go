@@ -1,0 +1,126 @@
+package render
+
+import (
+	"bytes"
+	"cmp"
+	"reflect"
+	"slices"
+
+	"github.com/aymanbagabas/go-udiff"
+	"github.com/siderolabs/talos/pkg/machinery/config"
+	configdoc "github.com/siderolabs/talos/pkg/machinery/config/config"
+	"github.com/siderolabs/talos/pkg/machinery/config/container"
+	"github.com/siderolabs/talos/pkg/machinery/config/types/v1alpha1"
+
+	"github.com/talwiz/talwiz/engine/plan"
+)
+
+// Drift is how a node's live config differs from the rendered one.
+type Drift struct {
+	// Diff is a unified diff with secrets hidden. It is empty if the two agree.
+	Diff   string
+	Impact plan.Impact
+	// Forbidden names a setting that differs and must never change on a live node.
+	Forbidden string
+}
+
+// Compare diffs locally, because a node's own dry run would show its secrets.
+func (c *Config) Compare(live config.Provider) (Drift, error) {
+	have, err1 := canonical(live)
+	want, err2 := canonical(c.Provider)
+	if err := cmp.Or(err1, err2); err != nil || bytes.Equal(have, want) {
+		return Drift{Impact: plan.None}, err
+	}
+	before, after, err := c.redacted(live)
+	if err != nil {
+		return Drift{}, err
+	}
+	d := Drift{Diff: udiff.Unified("live", "wanted", before, after), Impact: plan.Live, Forbidden: forbidden(live, c.Provider)}
+	if d.Diff == "" {
+		d.Diff = "only hidden values differ\n"
+	}
+	if !reflect.DeepEqual(rebootPart(live), rebootPart(c.Provider)) {
+		d.Impact = plan.Reboot
+	}
+	return d, nil
+}
+
+// redacted returns the live config, if there is one, and ours, fit to be shown.
+func (c *Config) redacted(live config.Provider) (before, after string, err error) {
+	var have []byte
+	if live != nil {
+		if have, err = canonical(live); err != nil {
+			return "", "", err
+		}
+	}
+	want, err := canonical(c.Provider)
+	return string(c.scrubber.YAML(have, nil)), string(c.scrubber.YAML(want, have)), err
+}
+
+// canonical encodes a config so that neither layout nor the order of documents matters.
+func canonical(cfg config.Provider) ([]byte, error) {
+	name := func(doc configdoc.Document) string {
+		if named, ok := doc.(configdoc.NamedDocument); ok {
+			return named.Name()
+		}
+		return ""
+	}
+	documents := cfg.Documents()
+	slices.SortStableFunc(documents, func(a, b configdoc.Document) int {
+		return cmp.Or(cmp.Compare(a.Kind(), b.Kind()), cmp.Compare(name(a), name(b)))
+	})
+	sorted, err := container.New(documents...)
+	if err != nil {
+		return nil, err
+	}
+	return encode(sorted)
+}
+
+// rebootPart keeps the settings that Talos can change only by rebooting.
+func rebootPart(cfg config.Provider) v1alpha1.MachineConfig {
+	raw := cfg.RawV1Alpha1()
+	if raw == nil || raw.MachineConfig == nil {
+		return v1alpha1.MachineConfig{}
+	}
+	m := raw.MachineConfig.DeepCopy()
+	m.MachineCA, m.MachineAcceptedCAs, m.MachineCertSANs, m.MachineInstall, m.MachineNetwork = nil, nil, nil, nil, nil
+	m.MachineSysfs, m.MachineSysctls, m.MachineLogging, m.MachineControlPlane, m.MachineKubelet = nil, nil, nil, nil, nil
+	m.MachineKernel, m.MachinePods, m.MachineSeccompProfiles = nil, nil, nil
+	m.MachineNodeAnnotations, m.MachineNodeLabels, m.MachineNodeTaints = nil, nil, nil
+	m.MachineTime, m.MachineRegistries = nil, v1alpha1.RegistriesConfig{} //nolint:staticcheck // older contracts use them
+	if f := m.MachineFeatures; f != nil {
+		f.KubernetesTalosAPIAccessConfig, f.KubePrismSupport, f.HostDNSSupport = nil, nil, nil
+		f.ImageCacheSupport, f.FeatureNodeAddressSortAlgorithm = nil, ""
+	}
+	return *m
+}
+
+// forbidden names the first difference that would lock nodes out, void
+// service-account tokens or make stored Secrets unreadable.
+func forbidden(live, want config.Provider) string {
+	a, b := live.RawV1Alpha1(), want.RawV1Alpha1()
+	if a == nil || a.MachineConfig == nil || a.ClusterConfig == nil {
+		return "the main document"
+	}
+	x, y := a.ClusterConfig, b.ClusterConfig
+	for _, setting := range []struct {
+		name string
+		same bool
+	}{
+		{"the Talos CA", reflect.DeepEqual(a.MachineConfig.MachineCA, b.MachineConfig.MachineCA)},
+		{"the Kubernetes CA", reflect.DeepEqual(x.ClusterCA, y.ClusterCA) && reflect.DeepEqual(x.ClusterAggregatorCA, y.ClusterAggregatorCA)},
+		{"the etcd CA", reflect.DeepEqual(x.Etcd().CA(), y.Etcd().CA())},
+		{"the service-account key", reflect.DeepEqual(x.ClusterServiceAccount, y.ClusterServiceAccount)},
+		{"the key that encrypts Secrets", x.ClusterSecretboxEncryptionSecret == y.ClusterSecretboxEncryptionSecret && x.ClusterAESCBCEncryptionSecret == y.ClusterAESCBCEncryptionSecret},
+		{"the node's role", live.Machine().Type().IsControlPlane() == want.Machine().Type().IsControlPlane()},
+		{"the cluster's endpoint", x.Endpoint().String() == y.Endpoint().String()},
+		{"the pod range", slices.Equal(x.PodCIDRs(), y.PodCIDRs())},
+		{"the service range", slices.Equal(x.ServiceCIDRs(), y.ServiceCIDRs())},
+		{"the cluster's domain", x.DNSDomain() == y.DNSDomain()},
+	} {
+		if !setting.same {
+			return setting.name
+		}
+	}
+	return ""
+}

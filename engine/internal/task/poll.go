@@ -1,0 +1,82 @@
+package task
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// Say tells the user what a step is doing or waiting for.
+type Say func(message string)
+
+// Quiet is a Say that tells nobody.
+func Quiet(string) {}
+
+type permanent struct{ error }
+
+func (p permanent) Unwrap() error { return p.error }
+
+// Permanent marks an error that waiting cannot cure. It keeps nil as it is.
+func Permanent(err error) error {
+	if err == nil {
+		return nil
+	}
+	return permanent{err}
+}
+
+// TimeoutError is a wait that reached its deadline. It wraps the last reason seen.
+type TimeoutError struct {
+	After time.Duration
+	Last  error
+}
+
+func (e *TimeoutError) Error() string {
+	return fmt.Sprintf("gave up after %s: %v", Span(e.After), e.Last)
+}
+func (e *TimeoutError) Unwrap() error { return e.Last }
+
+// Span words a deadline, as in "5 min".
+func Span(d time.Duration) string {
+	if d >= time.Minute && d%time.Minute == 0 {
+		return fmt.Sprintf("%d min", d/time.Minute)
+	}
+	return d.String()
+}
+
+// Poll calls try until it returns nil or a Permanent error, saying each other
+// error as the reason for the wait. It starts eagerly and slows to once a
+// second. The deadline is checked between tries, so each must bound its own time.
+func Poll(ctx context.Context, deadline time.Duration, say Say, try func(context.Context) error) error {
+	end := time.Now().Add(deadline)
+	for pause := 20 * time.Millisecond; ; pause = min(pause*3/2, time.Second) {
+		err := try(ctx)
+		if stop, ok := errors.AsType[permanent](err); ok && ctx.Err() == nil {
+			return stop.error
+		}
+		switch {
+		case err == nil:
+			return nil
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
+		case time.Now().After(end):
+			return &TimeoutError{deadline, err}
+		}
+		say(err.Error())
+		if err := Sleep(ctx, pause); err != nil {
+			return err
+		}
+	}
+}
+
+// Sleep waits, unless the context ends first.
+func Sleep(ctx context.Context, d time.Duration) error {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-timer.C:
+		return nil
+	}
+}

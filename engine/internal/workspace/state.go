@@ -1,0 +1,132 @@
+package workspace
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/yamltext"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+// stateVersion is the format of talwiz.state.yaml.
+const stateVersion = 1
+
+// stateEnd closes the file, so that a truncated one is never taken for whole.
+const stateEnd = "# end of state\n"
+
+// State is what talwiz decided or must remember. It holds no secret.
+type State struct {
+	Version int    `yaml:"version"`
+	Name    string `yaml:"name,omitempty"`
+	// Owner is the mark on the cluster's resources, derived from its secrets.
+	Owner    string        `yaml:"owner,omitempty"`
+	Platform spec.Platform `yaml:"platform,omitempty"`
+	// Created is set just before the first resource is made. From then on the pins hold.
+	Created bool `yaml:"created,omitempty"`
+	Pins    Pins `yaml:"pins,omitempty"`
+	// BootstrapNode is the only node that may ever be told to start etcd.
+	BootstrapNode  string `yaml:"bootstrapNode,omitempty"`
+	EtcdWasHealthy bool   `yaml:"etcdWasHealthy,omitempty"`
+	// Unfinished is set while an apply runs, and stays if it does not succeed.
+	Unfinished bool            `yaml:"unfinished,omitempty"`
+	Destroying bool            `yaml:"destroying,omitempty"`
+	Nodes      map[string]Node `yaml:"nodes,omitempty"`
+
+	// Damaged says that a file was there, but cut short or unreadable.
+	Damaged bool `yaml:"-"`
+}
+
+// Pins are the cluster-wide values in force, whether the spec gave them or they are defaults.
+type Pins struct {
+	Talos spec.Version `yaml:"talos,omitempty"`
+	// TalosIsDefault says that talwiz chose the version.
+	TalosIsDefault          bool          `yaml:"talosIsDefault,omitempty"`
+	Contract                spec.Version  `yaml:"contract,omitempty"`
+	Kubernetes              spec.Version  `yaml:"kubernetes,omitempty"`
+	CNI                     spec.CNI      `yaml:"cni,omitempty"`
+	Endpoint                spec.Endpoint `yaml:"endpoint,omitempty"`
+	PodSubnet               string        `yaml:"podSubnet,omitempty"`
+	ServiceSubnet           string        `yaml:"serviceSubnet,omitempty"`
+	Domain                  string        `yaml:"domain,omitempty"`
+	ScheduleOnControlPlanes bool          `yaml:"scheduleOnControlPlanes,omitempty"`
+}
+
+// Node is the record of one node.
+type Node struct {
+	Role spec.Role `yaml:"role"`
+	// Address is where the node was last reached or is to be.
+	Address string `yaml:"address,omitempty"`
+	// Allocated says that talwiz chose the address.
+	Allocated bool   `yaml:"allocated,omitempty"`
+	Host      string `yaml:"host,omitempty"`
+	ID        int    `yaml:"id,omitempty"`
+	// Fixed holds what the spec said, at creation, of the fields that cannot change.
+	Fixed map[string]string `yaml:"fixed,omitempty"`
+
+	// Configured: it has answered under our CA. Joined: its setup finished.
+	Configured bool `yaml:"configured,omitempty"`
+	Joined     bool `yaml:"joined,omitempty"`
+
+	// The intents, each saved before the work it names.
+	Replacing  bool `yaml:"replacing,omitempty"`
+	Leaving    bool `yaml:"leaving,omitempty"` // past the point of no return
+	Restarting bool `yaml:"restarting,omitempty"`
+	Cordoned   bool `yaml:"cordoned,omitempty"` // by us, so ours to lift
+}
+
+// Clone returns a copy whose nodes can be changed freely.
+func (s State) Clone() State {
+	s.Nodes = maps.Clone(s.Nodes)
+	if s.Nodes == nil {
+		s.Nodes = map[string]Node{}
+	}
+	return s
+}
+
+// State reads the state. A missing or damaged file gives an empty one, which
+// the engine rebuilds from what exists.
+func (f Folder) State() (State, error) {
+	text, err := f.Read(StateFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return State{}.Clone(), nil
+	} else if err != nil {
+		return State{}, fmt.Errorf("read the state: %w", err)
+	}
+	text = yamltext.Clean(text)
+	var s State
+	docs, err := yamltext.Parse(text)
+	if err == nil && len(docs) == 1 {
+		err = docs[0].Decode(&s)
+	}
+	if s.Version > stateVersion {
+		return State{}, hint.Errorf("install a newer talwiz; nothing was changed", "%s has format version %d, which is newer than this talwiz reads", StateFile, s.Version)
+	}
+	if err != nil || s.Version < 1 || !bytes.Contains(text, []byte(stateEnd[:len(stateEnd)-1])) {
+		return State{Damaged: true}.Clone(), nil
+	}
+	return s.Clone(), nil
+}
+
+// Encode gives the file's text.
+func (s State) Encode() []byte {
+	s.Version = stateVersion
+	var doc yaml.Node
+	_ = doc.Encode(s) // plain strings, numbers and maps
+	doc.HeadComment = "Written by talwiz. Keep it in git, and do not edit it."
+	return append(yamltext.Encode(&doc), stateEnd...)
+}
+
+// SaveState writes the state, unless the file already says the same.
+func (f Folder) SaveState(s State) error {
+	text := s.Encode()
+	if old, err := f.Read(StateFile); err == nil && bytes.Equal(old, text) {
+		return nil
+	}
+	return f.Write(StateFile, text)
+}
