@@ -1,0 +1,143 @@
+package form
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"golang.org/x/term"
+
+	"github.com/talwiz/talwiz/tui/internal/theme"
+)
+
+// ErrNoInput means that the input ended before the questions did.
+var ErrNoInput = errors.New("the input ended before every question was answered")
+
+// Prompter asks pages as plain lines, with no redrawing, for screen readers and
+// dumb terminals. An empty reply keeps the default, "-" clears it, and "<" goes back.
+type Prompter struct {
+	in     io.Reader
+	reader *bufio.Reader
+	out    io.Writer
+}
+
+// NewPrompter returns a prompter. Use one for a whole session: it reads ahead.
+func NewPrompter(in io.Reader, out io.Writer) *Prompter {
+	return &Prompter{in: in, reader: bufio.NewReader(in), out: out}
+}
+
+// Say prints text, unless it is empty.
+func (p *Prompter) Say(text string) {
+	for line := range strings.Lines(text) {
+		_, _ = fmt.Fprintln(p.out, theme.Clean(strings.TrimRight(line, "\n")))
+	}
+}
+
+// Refuse prints an error and its fix.
+func (p *Prompter) Refuse(err error) {
+	p.Say("error: " + err.Error())
+	if hint := theme.Hint(err); hint != "" {
+		p.Say("hint: " + hint)
+	}
+}
+
+// Ask asks a page's questions until each has an answer that passes its check.
+func (p *Prompter) Ask(build func() Page) (Result, error) {
+	page := build()
+	p.Say("\n" + page.Title)
+	p.Say(page.Intro)
+	p.Say(page.Code)
+	for i := 0; i < len(page.Questions); page = build() {
+		q := page.Questions[i]
+		reply, err := p.prompt(q)
+		if err != nil {
+			return Editing, err
+		}
+		if reply == "<" {
+			if i--; i < 0 {
+				return Back, nil
+			}
+			continue
+		}
+		if err = q.take(reply); err == nil {
+			err = q.check()
+		}
+		if err != nil {
+			p.Refuse(err)
+			continue
+		}
+		i++
+	}
+	return Done, nil
+}
+
+func (p *Prompter) prompt(q Question) (string, error) {
+	p.Say(q.stale())
+	p.Say(q.Help)
+	for i, row := range q.table(func(cell ...string) string { return cell[0] })[1:] {
+		p.Say(fmt.Sprintf("%3d. %s", i+1, row))
+	}
+	p.Say(q.Note)
+	title, answer := theme.Clean(q.Title), q.answer()
+	if q.Values != nil {
+		title += " (numbers, or - for none)"
+	}
+	if answer == "" {
+		answer = q.Placeholder
+	}
+	if answer != "" {
+		title += " [" + answer + "]"
+	}
+	_, _ = fmt.Fprint(p.out, title+": ")
+	if file, ok := p.in.(*os.File); ok && q.Secret && p.reader.Buffered() == 0 && term.IsTerminal(int(file.Fd())) {
+		secret, err := term.ReadPassword(int(file.Fd()))
+		p.Say("\n")
+		return strings.TrimSpace(string(secret)), err
+	}
+	line, err := p.reader.ReadString('\n')
+	if errors.Is(err, io.EOF) {
+		if err = nil; line == "" {
+			err = ErrNoInput
+		}
+	}
+	return strings.TrimSpace(theme.Clean(line)), err
+}
+
+// take stores a typed reply. Options are named by value or by number.
+func (q Question) take(reply string) error {
+	if reply == "" {
+		return nil
+	}
+	if q.Values == nil && len(q.Options) == 0 {
+		if reply == "-" {
+			reply = ""
+		}
+		q.set(reply)
+		return nil
+	}
+	var chosen []int
+	for _, word := range strings.Fields(strings.ReplaceAll(reply, ",", " ")) {
+		i := q.index(word)
+		if n, err := strconv.Atoi(word); i < 0 && err == nil && n >= 1 && n <= len(q.Options) {
+			i = n - 1
+		}
+		if i < 0 && (word != "-" || q.Values == nil) {
+			return Refusal{fmt.Sprintf("%q is not one of the choices", word), fmt.Sprintf("give a number from 1 to %d", len(q.Options))}
+		}
+		chosen = append(chosen, i)
+	}
+	switch {
+	case q.Values != nil:
+		q.setAll(func(i int) bool { return slices.Contains(chosen, i) })
+	case len(chosen) != 1:
+		return errors.New("choose one")
+	default:
+		q.set(q.Options[chosen[0]].Value)
+	}
+	return nil
+}

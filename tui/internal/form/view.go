@@ -1,0 +1,95 @@
+package form
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/talwiz/talwiz/engine/status"
+	"github.com/talwiz/talwiz/tui/internal/theme"
+)
+
+// gutter is the room left of the questions, where a bar marks the focus.
+const gutter = 3
+
+// View draws the page in at most height lines. When room is short the intro
+// gives way, then the other questions, so that an error can always be read.
+func (f *Form) View(width, height int) []string {
+	if width != f.width {
+		f.width = width
+		f.resetField()
+	}
+	t, margin := f.theme, strings.Repeat(" ", gutter)
+	head := []string{margin + t.Bold.Render(theme.Clean(f.page.Title))}
+	if f.page.Intro != "" {
+		head = append(head, theme.Hang(margin, theme.Wrap(f.page.Intro, width-gutter-1))...)
+	}
+	if f.page.Code != "" {
+		head = append(append(head, ""), theme.Hang(margin, theme.Paint(t.Literal, theme.Wrap(f.page.Code, width-gutter)))...)
+	}
+	head = append(head, "")
+
+	others := f.summaries()
+	before, after := others[:min(f.focus, len(others))], others[min(f.focus+1, len(others)):]
+	if len(before) > 0 {
+		before = append(slices.Clone(before), "")
+	}
+	if len(after) > 0 {
+		after = append([]string{""}, after...)
+	}
+	focused := f.focused(height - len(head) - len(before) - len(after))
+	if len(head)+len(before)+len(focused) > height {
+		head = []string{head[0], ""}
+	}
+	lines := slices.Concat(head, before, focused)
+	lines = append(lines[min(max(len(lines)-height, 0), len(head)+len(before)):], after...)
+	return lines[:min(len(lines), height)]
+}
+
+// summaries gives each question one line.
+func (f *Form) summaries() []string {
+	var rows [][]string
+	for i, q := range f.page.Questions {
+		mark, answer := " ", q.answer()
+		if answer == "" {
+			answer = f.theme.Dim.Render(cmp.Or(q.Placeholder, "none"))
+		}
+		if i < f.focus {
+			mark = f.theme.Mark(status.OK)
+		}
+		rows = append(rows, []string{" " + mark + " " + f.theme.Dim.Render(theme.Clean(q.Title)), answer})
+	}
+	return theme.Columns(rows, 32)
+}
+
+// focused draws the question in focus. A long list shrinks towards height.
+func (f *Form) focused(height int) []string {
+	t, q, width := f.theme, f.question(), f.width-gutter-1
+	var above, below []string
+	if q.Help != "" {
+		above = theme.Paint(t.Dim, theme.Wrap(q.Help, width))
+	}
+	if q.Header != "" {
+		above = append(above, strings.Repeat(" ", optionIndent(q))+t.Dim.Render(q.table(t.Dim.Render)[0]))
+	}
+	switch {
+	case f.problem != nil:
+		below = t.Error(f.problem, width)
+	case f.warning != "":
+		below = t.Problem(status.Warning, f.warning, "", width)
+	case q.Note != "":
+		below = theme.Hang("  ", theme.Paint(t.Dim, theme.Wrap(q.Note, width-2)))
+	}
+	input, position := f.field.lines(max(height-1-len(above)-len(below), 4))
+	if f.filter.Typing || f.filter.Text != "" {
+		position = strings.TrimSpace("/" + f.filter.Text + "  " + position)
+	}
+	lines := slices.Concat([]string{t.Heading.Render(theme.Clean(q.Title)) + "  " + t.Dim.Render(position)}, above, input, below)
+	if q.Title == "" {
+		lines = lines[1:]
+	}
+	for i, line := range lines {
+		lines[i] = " " + t.Accent.Render("┃") + " " + line
+	}
+	return lines
+}
