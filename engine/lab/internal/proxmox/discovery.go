@@ -1,0 +1,105 @@
+package proxmox
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+)
+
+func (c *Cluster) release() (version, release string) {
+	if c.major == 8 {
+		return "8.4.21", "8.4"
+	}
+	return "9.2.11", "9.2"
+}
+
+func (c *Cluster) version(*request) (any, error) {
+	version, release := c.release()
+	return object{"version": version, "release": release, "repoid": "5c3e1a7f90b2d846"}, nil
+}
+
+func (c *Cluster) fingerprint(h *host) string {
+	return strings.ReplaceAll(fmt.Sprintf("% X", sha256.Sum256(c.certificate(h).Leaf.Raw)), " ", ":")
+}
+
+func (c *Cluster) certificateInfo(r *request) (any, error) {
+	leaf := c.certificate(r.host).Leaf
+	return []object{{
+		"filename": "pve-ssl.pem", "fingerprint": c.fingerprint(r.host), "san": leaf.DNSNames,
+		"subject": "/CN=" + leaf.Subject.CommonName, "issuer": "/CN=" + leaf.Issuer.CommonName,
+		"notbefore": leaf.NotBefore.Unix(), "notafter": leaf.NotAfter.Unix(),
+	}}, nil
+}
+
+func seconds(since time.Time) int { return int(time.Since(since).Seconds()) }
+
+func (c *Cluster) describeHost(h *host) object {
+	o := object{"id": "node/" + h.name, "type": "node", "node": h.name, "status": "online", "level": ""}
+	if h.offline {
+		o["status"] = "offline"
+	} else if c.role["Sys.Audit"] {
+		o["maxcpu"], o["cpu"], o["uptime"] = hostCores, 0.02, seconds(h.booted)
+		o["maxmem"], o["mem"] = hostMemory, hostMemory-c.freeMemory(h)
+	}
+	return o
+}
+
+// nodes lists the hosts backwards, since Proxmox promises no order.
+func (c *Cluster) nodes(*request) (any, error) {
+	var list []object
+	for _, h := range slices.Backward(c.members()) {
+		o := c.describeHost(h)
+		o["ssl_fingerprint"] = c.fingerprint(h)
+		list = append(list, o)
+	}
+	return list, nil
+}
+
+func (c *Cluster) clusterStatus(r *request) (any, error) {
+	var list []object
+	if !c.standalone {
+		list = append(list, object{"type": "cluster", "id": "cluster", "name": "lab", "nodes": len(c.hosts), "quorate": flag(c.quorate()), "version": 3})
+	}
+	for i, h := range c.members() {
+		list = append(list, object{
+			"type": "node", "id": "node/" + h.name, "name": h.name, "ip": h.address, "level": "",
+			"online": flag(!h.offline), "local": flag(h == r.entry), "nodeid": i + flag(!c.standalone),
+		})
+	}
+	return list, nil
+}
+
+func (c *Cluster) nodeStatus(r *request) (any, error) {
+	model, flags := "Intel(R) Xeon(R) CPU E5335", "fpu cx8 cmov mmx fxsr sse sse2 ht syscall nx lm pni vmx ssse3 cx16 lahf_lm"
+	if !r.host.oldCPU {
+		model = "Intel(R) Xeon(R) E-2388G CPU"
+		flags += " sse4_1 sse4_2 popcnt aes avx avx2 bmi1 bmi2 f16c fma abm movbe xsave"
+	}
+	free := c.freeMemory(r.host)
+	memory := object{"total": hostMemory, "used": hostMemory - free, "free": free}
+	if c.major >= 9 {
+		memory["available"] = free
+	}
+	version, _ := c.release()
+	return object{
+		"cpuinfo": object{"cpus": hostCores, "cores": hostCores / 2, "sockets": 1, "model": model, "flags": flags, "hvm": "1", "mhz": "3200.000", "user_hz": 100},
+		"memory":  memory, "cpu": 0.02, "loadavg": []string{"0.31", "0.28", "0.25"},
+		"uptime": seconds(r.host.booted), "pveversion": "pve-manager/" + version + "/5c3e1a7f90b2d846",
+	}, nil
+}
+
+func (c *Cluster) nextID(r *request) (any, error) {
+	if id := r.params.number("vmid", 0); id != 0 {
+		if c.vms[id] != nil {
+			return nil, badParam("vmid", "VM %d already exists", id)
+		}
+		return r.params["vmid"], nil
+	}
+	id := 100
+	for c.vms[id] != nil {
+		id++
+	}
+	return fmt.Sprint(id), nil // a string, whatever the schema says
+}

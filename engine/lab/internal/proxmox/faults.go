@@ -1,0 +1,205 @@
+package proxmox
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/talwiz/talwiz/engine/lab/internal/world"
+)
+
+// switches are the faults that the model asks about when their moment comes.
+type switches struct {
+	selfSigned, reasonPhraseOnly, noQuorum, noInternet, nextIDRace, lockTimeout,
+	taskWarnings, loseReply, agentLate, agentAbsent, swapDisks, sdn *world.Switch
+}
+
+func (c *Cluster) registerFaults() {
+	f := c.world.Faults
+	c.faults = switches{
+		selfSigned:       f.Switch("self-signed", "", "Proxmox shows certificates from its own private CA"),
+		reasonPhraseOnly: f.Switch("reason-phrase-only", "", "Proxmox puts an error's text only in the status line, as before 8.4"),
+		noQuorum:         f.Switch("no-quorum", "", "The Proxmox cluster has no quorum"),
+		noInternet:       f.Switch("no-internet", "", "Proxmox hosts cannot download; uploads work"),
+		nextIDRace:       f.Switch("nextid-race", "", "Someone takes the VM ID just before the next create"),
+		lockTimeout:      f.Switch("lock-timeout", "", "The next Proxmox lock times out"),
+		taskWarnings:     f.Switch("task-warnings", "", "Proxmox tasks succeed with WARNINGS: 1"),
+		loseReply: f.Switch("lose-reply", "[OPERATION]", "The next Proxmox write takes effect but is answered 596; OPERATION is "+
+			"POST, PUT, DELETE, download, upload, create, config, resize, start, stop, shutdown, reboot or delete"),
+		agentLate:   f.Switch("agent-late", "", "QEMU guest agents miss their first three calls"),
+		agentAbsent: f.Switch("agent-absent", "", "QEMU guest agents never answer"),
+		swapDisks:   f.Switch("swap-disks", "", "Proxmox guests find their disks in reverse order, so scsi0 need not be sda"),
+		sdn:         f.Switch("sdn", "", "Proxmox has the SDN vnet "+vnetName+", on VLAN "+vlanTag),
+	}
+
+	resetRole := func() { c.role = builderRole(c.major) }
+	c.register("no-rights", "", "The Proxmox token has no ACLs", func(string) error { clear(c.role); return nil }, resetRole)
+	c.register("drop-privilege", "NAME", "The Proxmox token lacks one privilege", func(name string) error {
+		if !builderRole(c.major)[name] {
+			return fmt.Errorf("the token's role has no privilege %q", name)
+		}
+		delete(c.role, name)
+		return nil
+	}, resetRole)
+	c.register("grant-privilege", "NAME", "The Proxmox token has one more privilege, such as Datastore.Allocate",
+		func(name string) error { c.role[name] = true; return nil }, resetRole)
+
+	stock := c.hosts[0].stores[0].content
+	c.toggle("no-import", "No Proxmox storage takes disk images to import", func(on bool) {
+		for _, h := range c.hosts {
+			h.stores[0].content = stock
+			if on {
+				h.stores[0].content = strings.TrimSuffix(stock, ",import")
+			}
+		}
+	})
+	c.toggle("stale-resources", "Names and states in Proxmox's /cluster/resources stop changing", func(on bool) {
+		c.collectStats()
+		c.statsStuck = on
+	})
+	c.toggle("standalone", "pve1 is the only Proxmox host, and in no cluster", func(on bool) {
+		c.standalone = on
+		c.plugHosts()
+	})
+
+	c.hostFault("host-offline", "A Proxmox host dies, and its VMs with it", c.setOffline)
+	c.hostFault("no-bridge", "A Proxmox host has no vmbr0", func(h *host, on bool) { h.noBridge = on })
+	c.hostFault("no-storage", "A Proxmox host has no local-lvm", func(h *host, on bool) { h.noStorage = on })
+	c.hostFault("old-cpu", "A Proxmox host's CPU lacks x86-64-v2", func(h *host, on bool) { h.oldCPU = on })
+	c.hostFault("low-memory", "A Proxmox host has 1 GiB of memory free", func(h *host, on bool) { h.lowMemory = on })
+	c.hostFault("low-space", "A Proxmox host's local storages have 5 GiB free", func(h *host, on bool) { h.lowSpace = on })
+
+	c.vmFault("migrate", "A node's VM moves to another Proxmox host", c.migrate)
+	c.vmFault("delete-vm", "Someone deletes a node's Proxmox VM", func(v *vm) error {
+		v.cutPower()
+		c.remove(v)
+		return nil
+	})
+	c.vmFault("reuse-vmid", "Someone deletes a node's Proxmox VM and makes their own with its ID", func(v *vm) error {
+		v.cutPower()
+		c.remove(v)
+		c.addStranger(v.id, v.host)
+		return nil
+	})
+}
+
+// register adds a fault whose functions run under the cluster's mutex.
+func (c *Cluster) register(name, arg, help string, inject func(string) error, lift func()) {
+	fault := world.Fault{Name: name, Arg: arg, Help: help, Inject: func(arg string) error {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		return inject(arg)
+	}}
+	if lift != nil {
+		fault.Clear = func() {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			lift()
+		}
+	}
+	c.world.Faults.Register(fault)
+}
+
+func (c *Cluster) toggle(name, help string, set func(on bool)) {
+	c.register(name, "", help, func(string) error { set(true); return nil }, func() { set(false) })
+}
+
+func (c *Cluster) hostFault(name, help string, set func(h *host, on bool)) {
+	c.register(name, "HOST", help, func(arg string) error {
+		h := c.host(arg)
+		if h == nil {
+			return fmt.Errorf("no Proxmox host is named %q", arg)
+		}
+		set(h, true)
+		return nil
+	}, func() {
+		for _, h := range c.hosts {
+			set(h, false)
+		}
+	})
+}
+
+func (c *Cluster) vmFault(name, help string, inject func(*vm) error) {
+	c.register(name, "NODE", help, func(arg string) error {
+		for _, v := range c.sortedVMs() {
+			if v.foreign || v.config["name"] != arg {
+				continue
+			}
+			return c.withVMLock(c.world.Context(), v.id, func() error {
+				if c.vms[v.id] != v {
+					return fmt.Errorf("VM %s is gone", arg)
+				}
+				return inject(v)
+			})
+		}
+		return fmt.Errorf("no Proxmox VM is named %q", arg)
+	}, nil)
+}
+
+// plugHosts leaves on the network only the hosts that are there and alive.
+func (c *Cluster) plugHosts() {
+	for _, h := range c.hosts {
+		if h.offline || c.host(h.name) == nil {
+			h.net.Release(h.address)
+		} else {
+			h.net.Claim(h.address)
+		}
+	}
+}
+
+// setOffline kills or revives a host. Only VMs with onboot come back with it.
+func (c *Cluster) setOffline(h *host, offline bool) {
+	if h.offline == offline {
+		return
+	}
+	h.offline = offline
+	c.plugHosts()
+	for _, t := range c.tasks {
+		if offline && t.host == h {
+			t.abort()
+		}
+	}
+	for _, v := range c.vms {
+		switch {
+		case v.host != h:
+		case offline:
+			v.cutPower()
+		case v.config.on("onboot"):
+			c.applyPending(v)
+			v.switchOn()
+		}
+	}
+}
+
+// cutPower switches a VM off through no fault of the client's.
+func (v *vm) cutPower() {
+	v.foreignRuns = false
+	if v.machine != nil {
+		v.machine.PowerOff()
+	}
+}
+
+func (c *Cluster) migrate(v *vm) error {
+	hosts := c.members()
+	i := slices.Index(hosts, v.host)
+	others := slices.DeleteFunc(slices.Concat(hosts[i+1:], hosts[:max(i, 0)]), func(h *host) bool { return h.offline })
+	if len(others) == 0 {
+		return errors.New("there is no other host to migrate to")
+	}
+	for _, slot := range v.driveSlots() {
+		if s, vol, err := v.host.volume(parseDrive(v.config[slot]).file()); err == nil && vol.content == "iso" && !s.shared() {
+			return fmt.Errorf("can't migrate local disk '%s': local cdrom image", vol.id)
+		}
+	}
+	for i, s := range v.host.stores {
+		for id, vol := range s.volumes {
+			if vol.owner == v.id && !s.shared() {
+				others[0].stores[i].volumes[id] = vol
+				delete(s.volumes, id)
+			}
+		}
+	}
+	v.host = others[0]
+	return nil
+}

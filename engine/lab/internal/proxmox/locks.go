@@ -1,0 +1,75 @@
+package proxmox
+
+import (
+	"context"
+	"fmt"
+	"time"
+)
+
+// occupy takes one of the slots, waiting for it if need be.
+func (c *Cluster) occupy(ctx context.Context, slots chan struct{}) error {
+	select {
+	case slots <- struct{}{}:
+		return nil
+	default:
+	}
+	return c.unlocked(func() error {
+		select {
+		case slots <- struct{}{}:
+			return nil
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	})
+}
+
+// withVMLock runs f holding the lock file of a VM's configuration.
+func (c *Cluster) withVMLock(ctx context.Context, id int, f func() error) error {
+	file := fmt.Sprintf("/var/lock/qemu-server/lock-%d.conf", id)
+	if c.locks[file] == nil {
+		c.locks[file] = make(chan struct{}, 1)
+	}
+	lock := c.locks[file]
+	ctx, cancel := context.WithTimeout(ctx, c.patience(10*time.Second))
+	defer cancel()
+	if c.faults.lockTimeout.Take("") || c.occupy(ctx, lock) != nil {
+		return fail("can't lock file '%s' - got timeout", file)
+	}
+	defer func() { <-lock }()
+	return f()
+}
+
+// workOn keeps a storage busy for d. It does two things at a time.
+func (c *Cluster) workOn(ctx context.Context, s *store, d time.Duration) error {
+	if c.faults.lockTimeout.Take("") {
+		if s.shared() {
+			return fail("cfs-lock 'storage-%s' error: got lock request timeout", s.id)
+		}
+		return fail("can't lock file '/var/lock/pve-manager/pve-storage-%s' - got timeout", s.id)
+	}
+	if err := c.occupy(ctx, s.busy); err != nil {
+		return err
+	}
+	defer func() { <-s.busy }()
+	return c.sleep(ctx, d)
+}
+
+// forkVM runs work as a task, once the VM is free and if it is still there.
+func (c *Cluster) forkVM(r *request, kind string, work func(*task, *vm) error) string {
+	id := r.params.number("vmid", 0)
+	return c.fork(r.host, kind, r.params["vmid"], func(t *task) error {
+		return c.withVMLock(t.ctx, id, func() error {
+			v, err := c.vm(r)
+			if err != nil && kind == "qmstop" {
+				return fail("unable to find configuration file for VM %d on node '%s'", id, r.host.name)
+			}
+			if err == nil {
+				err = v.checkLock()
+			}
+			if err != nil {
+				return err
+			}
+			return work(t, v)
+		})
+	})
+}

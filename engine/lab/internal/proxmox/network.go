@@ -1,0 +1,85 @@
+package proxmox
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/talwiz/talwiz/engine/lab/internal/world"
+)
+
+func (c *Cluster) dns(*request) (any, error) {
+	return object{"dns1": c.world.LAN.Gateway.String(), "search": "lab.example"}, nil
+}
+
+func (c *Cluster) network(r *request) (any, error) {
+	h := r.host
+	onVLAN := "198.51.100." + strings.TrimPrefix(h.address, "192.0.2.")
+	all := []object{{"iface": "eno1", "type": "eth", "active": 1, "exists": 1, "method": "manual", "families": []string{"inet"}}}
+	if !h.noBridge {
+		all = append(all, object{
+			"iface": "vmbr0", "type": "bridge", "active": 1, "autostart": 1, "method": "static", "families": []string{"inet"},
+			"cidr": h.address + "/24", "address": h.address, "netmask": "24", "gateway": c.world.LAN.Gateway.String(),
+			"bridge_ports": "eno1", "bridge_vlan_aware": 1, "bridge_stp": "off", "bridge_fd": "0", "mtu": "1500",
+		}, object{
+			"iface": "vmbr0." + vlanTag, "type": "vlan", "active": 1, "autostart": 1, "method": "static", "families": []string{"inet"},
+			"cidr": onVLAN + "/24", "address": onVLAN, "netmask": "24", "vlan-id": vlanTag, "vlan-raw-device": "vmbr0",
+		})
+	}
+	wanted := r.params["type"]
+	if c.faults.sdn.On("") && wanted == "any_bridge" {
+		all = append(all, object{"iface": vnetName, "type": "vnet", "active": "1"})
+	}
+	return slices.DeleteFunc(all, func(o object) bool {
+		if o["type"] != "bridge" && o["type"] != "vnet" {
+			return wanted != "" && wanted != o["type"]
+		}
+		return !c.role.any("SDN.Use", "SDN.Audit") || wanted != "" && wanted != o["type"] && !strings.HasPrefix(wanted, "any_")
+	}), nil
+}
+
+func (c *Cluster) sdnList(o object) (any, error) {
+	if !c.faults.sdn.On("") || !c.role.any("SDN.Audit", "SDN.Allocate") {
+		return []object{}, nil
+	}
+	return []object{o}, nil
+}
+
+func (c *Cluster) zones(*request) (any, error) {
+	return c.sdnList(object{"zone": "vlans", "type": "vlan", "bridge": "vmbr0"})
+}
+
+func (c *Cluster) vnets(*request) (any, error) {
+	return c.sdnList(object{"vnet": vnetName, "type": "vnet", "zone": "vlans", "tag": 20})
+}
+
+func (c *Cluster) subnets(r *request) (any, error) {
+	if r.params["vnet"] != vnetName || !c.faults.sdn.On("") {
+		return nil, fail("sdn vnet '%s' does not exist", r.params["vnet"])
+	}
+	if err := c.role.need("/sdn/zones/vlans/"+vnetName, "SDN.Audit", "SDN.Allocate"); err != nil {
+		return nil, err
+	}
+	return c.sdnList(object{
+		"subnet": "vlans-198.51.100.0-24", "type": "subnet", "vnet": vnetName, "zone": "vlans",
+		"cidr": c.vlan.Subnet.String(), "gateway": c.vlan.Gateway.String(),
+	})
+}
+
+func (c *Cluster) hasBridge(h *host, name string) bool {
+	return name == "vmbr0" && !h.noBridge || name == vnetName && c.faults.sdn.On("")
+}
+
+// lan returns where a network card leads: nowhere, on a VLAN that the switch
+// does not carry.
+func (c *Cluster) lan(nic values) *world.LAN {
+	if nic.on("link_down") {
+		return nil
+	}
+	switch nic["bridge"] + "." + nic["tag"] {
+	case "vmbr0.":
+		return c.world.LAN
+	case "vmbr0." + vlanTag, vnetName + ".":
+		return c.vlan
+	}
+	return nil
+}
