@@ -27,6 +27,8 @@ type Link struct {
 	LAN    *world.LAN // nil if it leads nowhere, as on an unknown VLAN
 	Name   string     // its predictable name, used on metal; ens18, ens19... by default
 	Driver string     // virtio_net by default
+
+	Unplugged bool // it has no cable
 }
 
 // Disk is a block device. Its contents stay with its ID when hardware changes.
@@ -38,6 +40,7 @@ type Disk struct {
 	Model, Serial, WWID string
 	Symlinks            []string // /dev/disk/by-id/...
 	Image               *Image   // the disk image it holds when first attached; nil if blank
+	HoldsISO            bool     // it is the stick that Boot.ISO was written to
 }
 
 // Image is a build of Talos: a disk image, an ISO or an installer.
@@ -56,11 +59,12 @@ const CDROM = "cdrom"
 type Boot struct {
 	ISO   *Image
 	Order []string      // disk IDs and CDROM; nil means every disk, then CDROM
-	Data  *PlatformData // nil without a cloud-init drive; a metal image ignores it
+	Data  *PlatformData // nil without a cloud-init drive
 }
 
 // PlatformData is what a cloud-init drive or a metadata service tells a machine.
 type PlatformData struct {
+	Platform    string // the one kind of image that reads it; nocloud by default
 	Hostname    string
 	InstanceID  string
 	Links       []PlatformLink // a link left out uses DHCP

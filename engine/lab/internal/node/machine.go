@@ -1,11 +1,11 @@
-// Package node models machines that run Talos Linux. Platforms see their
-// hardware; clients see the Talos and Kubernetes APIs on the virtual network.
 package node
 
 import (
 	"context"
 	"errors"
-	"sync"
+	"net/netip"
+	"slices"
+	"time"
 
 	"github.com/talwiz/talwiz/engine/lab/internal/world"
 )
@@ -13,23 +13,7 @@ import (
 // ErrNoAgent means that no guest agent answers inside the machine.
 var ErrNoAgent = errors.New("the guest agent is not running")
 
-// Fleet is every machine of one world. No method of a fleet or a machine
-// calls back into a platform, so a platform may hold its own lock around them.
-type Fleet struct {
-	world    *world.World
-	registry Registry
-	mu       sync.Mutex
-	serial   int
-}
-
-// Options say how a fleet runs its clusters.
-type Options struct {
-	Registry       Registry // nil leaves only the stock installer
-	RealKubernetes bool     // run etcd and kube-apiserver from PATH
-}
-
-// NewFleet makes an empty fleet and registers its faults.
-func NewFleet(w *world.World, o Options) *Fleet { return &Fleet{world: w, registry: o.Registry} }
+const guestAgent = "siderolabs/qemu-guest-agent"
 
 // Machine is one computer, virtual or not.
 type Machine struct {
@@ -37,67 +21,181 @@ type Machine struct {
 	id    int
 	hw    Hardware
 	media Boot
-	on    bool
+	disks map[string]*contents // by Disk.ID
+
+	phase    phase
+	since    time.Time // when the phase began
+	problem  string    // what its console would show while it is stuck
+	kexec    *contents // the disk that the next boot takes, whatever the boot order
+	sys      *system   // nil unless Talos runs
+	hostname string    // the last one it had
+
+	everOn, everUp, destroyed bool
+	unplugged                 bool // lost power since it was last published
+	leaked                    bool // its user data is already a violation
+
+	host              *world.Host
+	claimed           []netip.Addr
+	talosAPI, kubeAPI *port
 }
 
 // Create adds a machine that is switched off.
 func (f *Fleet) Create(hw Hardware) *Machine {
-	f.mu.Lock()
-	f.serial++
-	m := &Machine{fleet: f, id: f.serial, hw: hw}
-	f.mu.Unlock()
-	m.change(func() {})
+	m := &Machine{fleet: f, host: f.world.Net.NewHost()}
+	f.change(func() {
+		f.serial++
+		m.id = f.serial
+		m.fit(hw)
+		f.machines = append(f.machines, m)
+	})
 	return m
 }
 
-func (m *Machine) change(f func()) {
-	m.fleet.mu.Lock()
-	defer m.fleet.mu.Unlock()
-	f()
-	state := "off"
-	if m.on {
-		state = "booting"
+func (m *Machine) fit(hw Hardware) {
+	hw.Links, hw.Disks = slices.Clone(hw.Links), slices.Clone(hw.Disks)
+	disks := map[string]*contents{}
+	for _, d := range hw.Disks {
+		if disks[d.ID] = m.disks[d.ID]; disks[d.ID] == nil {
+			disks[d.ID] = &contents{id: d.ID, image: d.Image}
+		}
 	}
-	if !m.hw.Fixture {
-		m.fleet.world.Ledger.SetMachine(m.id, world.Machine{Name: m.hw.Name, State: state})
-	}
+	m.hw, m.disks = hw, disks
 }
 
 // PowerOn starts the machine and returns at once; booting takes its own time.
 // It does nothing to a machine that is on.
-func (m *Machine) PowerOn(b Boot) { m.change(func() { m.media, m.on = b, true }) }
+func (m *Machine) PowerOn(b Boot) {
+	m.fleet.change(func() {
+		if m.phase != off || m.destroyed {
+			return
+		}
+		m.media, m.everOn = b, true
+		m.enter(firmware)
+		if b.Data != nil && !m.leaked && holdsSecret(b.Data.UserData) {
+			m.leaked = true
+			m.fleet.world.Ledger.Violation("secret in user data: %s", m.hw.Name)
+		}
+	})
+}
+
+// StartBooted is PowerOn for a machine that was started long ago.
+func (m *Machine) StartBooted(b Boot) {
+	m.fleet.change(func() {
+		m.media, m.everOn = b, true
+		m.boot()
+	})
+}
 
 // PowerOff pulls the plug, on a client's request.
-func (m *Machine) PowerOff() { m.change(func() { m.on = false }) }
+func (m *Machine) PowerOff() {
+	m.fleet.change(func() {
+		m.disturb("stopping")
+		m.unplug()
+	})
+}
 
 // Shutdown presses the power button and waits until the machine is off or ctx
 // ends. A machine that is not running Talos ignores the button.
 func (m *Machine) Shutdown(ctx context.Context) error {
-	m.PowerOff()
-	return ctx.Err()
+	m.fleet.change(func() {
+		if m.sys != nil {
+			m.disturb("shutting down")
+			m.stop(shutdown())
+		}
+	})
+	return m.fleet.await(ctx, func() bool { return m.phase == off })
 }
 
 // Running reports whether the machine has power. Talos and faults switch
 // machines on and off too, so a platform asks instead of remembering.
-func (m *Machine) Running() bool {
-	m.fleet.mu.Lock()
-	defer m.fleet.mu.Unlock()
-	return m.on
+func (m *Machine) Running() (on bool) {
+	m.fleet.look(func() { on = m.phase != off })
+	return on
 }
 
 // SetHardware changes the machine at once, running or not. A platform holds
 // back whatever it cannot change live until the machine is off.
-func (m *Machine) SetHardware(hw Hardware) { m.change(func() { m.hw = hw }) }
+func (m *Machine) SetHardware(hw Hardware) {
+	m.fleet.change(func() {
+		m.fit(hw)
+		switch s := m.sys; {
+		case s == nil:
+		case s.disk != nil && m.disks[s.disk.id] != s.disk:
+			m.disturb("removing the system disk of")
+			m.unplug()
+			m.enter(firmware)
+		default:
+			s.configure(s.config)
+		}
+	})
+}
 
 // SetISO swaps the ISO of a running machine; nil ejects it.
-func (m *Machine) SetISO(iso *Image) { m.change(func() { m.media.ISO = iso }) }
+func (m *Machine) SetISO(iso *Image) { m.fleet.change(func() { m.media.ISO = iso }) }
 
 // Destroy removes the machine and its disks, on a client's request.
 func (m *Machine) Destroy() {
-	m.PowerOff()
-	m.fleet.world.Ledger.RemoveMachine(m.id)
+	m.fleet.change(func() {
+		m.disturb("deleting")
+		m.unplug()
+		m.disks, m.destroyed = nil, true
+	})
 }
 
 // AgentInterfaces asks the guest agent for the machine's links, loopback and
 // any VIP included. It fails with ErrNoAgent.
-func (m *Machine) AgentInterfaces() ([]Interface, error) { return nil, ErrNoAgent }
+func (m *Machine) AgentInterfaces() ([]Interface, error) {
+	m.fleet.mu.Lock()
+	defer m.fleet.mu.Unlock()
+	s := m.sys
+	if s == nil || m.phase == installing || !m.hw.AgentChannel || !slices.Contains(s.image.Extensions, guestAgent) {
+		return nil, ErrNoAgent
+	}
+	all := []Interface{{Name: "lo", MAC: "00:00:00:00:00:00", Addresses: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/8")}}}
+	for _, l := range s.net.links {
+		all = append(all, Interface{Name: l.name, MAC: l.status.HardwareAddr.String(), Addresses: s.addressesOn(l)})
+	}
+	return all, nil
+}
+
+// publish makes the outside see the machine as it now is.
+func (m *Machine) publish() {
+	var addresses []netip.Addr
+	if m.sys != nil {
+		addresses = m.sys.reachableAt()
+		m.sys.publish()
+	}
+	// A server that is stopping in good order gets to send its last replies.
+	stopping := m.listenTalos()
+	m.listenKubernetes()
+	for _, a := range m.claimed {
+		switch {
+		case m.unplugged, !slices.Contains(addresses, a) && !stopping:
+			m.host.Release(a.String())
+		case !slices.Contains(addresses, a):
+			m.host.Withdraw(a.String())
+		}
+	}
+	for _, a := range addresses {
+		m.host.Claim(a.String())
+	}
+	m.claimed, m.unplugged = addresses, false
+
+	if ledger := m.fleet.world.Ledger; m.destroyed || m.hw.Fixture {
+		ledger.RemoveMachine(m.id)
+	} else {
+		ledger.SetMachine(m.id, world.Machine{Name: m.hw.Name, State: m.state()})
+	}
+}
+
+func (m *Machine) state() string {
+	switch {
+	case m.phase == off:
+		return "off"
+	case m.problem != "":
+		return "stuck: " + m.problem
+	case m.sys == nil:
+		return "booting"
+	}
+	return m.sys.stage().String()
+}

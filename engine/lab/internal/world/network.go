@@ -72,14 +72,21 @@ func (h *Host) Claim(address string) {
 	}
 }
 
-// Release gives up an address and cuts the connections made to it.
-func (h *Host) Release(address string) {
+// Withdraw gives up an address but lets the connections made to it finish.
+func (h *Host) Withdraw(address string) {
 	h.net.mu.Lock()
 	defer h.net.mu.Unlock()
 	address = strings.ToLower(address)
 	h.net.holders[address] = slices.DeleteFunc(h.net.holders[address], func(o *Host) bool { return o == h })
+}
+
+// Release gives up an address and cuts the connections made to it.
+func (h *Host) Release(address string) {
+	h.Withdraw(address)
+	h.net.mu.Lock()
+	defer h.net.mu.Unlock()
 	for c, dialled := range h.conns {
-		if dialled == address {
+		if dialled == strings.ToLower(address) {
 			c.shut()
 			delete(h.conns, c)
 		}

@@ -22,6 +22,7 @@ type World struct {
 	CA     *CA
 	Faults *Faults
 	Ledger *Ledger
+	Hooks  Hooks // set before any service starts
 
 	ctx    context.Context
 	cancel context.CancelFunc

@@ -1,0 +1,188 @@
+// Package kube is Kubernetes in the lab. The API is either a small built-in
+// one or the real kube-apiserver; on top of both, the package plays the
+// kubelets and the controllers.
+package kube
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/siderolabs/talos/pkg/machinery/config"
+	appsv1 "k8s.io/client-go/kubernetes/typed/apps/v1"
+	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	policyv1 "k8s.io/client-go/kubernetes/typed/policy/v1"
+	"k8s.io/client-go/rest"
+
+	"github.com/talwiz/talwiz/engine/lab/internal/world"
+)
+
+// View is the machines as Kubernetes gets to see them.
+type View struct {
+	ControlPlane config.Provider // of a node whose API server works; nil if none does
+	Kubelets     []Kubelet       // a Node without one turns NotReady
+}
+
+// Kubelet is what one machine reports.
+type Kubelet struct {
+	Name       string
+	Address    netip.Addr
+	Config     config.Provider
+	Ready      bool
+	Silent     bool // it stopped reporting too recently to have been missed
+	Budgeted   bool // it runs a pod that a disruption budget protects
+	StaticPods []StaticPod
+
+	BootID, UUID, Version, OSImage, Kernel string
+	Cores                                  int
+	Memory                                 uint64
+}
+
+// StaticPod is a control plane component.
+type StaticPod struct {
+	Name, Image string
+	Ready       bool
+}
+
+// Cluster is one Kubernetes cluster.
+type Cluster struct {
+	world   *world.World
+	builtIn bool
+	changed func()
+	kick    chan struct{}
+	stop    context.CancelFunc
+
+	view       atomic.Pointer[View]
+	backend    atomic.Pointer[backend] // nil until the API has started
+	cni, stale atomic.Bool
+
+	writing    sync.Mutex
+	mu         sync.Mutex // one round of the controllers at a time
+	registered map[string]string
+	manifests  map[string]bool
+	budgeted   string
+}
+
+// backend is an API server, and the lab's own clients of it.
+type backend struct {
+	handler http.Handler
+	core    corev1.CoreV1Interface
+	apps    appsv1.AppsV1Interface
+	policy  policyv1.PolicyV1Interface
+}
+
+// Start makes a cluster on the keys in a control plane's config. It calls
+// changed, which must not block, when Started or HasCNI has a new answer.
+func Start(w *world.World, cfg config.Provider, realPrograms bool, changed func()) *Cluster {
+	ctx, stop := context.WithCancel(w.Context())
+	c := &Cluster{
+		world: w, builtIn: !realPrograms, changed: changed, kick: make(chan struct{}, 1), stop: stop,
+		registered: map[string]string{}, manifests: map[string]bool{},
+	}
+	c.view.Store(&View{})
+	fail := func(err error) {
+		if err != nil && ctx.Err() == nil {
+			w.Ledger.Violation("the lab's Kubernetes failed: %v", err)
+		}
+	}
+	if c.builtIn {
+		fail(c.connect(newStore()))
+		// Nothing can watch the built-in API, so its controllers run on demand.
+		return c
+	}
+	w.Go(func(context.Context) { fail(c.runPrograms(ctx, cfg)) })
+	return c
+}
+
+func (c *Cluster) connect(api http.Handler) error {
+	cfg := &rest.Config{
+		Host: "http://kubernetes", QPS: -1, WarningHandler: rest.NoWarnings{},
+		ContentConfig: rest.ContentConfig{ContentType: "application/json"},
+	}
+	client := &http.Client{Transport: inProcess{api}}
+	core, coreErr := corev1.NewForConfigAndClient(cfg, client)
+	apps, appsErr := appsv1.NewForConfigAndClient(cfg, client)
+	policy, policyErr := policyv1.NewForConfigAndClient(cfg, client)
+	if err := errors.Join(coreErr, appsErr, policyErr); err != nil {
+		return err
+	}
+	c.backend.Store(&backend{handler: api, core: core, apps: apps, policy: policy})
+	c.changed()
+	return nil
+}
+
+// inProcess makes requests as an administrator, with no connection.
+type inProcess struct{ api http.Handler }
+
+func (t inProcess) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	if r.Body == nil {
+		r.Body = http.NoBody
+	}
+	r.Header.Set(userHeader, "talwiz-lab")
+	r.Header.Set(groupHeader, administrators)
+	recorder := httptest.NewRecorder()
+	t.api.ServeHTTP(recorder, r)
+	return recorder.Result(), nil
+}
+
+// Started reports whether the API can answer.
+func (c *Cluster) Started() bool { return c.backend.Load() != nil }
+
+// HasCNI reports whether someone has installed a CNI's DaemonSet.
+func (c *Cluster) HasCNI() bool { return c.cni.Load() }
+
+// Stop ends the cluster without waiting; the world waits for what is left.
+func (c *Cluster) Stop() { c.stop() }
+
+// Update tells the cluster how its machines are. It does not block.
+func (c *Cluster) Update(v View) {
+	c.view.Store(&v)
+	c.touch()
+}
+
+func (c *Cluster) touch() {
+	c.stale.Store(true)
+	select {
+	case c.kick <- struct{}{}:
+	default:
+	}
+}
+
+// control runs the controllers against a real API server until ctx ends.
+func (c *Cluster) control(ctx context.Context) {
+	retry := time.NewTicker(250 * time.Millisecond)
+	defer retry.Stop()
+	for {
+		c.catchUp(ctx)
+		select {
+		case <-ctx.Done():
+			return
+		case <-c.kick:
+		case <-retry.C:
+		}
+	}
+}
+
+// catchUp runs the controllers once if anything has changed. A round that
+// fails, as it does on a conflict with a client's write, is tried again.
+func (c *Cluster) catchUp(ctx context.Context) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.stale.Swap(false) {
+		return
+	}
+	view := c.view.Load()
+	if view.ControlPlane == nil {
+		return
+	}
+	r := &round{Cluster: c, backend: c.backend.Load(), ctx: ctx, view: view}
+	if r.run(); r.failed {
+		c.stale.Store(true)
+	}
+}

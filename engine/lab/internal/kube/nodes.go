@@ -1,0 +1,210 @@
+package kube
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/siderolabs/talos/pkg/machinery/constants"
+	core "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+func (r *round) syncNodes() {
+	if r.failed {
+		return // without the list, every node would look new
+	}
+	for _, k := range r.view.Kubelets {
+		// A kubelet registers once, so a deleted Node returns only after a restart.
+		if k.Silent || r.registered[k.Name] == k.BootID {
+			continue
+		}
+		if r.node(k.Name) == nil {
+			node, err := r.core.Nodes().Create(r.ctx, k.register(), metav1.CreateOptions{})
+			if !r.ok(err) {
+				continue
+			}
+			r.nodes = append(r.nodes, *node)
+		}
+		r.registered[k.Name] = k.BootID
+	}
+	for _, old := range r.nodes {
+		node, k := old.DeepCopy(), r.kubelet(old.Name)
+		switch {
+		case k == nil:
+			setReady(node, core.ConditionUnknown, "NodeStatusUnknown", "Kubelet stopped posting node status.")
+		case !k.Silent:
+			k.report(node)
+			k.applyConfig(node)
+		}
+		ready := readyStatus(node)
+		setTaint(node, core.Taint{Key: core.TaintNodeNotReady, Effect: core.TaintEffectNoSchedule}, ready == core.ConditionFalse)
+		setTaint(node, core.Taint{Key: core.TaintNodeUnreachable, Effect: core.TaintEffectNoSchedule}, ready == core.ConditionUnknown)
+		setTaint(node, core.Taint{Key: core.TaintNodeUnschedulable, Effect: core.TaintEffectNoSchedule}, node.Spec.Unschedulable)
+		if !equality.Semantic.DeepEqual(old.Spec, node.Spec) || !equality.Semantic.DeepEqual(old.ObjectMeta, node.ObjectMeta) {
+			updated, err := r.core.Nodes().Update(r.ctx, node, metav1.UpdateOptions{})
+			if !r.ok(err) {
+				continue
+			}
+			node.ObjectMeta = updated.ObjectMeta
+		}
+		if !equality.Semantic.DeepEqual(old.Status, node.Status) {
+			_, err := r.core.Nodes().UpdateStatus(r.ctx, node, metav1.UpdateOptions{})
+			r.ok(err)
+		}
+	}
+}
+
+func (k *Kubelet) register() *core.Node {
+	node := &core.Node{ObjectMeta: metav1.ObjectMeta{Name: k.Name, Labels: map[string]string{
+		core.LabelHostname: k.Name, core.LabelOSStable: "linux", core.LabelArchStable: "amd64",
+	}}}
+	kubelet := k.Config.Machine().Kubelet()
+	for pair := range strings.SplitSeq(kubelet.ExtraArgs()["node-labels"], ",") {
+		if name, value, ok := strings.Cut(pair, "="); ok {
+			node.Labels[name] = value
+		}
+	}
+	if encoded, err := json.Marshal(kubelet.ExtraConfig()["registerWithTaints"]); err == nil {
+		_ = json.Unmarshal(encoded, &node.Spec.Taints) // what is no list of taints gives none
+	}
+	for text := range strings.SplitSeq(kubelet.ExtraArgs()["register-with-taints"], ",") {
+		if pair, effect, ok := strings.Cut(text, ":"); ok {
+			name, value, _ := strings.Cut(pair, "=")
+			setTaint(node, core.Taint{Key: name, Value: value, Effect: core.TaintEffect(effect)}, true)
+		}
+	}
+	if k.Config.Cluster().ExternalCloudProvider().Enabled() {
+		setTaint(node, core.Taint{Key: "node.cloudprovider.kubernetes.io/uninitialized", Value: "true", Effect: core.TaintEffectNoSchedule}, true)
+	}
+	k.report(node)
+	return node
+}
+
+func (k *Kubelet) report(node *core.Node) {
+	status := &node.Status
+	status.Addresses = []core.NodeAddress{{Type: core.NodeInternalIP, Address: k.Address.String()}, {Type: core.NodeHostName, Address: k.Name}}
+	status.Capacity = core.ResourceList{
+		core.ResourceCPU:    *resource.NewQuantity(int64(k.Cores), resource.DecimalSI),
+		core.ResourceMemory: *resource.NewQuantity(int64(k.Memory), resource.BinarySI),
+		core.ResourcePods:   *resource.NewQuantity(110, resource.DecimalSI),
+	}
+	status.Allocatable = status.Capacity
+	status.NodeInfo = core.NodeSystemInfo{
+		BootID: k.BootID, SystemUUID: k.UUID, KubeletVersion: k.Version, OSImage: k.OSImage, KernelVersion: k.Kernel,
+		OperatingSystem: "linux", Architecture: "amd64", ContainerRuntimeVersion: "containerd://simulated",
+	}
+	if k.Ready {
+		setReady(node, core.ConditionTrue, "KubeletReady", "kubelet is posting ready status")
+	} else {
+		setReady(node, core.ConditionFalse, "KubeletNotReady",
+			"container runtime network not ready: NetworkReady=false reason:NetworkPluginNotReady message:Network plugin returns error: cni plugin not initialized")
+	}
+}
+
+// applyConfig sets the labels, annotations and taints of the machine config,
+// in one update as Talos does. A worker makes it with its kubelet's rights,
+// so one taint or reserved label gets the whole update refused.
+func (k *Kubelet) applyConfig(node *core.Node) {
+	machine, next := k.Config.Machine(), node.DeepCopy()
+	controlPlane := machine.Type().IsControlPlane()
+	labels, taints := map[string]string{}, map[string]string{}
+	maps.Copy(labels, machine.NodeLabels())
+	maps.Copy(taints, machine.NodeTaints())
+	if controlPlane {
+		labels[constants.LabelNodeRoleControlPlane] = ""
+		if !k.Config.Cluster().ScheduleOnControlPlanes() {
+			taints[constants.LabelNodeRoleControlPlane] = string(core.TaintEffectNoSchedule)
+		}
+	}
+	if next.Annotations == nil {
+		next.Annotations = map[string]string{}
+	}
+	if next.Labels == nil {
+		next.Labels = map[string]string{}
+	}
+	for _, name := range own(next, constants.AnnotationOwnedLabels, labels) {
+		delete(next.Labels, name)
+	}
+	maps.Copy(next.Labels, labels)
+	for _, name := range own(next, constants.AnnotationOwnedAnnotations, machine.NodeAnnotations()) {
+		delete(next.Annotations, name)
+	}
+	maps.Copy(next.Annotations, machine.NodeAnnotations())
+	for _, name := range own(next, constants.AnnotationOwnedTaints, taints) {
+		next.Spec.Taints = slices.DeleteFunc(next.Spec.Taints, func(t core.Taint) bool { return t.Key == name })
+	}
+	for _, name := range slices.Sorted(maps.Keys(taints)) {
+		value, effect, found := strings.Cut(taints[name], ":")
+		if !found {
+			value, effect = "", value
+		}
+		setTaint(next, core.Taint{Key: name, Value: value, Effect: core.TaintEffect(effect)}, true)
+	}
+	if !controlPlane {
+		if !equality.Semantic.DeepEqual(node.Spec.Taints, next.Spec.Taints) {
+			return
+		}
+		for name, value := range labels {
+			if old, had := node.Labels[name]; (!had || old != value) && reserved(name) {
+				return
+			}
+		}
+	}
+	*node = *next
+}
+
+// own records which keys Talos manages, and returns those it no longer does.
+func own(node *core.Node, annotation string, wanted map[string]string) (dropped []string) {
+	_ = json.Unmarshal([]byte(cmp.Or(node.Annotations[annotation], "[]")), &dropped) // a spoilt list owns nothing
+	delete(node.Annotations, annotation)
+	if encoded, err := json.Marshal(slices.Sorted(maps.Keys(wanted))); err == nil && len(wanted) > 0 {
+		node.Annotations[annotation] = string(encoded)
+	}
+	return slices.DeleteFunc(dropped, func(name string) bool { _, kept := wanted[name]; return kept })
+}
+
+// reserved reports whether the NodeRestriction plugin keeps a kubelet from setting a label.
+func reserved(label string) bool {
+	domain, _, prefixed := strings.Cut(label, "/")
+	within := func(parents ...string) bool {
+		return slices.ContainsFunc(parents, func(p string) bool { return domain == p || strings.HasSuffix(domain, "."+p) })
+	}
+	return prefixed && within("kubernetes.io", "k8s.io") && !within("kubelet.kubernetes.io", "node.kubernetes.io") &&
+		!slices.Contains([]string{
+			core.LabelHostname, core.LabelOSStable, core.LabelArchStable, core.LabelTopologyZone, core.LabelTopologyRegion,
+			core.LabelFailureDomainBetaZone, core.LabelFailureDomainBetaRegion, core.LabelInstanceType,
+		}, label)
+}
+
+func setTaint(node *core.Node, taint core.Taint, present bool) {
+	switch i := slices.IndexFunc(node.Spec.Taints, func(t core.Taint) bool { return t.MatchTaint(&taint) }); {
+	case i < 0 && present:
+		node.Spec.Taints = append(node.Spec.Taints, taint)
+	case i >= 0 && present:
+		node.Spec.Taints[i].Value = taint.Value
+	case i >= 0:
+		node.Spec.Taints = slices.Delete(node.Spec.Taints, i, i+1)
+	}
+}
+
+func readyStatus(node *core.Node) core.ConditionStatus {
+	for _, c := range node.Status.Conditions {
+		if c.Type == core.NodeReady {
+			return c.Status
+		}
+	}
+	return ""
+}
+
+func setReady(node *core.Node, status core.ConditionStatus, reason, message string) {
+	if readyStatus(node) != status {
+		node.Status.Conditions = []core.NodeCondition{{
+			Type: core.NodeReady, Status: status, Reason: reason, Message: message, LastHeartbeatTime: metav1.Now(), LastTransitionTime: metav1.Now(),
+		}}
+	}
+}

@@ -1,0 +1,143 @@
+package kube
+
+import (
+	"slices"
+	"strings"
+
+	core "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+func mirrored(pod *core.Pod) bool { return pod.Annotations[core.MirrorPodAnnotationKey] != "" }
+
+func (k *Kubelet) staticPod(name string) *StaticPod {
+	if i := slices.IndexFunc(k.StaticPods, func(p StaticPod) bool { return p.Name+"-"+k.Name == name }); i >= 0 {
+		return &k.StaticPods[i]
+	}
+	return nil
+}
+
+// syncStaticPods keeps a mirror pod for each static pod.
+func (r *round) syncStaticPods() {
+	for _, k := range r.view.Kubelets {
+		node := r.node(k.Name)
+		if k.Silent || node == nil {
+			continue
+		}
+		present := map[string]bool{}
+		for _, pod := range r.pods {
+			if !mirrored(&pod) || pod.Spec.NodeName != k.Name {
+				continue
+			}
+			if p := k.staticPod(pod.Name); p != nil && p.Image == pod.Annotations[core.MirrorPodAnnotationKey] && pod.DeletionTimestamp == nil {
+				present[p.Name] = true
+			} else {
+				r.removePod(&pod)
+			}
+		}
+		for _, p := range k.StaticPods {
+			if present[p.Name] {
+				continue
+			}
+			r.createPod(&core.Pod{
+				ObjectMeta: metav1.ObjectMeta{
+					Namespace: metav1.NamespaceSystem, Name: p.Name + "-" + k.Name,
+					Labels:          map[string]string{"tier": "control-plane", "k8s-app": p.Name, "component": p.Name, "app.kubernetes.io/name": p.Name},
+					Annotations:     map[string]string{core.MirrorPodAnnotationKey: p.Image},
+					OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(node, core.SchemeGroupVersion.WithKind("Node"))},
+				},
+				Spec: core.PodSpec{NodeName: k.Name, HostNetwork: true, Containers: []core.Container{{Name: p.Name, Image: p.Image}}},
+			})
+		}
+	}
+}
+
+// fits reports whether a pod may run on a node, by node selector and taints.
+// A daemon ignores the taints that stand for a node's condition.
+func fits(spec *core.PodSpec, node *core.Node, daemon bool) bool {
+	for _, taint := range node.Spec.Taints {
+		tolerated := slices.ContainsFunc(spec.Tolerations, func(t core.Toleration) bool {
+			return (t.Effect == "" || t.Effect == taint.Effect) && (t.Key == "" || t.Key == taint.Key) &&
+				(t.Operator == core.TolerationOpExists || t.Value == taint.Value)
+		})
+		condition := strings.HasPrefix(taint.Key, "node.kubernetes.io/")
+		if !tolerated && taint.Effect != core.TaintEffectPreferNoSchedule && (!daemon || !condition) {
+			return false
+		}
+	}
+	return labels.SelectorFromSet(spec.NodeSelector).Matches(labels.Set(node.Labels))
+}
+
+// schedulePods binds each waiting pod to the fitting node with the fewest pods.
+func (r *round) schedulePods() {
+	load := map[string]int{}
+	for _, pod := range r.pods {
+		load[pod.Spec.NodeName]++
+	}
+	for _, pod := range r.pods {
+		if pod.Spec.NodeName != "" {
+			continue
+		}
+		best := ""
+		for _, node := range r.nodes {
+			if fits(&pod.Spec, &node, false) && (best == "" || load[node.Name] < load[best]) {
+				best = node.Name
+			}
+		}
+		if best != "" {
+			load[best]++
+			r.ok(r.core.Pods(pod.Namespace).Bind(r.ctx, &core.Binding{
+				ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name},
+				Target:     core.ObjectReference{Kind: "Node", Name: best},
+			}, metav1.CreateOptions{}))
+		}
+	}
+}
+
+// runPods starts and stops pods as their kubelets would, and collects those
+// whose node is gone.
+func (r *round) runPods() {
+	for _, pod := range r.pods {
+		k := r.kubelet(pod.Spec.NodeName)
+		switch {
+		case pod.Spec.NodeName == "":
+		case r.node(pod.Spec.NodeName) == nil:
+			if !r.failed { // or the list of nodes may be at fault
+				r.removePod(&pod)
+			}
+		case k == nil:
+			r.setPodReady(&pod, false)
+		case k.Silent:
+		case pod.DeletionTimestamp != nil:
+			r.removePod(&pod)
+		case mirrored(&pod):
+			p := k.staticPod(pod.Name)
+			r.setPodReady(&pod, p != nil && p.Ready)
+		default:
+			r.setPodReady(&pod, k.Ready || pod.Spec.HostNetwork)
+		}
+	}
+}
+
+func (r *round) setPodReady(pod *core.Pod, ready bool) {
+	if podReady(pod) == ready {
+		return
+	}
+	now, status := metav1.Now(), core.ConditionFalse
+	if ready {
+		status = core.ConditionTrue
+	}
+	pod.Status.Phase, pod.Status.ContainerStatuses = core.PodRunning, nil
+	pod.Status.Conditions = []core.PodCondition{
+		{Type: core.PodScheduled, Status: core.ConditionTrue, LastTransitionTime: pod.CreationTimestamp},
+		{Type: core.PodReady, Status: status, LastTransitionTime: now},
+	}
+	for _, c := range pod.Spec.Containers {
+		pod.Status.ContainerStatuses = append(pod.Status.ContainerStatuses, core.ContainerStatus{
+			Name: c.Name, Image: c.Image, Ready: ready, State: core.ContainerState{Running: &core.ContainerStateRunning{StartedAt: now}},
+		})
+	}
+	_, err := r.core.Pods(pod.Namespace).UpdateStatus(r.ctx, pod, metav1.UpdateOptions{})
+	r.ok(err)
+}

@@ -1,0 +1,260 @@
+package kube
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/google/uuid"
+	core "k8s.io/api/core/v1"
+	policy "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/validation"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/rand"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+)
+
+type key struct{ plural, namespace, name string }
+
+func namespaceKey(name string) key { return key{plural: "namespaces", name: name} }
+
+// store is the built-in API. A stored object is never changed, only replaced,
+// so a reply may be encoded outside the lock.
+type store struct {
+	mu       sync.Mutex
+	revision int
+	objects  map[key]*unstructured.Unstructured
+}
+
+func newStore() *store {
+	s := &store{objects: map[key]*unstructured.Unstructured{}}
+	for _, name := range []string{"default", "kube-node-lease", "kube-public", "kube-system"} {
+		o := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": "Namespace"}}
+		o.SetName(name)
+		initialise(o)
+		s.put(request{key: namespaceKey(name)}, o)
+	}
+	return s
+}
+
+func initialise(o *unstructured.Unstructured) {
+	o.SetUID(types.UID(uuid.NewString()))
+	o.SetCreationTimestamp(metav1.Now())
+	o.SetGeneration(1)
+	switch o.GetKind() {
+	case "Node": // a kubelet registers with its status
+	case "Namespace":
+		o.Object["status"] = map[string]any{"phase": string(core.NamespaceActive)}
+	case "Pod":
+		o.Object["status"] = map[string]any{"phase": string(core.PodPending)}
+	default:
+		delete(o.Object, "status")
+	}
+}
+
+func (s *store) put(q request, o *unstructured.Unstructured) *unstructured.Unstructured {
+	if !q.dryRun {
+		s.revision++
+		o.SetResourceVersion(strconv.Itoa(s.revision))
+		s.objects[q.key] = o
+	}
+	return o
+}
+
+func (s *store) get(q request) (*unstructured.Unstructured, error) {
+	if o := s.objects[q.key]; o != nil {
+		return o, nil
+	}
+	return nil, apierrors.NewNotFound(q.kind.resource(), q.name)
+}
+
+func fieldOf(o *unstructured.Unstructured, path string) string {
+	value, found, _ := unstructured.NestedFieldNoCopy(o.Object, strings.Split(path, ".")...) // unreachable is unset
+	switch {
+	case found:
+		return fmt.Sprint(value)
+	case path == "spec.unschedulable":
+		return "false"
+	}
+	return ""
+}
+
+func (s *store) list(q request, labelSelector, fieldSelector string) (*unstructured.UnstructuredList, error) {
+	byLabel, labelErr := labels.Parse(labelSelector)
+	byField, fieldErr := fields.ParseSelector(fieldSelector)
+	if err := errors.Join(labelErr, fieldErr); err != nil {
+		return nil, apierrors.NewBadRequest(err.Error())
+	}
+	selectable := append([]string{"metadata.name", "metadata.namespace"}, q.kind.fields...)
+	for _, r := range byField.Requirements() {
+		if !slices.Contains(selectable, r.Field) {
+			return nil, apierrors.NewBadRequest("field label not supported: " + r.Field)
+		}
+	}
+	list := &unstructured.UnstructuredList{}
+	list.SetGroupVersionKind(q.kind.gvk())
+	list.SetKind(q.kind.name + "List")
+	list.SetResourceVersion(strconv.Itoa(s.revision))
+	for k, o := range s.objects {
+		if k.plural != q.plural || q.namespace != "" && k.namespace != q.namespace {
+			continue
+		}
+		values := fields.Set{}
+		for _, path := range selectable {
+			values[path] = fieldOf(o, path)
+		}
+		if byField.Matches(values) && byLabel.Matches(labels.Set(o.GetLabels())) {
+			list.Items = append(list.Items, *o)
+		}
+	}
+	slices.SortFunc(list.Items, func(a, b unstructured.Unstructured) int {
+		return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
+	})
+	return list, nil
+}
+
+func validate(q request, o *unstructured.Unstructured) error {
+	problems := validation.ValidateObjectMetaAccessor(o, q.kind.namespaced, validation.NameIsDNSSubdomain, field.NewPath("metadata"))
+	if len(problems) > 0 {
+		return apierrors.NewInvalid(q.kind.gvk().GroupKind(), o.GetName(), problems)
+	}
+	return nil
+}
+
+func (s *store) create(q request) (*unstructured.Unstructured, error) {
+	o, err := q.object()
+	if err != nil {
+		return nil, err
+	}
+	if o.GetName() == "" && o.GetGenerateName() != "" {
+		o.SetName(o.GetGenerateName() + rand.String(5))
+	}
+	if err := validate(q, o); err != nil {
+		return nil, err
+	}
+	if q.kind.namespaced && s.objects[namespaceKey(q.namespace)] == nil {
+		return nil, apierrors.NewNotFound(core.Resource("namespaces"), q.namespace)
+	}
+	if q.name = o.GetName(); s.objects[q.key] != nil {
+		return nil, apierrors.NewAlreadyExists(q.kind.resource(), q.name)
+	}
+	initialise(o)
+	return s.put(q, o), nil
+}
+
+func (s *store) update(q request) (*unstructured.Unstructured, error) {
+	old, err := s.get(q)
+	if err != nil {
+		return nil, err
+	}
+	o, err := q.object()
+	switch {
+	case err != nil:
+		return nil, err
+	case o.GetName() != q.name:
+		return nil, apierrors.NewBadRequest("the name of the object does not match the name on the URL")
+	case o.GetResourceVersion() != "" && o.GetResourceVersion() != old.GetResourceVersion():
+		return nil, apierrors.NewConflict(q.kind.resource(), q.name, errors.New("the object has been modified; please apply your changes to the latest version and try again"))
+	}
+	status := old.Object["status"]
+	if q.subresource == "status" {
+		status, o = o.Object["status"], old.DeepCopy()
+	}
+	if q.kind.hasStatus {
+		o.Object["status"] = status
+	}
+	o.SetUID(old.GetUID())
+	o.SetCreationTimestamp(old.GetCreationTimestamp())
+	o.SetDeletionTimestamp(old.GetDeletionTimestamp())
+	o.SetGeneration(old.GetGeneration())
+	if !reflect.DeepEqual(o.Object["spec"], old.Object["spec"]) {
+		o.SetGeneration(old.GetGeneration() + 1)
+	}
+	if err := validate(q, o); err != nil {
+		return nil, err
+	}
+	return s.put(q, o), nil
+}
+
+func (s *store) bind(q request, node string) error {
+	old, err := s.get(q)
+	if err != nil {
+		return err
+	}
+	o := old.DeepCopy()
+	if err := unstructured.SetNestedField(o.Object, node, "spec", "nodeName"); err != nil {
+		return err
+	}
+	s.put(q, o)
+	return nil
+}
+
+func (s *store) delete(q request, options metav1.DeleteOptions) (*unstructured.Unstructured, error) {
+	o, err := s.get(q)
+	if err != nil {
+		return nil, err
+	}
+	if p := options.Preconditions; p != nil && p.UID != nil && *p.UID != o.GetUID() {
+		return nil, apierrors.NewConflict(q.kind.resource(), q.name, errors.New("the UID in the precondition does not match the UID in record"))
+	}
+	forced := options.GracePeriodSeconds != nil && *options.GracePeriodSeconds == 0
+	switch {
+	case q.dryRun || len(options.DryRun) > 0:
+	case q.plural == "pods" && fieldOf(o, "spec.nodeName") != "" && !forced:
+		// The pod stays until its kubelet has stopped it, which a dead one never does.
+		now := metav1.Now()
+		o = o.DeepCopy()
+		o.SetDeletionTimestamp(cmp.Or(o.GetDeletionTimestamp(), &now))
+		s.put(q, o)
+	default:
+		for k := range s.objects {
+			if k == q.key || q.plural == "namespaces" && k.namespace == q.name {
+				delete(s.objects, k)
+			}
+		}
+	}
+	return o, nil
+}
+
+func (s *store) evict(q request, eviction policy.Eviction) error {
+	o, err := s.get(q)
+	if err != nil {
+		return err
+	}
+	var pod core.Pod
+	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(o.Object, &pod); err != nil {
+		return err
+	}
+	for k, stored := range s.objects {
+		if k.plural != "poddisruptionbudgets" || k.namespace != q.namespace || pod.Status.Phase != core.PodRunning || pod.DeletionTimestamp != nil {
+			continue
+		}
+		var budget policy.PodDisruptionBudget
+		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(stored.Object, &budget); err != nil {
+			return err
+		}
+		status := budget.Status
+		spare := status.DisruptionsAllowed > 0 || !podReady(&pod) && status.CurrentHealthy >= status.DesiredHealthy && status.DesiredHealthy > 0
+		if selects(budget.Spec.Selector, &pod) && !spare {
+			refusal := apierrors.NewTooManyRequests("Cannot evict pod as it would violate the pod's disruption budget.", 0)
+			refusal.ErrStatus.Details.Causes = []metav1.StatusCause{{
+				Type:    policy.DisruptionBudgetCause,
+				Message: fmt.Sprintf("The disruption budget %s needs %d healthy pods and has %d currently", budget.Name, status.DesiredHealthy, status.CurrentHealthy),
+			}}
+			return refusal
+		}
+	}
+	_, err = s.delete(q, *cmp.Or(eviction.DeleteOptions, &metav1.DeleteOptions{}))
+	return err
+}

@@ -1,0 +1,90 @@
+package node
+
+import (
+	"context"
+	"maps"
+	"math"
+	"path"
+	"slices"
+	"time"
+
+	"github.com/siderolabs/talos/pkg/machinery/api/machine"
+	"github.com/siderolabs/talos/pkg/machinery/resources/block"
+	"google.golang.org/protobuf/types/known/emptypb"
+)
+
+// load returns the share of its CPUs that the system uses now, and the
+// integral of that since boot. Both are invented: a gentle wave, so that
+// graphs have something to draw.
+func (s *system) load() (share, busySeconds float64) {
+	const swing, period = 0.05, 6.0
+	base := 0.08
+	if s.controlPlane() {
+		base = 0.16
+	}
+	t, phase := time.Since(s.booted).Seconds(), float64(s.machine.id)
+	return base + swing*math.Sin(t/period+phase), base*t + swing*period*(math.Cos(phase)-math.Cos(t/period+phase))
+}
+
+func (machineAPI) Memory(ctx context.Context, _ *emptypb.Empty) (*machine.MemoryResponse, error) {
+	return look(ctx, func(s *system) (*machine.MemoryResponse, error) {
+		share, _ := s.load()
+		total := s.machine.hw.Memory / 1024 * 96 / 100 // KiB, less what the kernel keeps
+		available := total - min(total, 300*1024+uint64(share*4*1024*1024))
+		return &machine.MemoryResponse{Messages: []*machine.Memory{{Meminfo: &machine.MemInfo{
+			Memtotal: total, Memavailable: available, Memfree: available / 4 * 3, Cached: available - available/4*3,
+		}}}}, nil
+	})
+}
+
+func (machineAPI) SystemStat(ctx context.Context, _ *emptypb.Empty) (*machine.SystemStatResponse, error) {
+	return look(ctx, func(s *system) (*machine.SystemStatResponse, error) {
+		_, busy := s.load()
+		idle, cores := time.Since(s.booted).Seconds()-busy, s.machine.hw.Cores
+		times := func(n int) *machine.CPUStat {
+			return &machine.CPUStat{User: busy * 0.7 * float64(n), System: busy * 0.3 * float64(n), Idle: idle * float64(n)}
+		}
+		stat := &machine.SystemStat{BootTime: uint64(s.booted.Add(s.skew()).Unix()), CpuTotal: times(cores), ProcessRunning: 1, SoftIrq: &machine.SoftIRQStat{}}
+		for range cores {
+			stat.Cpu = append(stat.Cpu, times(1))
+		}
+		return &machine.SystemStatResponse{Messages: []*machine.SystemStat{stat}}, nil
+	})
+}
+
+func (machineAPI) LoadAvg(ctx context.Context, _ *emptypb.Empty) (*machine.LoadAvgResponse, error) {
+	return look(ctx, func(s *system) (*machine.LoadAvgResponse, error) {
+		share, busy := s.load()
+		cores := float64(s.machine.hw.Cores)
+		mean := cores * busy / max(time.Since(s.booted).Seconds(), 1)
+		return &machine.LoadAvgResponse{Messages: []*machine.LoadAvg{{Load1: cores * share, Load5: mean, Load15: mean}}}, nil
+	})
+}
+
+func (machineAPI) CPUInfo(ctx context.Context, _ *emptypb.Empty) (*machine.CPUInfoResponse, error) {
+	return look(ctx, func(s *system) (*machine.CPUInfoResponse, error) {
+		info, cores := &machine.CPUsInfo{}, uint32(s.machine.hw.Cores)
+		for i := range cores {
+			info.CpuInfo = append(info.CpuInfo, &machine.CPUInfo{Processor: i, ModelName: "Simulated CPU", CpuMhz: 2400, CpuCores: cores, Siblings: cores})
+		}
+		return &machine.CPUInfoResponse{Messages: []*machine.CPUsInfo{info}}, nil
+	})
+}
+
+func (machineAPI) Mounts(ctx context.Context, _ *emptypb.Empty) (*machine.MountsResponse, error) {
+	return look(ctx, func(s *system) (*machine.MountsResponse, error) {
+		stats := []*machine.MountStat{{Filesystem: "/dev/loop0", MountedOn: "/", Size: 72 * mib}}
+		for _, id := range slices.Sorted(maps.Keys(s.volumes)) {
+			v := s.volumes[id]
+			if v.Phase != block.VolumePhaseReady || v.MountSpec.TargetPath == "" || v.Location == "" {
+				continue
+			}
+			at, used := path.Join(v.MountSpec.ParentID, v.MountSpec.TargetPath), v.Size/50
+			if at == "/var" && s.disk.pulled {
+				used += min(v.Size/2, 3*gib/2)
+			}
+			stats = append(stats, &machine.MountStat{Filesystem: v.Location, MountedOn: at, Size: v.Size, Available: v.Size - used})
+		}
+		return &machine.MountsResponse{Messages: []*machine.Mounts{{Stats: stats}}}, nil
+	})
+}

@@ -1,0 +1,232 @@
+package node
+
+import (
+	"bytes"
+	"cmp"
+	"compress/gzip"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/siderolabs/talos/pkg/machinery/config"
+	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
+)
+
+// phase is how far a machine is on its way from off to up.
+type phase int
+
+const (
+	off      phase = iota
+	firmware       // powered, with no Talos yet
+	stuck          // Talos will not come up until the machine is started again
+	maintenance
+	installing
+	starting // it has a config and no API yet
+	up
+	stopping
+)
+
+// ending is a sequence that takes a system down.
+type ending struct {
+	stage         runtime.MachineStage
+	reboot, kexec bool
+	wipe          func()
+}
+
+func shutdown() ending { return ending{stage: runtime.MachineStageShuttingDown} }
+
+func reboot(kexec bool) ending {
+	return ending{stage: runtime.MachineStageRebooting, reboot: true, kexec: kexec}
+}
+
+func (m *Machine) enter(p phase) {
+	m.phase, m.since, m.problem, m.fleet.moved = p, m.fleet.now, "", true
+	if p <= stuck {
+		m.sys = nil
+	}
+}
+
+func (m *Machine) getStuck(problem string) {
+	m.enter(stuck)
+	m.problem = problem
+}
+
+func (m *Machine) unplug() {
+	m.enter(off)
+	m.kexec, m.unplugged = nil, true
+}
+
+// stop begins a sequence, unless another holds the lock already.
+func (m *Machine) stop(e ending) {
+	if m.phase != stopping {
+		m.sys.ending = e
+		m.sys.kernel("[talos] %s", e.stage)
+		m.enter(stopping)
+	}
+}
+
+func (m *Machine) advance() {
+	f := m.fleet
+	after := func(d time.Duration) bool { return f.held(&m.since, true, d) }
+	switch {
+	case m.phase == firmware && m.everUp && m.suffers(f.faults.rebootHangs):
+		m.problem = "the boot hangs"
+	case m.phase == firmware && after(bootTime):
+		m.boot()
+	case m.phase == installing && after(installTime):
+		if err := m.install(); err != nil {
+			m.problem = "install failed: " + err.Error()
+		}
+	case m.phase == starting && after(startTime):
+		m.everUp = true
+		m.enter(up)
+	case m.phase == stopping && after(stopTime):
+		e, disk := m.sys.ending, m.sys.disk
+		if e.wipe != nil {
+			e.wipe()
+		}
+		m.enter(off)
+		if e.kexec {
+			m.kexec = disk
+		}
+		if e.reboot {
+			m.enter(firmware)
+		}
+	}
+}
+
+// boot does the firmware's work: it starts Talos from the first medium that has it.
+func (m *Machine) boot() {
+	switch {
+	case !m.hw.CPUv2:
+		m.getStuck("boot loop: the CPU is not x86-64-v2")
+		return
+	case m.hw.SecureBoot:
+		m.getStuck("Secure Boot rejects the image")
+		return
+	}
+	var disks []string
+	installed := false
+	for _, d := range m.hw.Disks {
+		disks = append(disks, d.ID)
+		installed = installed || m.disks[d.ID].image != nil
+	}
+	order := m.media.Order
+	if m.kexec != nil {
+		order, m.kexec = []string{m.kexec.id}, nil
+	} else if order == nil {
+		order = append(disks, CDROM)
+	}
+	for _, id := range order {
+		switch disk := m.disks[id]; {
+		case id == CDROM && m.media.ISO != nil && installed:
+			m.getStuck("Talos is already installed to disk but booted from another media")
+		case id == CDROM && m.media.ISO != nil:
+			m.run(*m.media.ISO, nil)
+		case disk != nil && disk.image != nil:
+			m.run(*disk.image, disk)
+		default:
+			continue
+		}
+		return
+	}
+	m.getStuck("no bootable device")
+}
+
+// run starts Talos, which looks for a config on its disk and then in user data.
+func (m *Machine) run(image Image, disk *contents) {
+	s, err := newSystem(m, image, disk)
+	if err != nil {
+		m.getStuck(err.Error())
+		return
+	}
+	m.sys = s
+	m.enter(maintenance)
+	s.configure(nil)
+	if disk != nil && disk.config != nil {
+		s.accept(disk.config)
+		return
+	}
+	data := s.platformData()
+	if data == nil || data.UserData == nil || bytes.HasPrefix(data.UserData, []byte("#cloud-config")) {
+		return
+	}
+	cfg, err := s.release.parse(gunzip(data.UserData))
+	if err == nil {
+		_, err = cfg.Validate(s.mode())
+	}
+	if err != nil {
+		m.getStuck("user data is not a valid machine config")
+		return
+	}
+	s.accept(cfg)
+}
+
+// accept takes the first config of a boot.
+func (s *system) accept(cfg config.Provider) {
+	s.configure(cfg)
+	switch {
+	case !cfg.CompleteForBoot():
+	case s.disk == nil:
+		s.machine.enter(installing)
+	default:
+		s.disk.config = cfg
+		s.machine.enter(starting)
+	}
+}
+
+func (m *Machine) install() error {
+	s, options := m.sys, m.sys.config.Machine().Install()
+	if m.suffers(m.fleet.faults.installHangs) {
+		return errors.New("the installer hangs")
+	}
+	disk, err := s.installDisk(options)
+	if err != nil {
+		return err
+	}
+	if !s.online() {
+		return errors.New("cannot pull the installer: no working gateway or DNS server")
+	}
+	image, err := m.fleet.installer(cmp.Or(options.Image(), stockInstaller+s.image.Version))
+	if err != nil {
+		return err
+	}
+	if _, err := releaseOf(image.Version); err != nil {
+		return err
+	}
+	*disk = contents{id: disk.id, image: &image, config: s.config}
+	m.run(image, disk)
+	return nil
+}
+
+const stockInstaller = "ghcr.io/siderolabs/installer:"
+
+func (f *Fleet) installer(reference string) (Image, error) {
+	if version, ok := strings.CutPrefix(reference, stockInstaller); ok {
+		if r, err := releaseOf(version); err == nil && r.stockInstaller {
+			return Image{Platform: "metal", Version: version}, nil
+		}
+	} else if f.registry != nil {
+		return f.registry.Installer(reference)
+	}
+	return Image{}, fmt.Errorf("failed to pull image %q: not found", reference)
+}
+
+func gunzip(data []byte) []byte {
+	r, err := gzip.NewReader(bytes.NewReader(data))
+	if err != nil {
+		return data
+	}
+	plain, err := io.ReadAll(r)
+	if err != nil {
+		return data
+	}
+	return plain
+}
+
+var secretField = regexp.MustCompile(`PRIVATE KEY|\b(token|apiToken|secret|\w+EncryptionSecret|key|password)"?:[ \t]*"?\w`)
+
+func holdsSecret(userData []byte) bool { return secretField.Match(gunzip(userData)) }

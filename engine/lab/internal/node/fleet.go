@@ -1,0 +1,222 @@
+// Package node models machines that run Talos Linux. Platforms see their
+// hardware; clients see the Talos and Kubernetes APIs on the virtual network.
+//
+// The whole fleet is one state machine under one lock. Whatever changes it,
+// be that a call, a fault or the clock, lets it settle: each part takes the
+// steps that its conditions allow until none is left, and the outcome is then
+// published as addresses, listeners and resources.
+package node
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/talwiz/talwiz/engine/lab/internal/world"
+)
+
+// How long things take at speed 1.
+const (
+	bootTime      = 15 * time.Second // power to maintenance mode
+	installTime   = 40 * time.Second
+	startTime     = 5 * time.Second // config to Talos API
+	criTime       = time.Second
+	stopTime      = 5 * time.Second
+	bootstrapTime = 10 * time.Second
+	joinTime      = 9 * time.Second // members wait for this in parallel
+	learnerTime   = time.Second     // and for this one at a time
+	restartTime   = 5 * time.Second // of etcd or an API server that ran before
+	apiServerTime = 25 * time.Second
+	nodeReadyTime = 15 * time.Second
+	nodeGraceTime = 50 * time.Second // a silent node is then NotReady
+	vipLeaseTime  = 60 * time.Second
+	etcdTimeout   = 7 * time.Second
+)
+
+// Fleet is every machine of one world. No method of a fleet or a machine
+// calls back into a platform, so a platform may hold its own lock around them.
+type Fleet struct {
+	world   *world.World
+	options Options
+	faults  faults
+	kick    chan struct{} // asks the fleet to settle soon
+	alarm   *time.Timer
+
+	mu         sync.Mutex
+	registry   Registry
+	serial     int
+	machines   []*Machine
+	clusters   []*etcdCluster
+	bootstraps map[string]*bootstrap // by etcd CA
+	now, next  time.Time             // of this settling, and of the next one due
+	moved      bool
+	settled    chan struct{} // closed and replaced after each settling
+}
+
+// Options say how a fleet runs its clusters.
+type Options struct {
+	RealKubernetes bool // run etcd and kube-apiserver from PATH
+}
+
+// NewFleet makes an empty fleet and registers its faults.
+func NewFleet(w *world.World, o Options) *Fleet {
+	f := &Fleet{
+		world: w, options: o,
+		kick:       make(chan struct{}, 1),
+		alarm:      time.NewTimer(time.Hour),
+		bootstraps: map[string]*bootstrap{},
+		settled:    make(chan struct{}),
+	}
+	f.registerFaults()
+	w.Go(func(ctx context.Context) {
+		defer f.alarm.Stop()
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case <-f.kick:
+			case <-f.alarm.C:
+			}
+			f.change(func() {})
+		}
+	})
+	return f
+}
+
+// SetRegistry says where machines pull installers from. Without one there is
+// only the stock installer.
+func (f *Fleet) SetRegistry(r Registry) { f.change(func() { f.registry = r }) }
+
+// wake asks for a settling without waiting for the lock.
+func (f *Fleet) wake() {
+	select {
+	case f.kick <- struct{}{}:
+	default:
+	}
+}
+
+func (f *Fleet) look(read func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	read()
+}
+
+func (f *Fleet) change(edit func()) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.now = time.Now()
+	edit()
+	f.settle()
+}
+
+// await waits until done, which is called under the lock, reports true.
+func (f *Fleet) await(ctx context.Context, done func() bool) error {
+	for {
+		f.mu.Lock()
+		ok, settled := done(), f.settled
+		f.mu.Unlock()
+		if ok {
+			return nil
+		}
+		select {
+		case <-settled:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (f *Fleet) settle() {
+	for f.moved = true; f.moved; {
+		f.moved, f.next = false, time.Time{}
+		for _, m := range f.machines {
+			m.sufferFaults()
+			m.advance()
+			if m.sys != nil {
+				m.sys.advance()
+			}
+		}
+		for _, c := range f.clusters {
+			c.advance()
+		}
+	}
+	f.forgetLostClusters()
+	for _, m := range f.machines {
+		m.publish()
+	}
+	f.machines = slices.DeleteFunc(f.machines, func(m *Machine) bool { return m.destroyed })
+	for _, c := range f.clusters {
+		c.publish()
+	}
+	f.world.Ledger.SetEtcdClusters(len(f.clusters))
+	if !f.next.IsZero() {
+		f.alarm.Reset(time.Until(f.next))
+	}
+	close(f.settled)
+	f.settled = make(chan struct{})
+}
+
+// set changes a value that other steps depend on.
+func set[T comparable](f *Fleet, field *T, value T) {
+	if *field != value {
+		*field, f.moved = value, true
+	}
+}
+
+// reached reports whether t has come, and otherwise has the fleet settle then.
+func (f *Fleet) reached(t time.Time) bool {
+	if !f.now.Before(t) {
+		return true
+	}
+	if f.next.IsZero() || t.Before(f.next) {
+		f.next = t
+	}
+	return false
+}
+
+// held reports whether a condition has been true for d of simulated time,
+// keeping in since when it began.
+func (f *Fleet) held(since *time.Time, condition bool, d time.Duration) bool {
+	if !condition {
+		*since = time.Time{}
+		return false
+	}
+	if since.IsZero() {
+		*since = f.now
+	}
+	return f.reached(since.Add(f.world.Clock.Scale(d)))
+}
+
+// at returns the system that answers at an address, or nil.
+func (f *Fleet) at(addr netip.Addr) *system {
+	holder := f.world.Net.Holder(addr.String())
+	var found *system
+	for _, m := range f.machines {
+		has := m.sys != nil && slices.Contains(m.sys.reachableAt(), addr)
+		switch {
+		case m.host == holder && has:
+			return m.sys
+		case m.host == holder:
+			holder = nil // it is about to let go
+		case has && found == nil:
+			found = m.sys
+		}
+	}
+	if holder != nil {
+		return nil // something that is no Talos machine was there first
+	}
+	return found
+}
+
+// configured returns the systems that are up with a config.
+func (f *Fleet) configured() []*system {
+	var systems []*system
+	for _, m := range f.machines {
+		if m.phase == up {
+			systems = append(systems, m.sys)
+		}
+	}
+	return systems
+}

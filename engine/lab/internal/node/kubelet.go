@@ -1,0 +1,167 @@
+package node
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/siderolabs/talos/pkg/machinery/constants"
+
+	"github.com/talwiz/talwiz/engine/lab/internal/kube"
+)
+
+// kubeletProcess is the kubelet, and the API server it runs, on one boot.
+type kubeletProcess struct {
+	running, ready, apiServer bool
+	cluster                   *etcdCluster // the one it reports to now
+	networked, etcdHealthy    time.Time
+}
+
+// heartbeat is the last that a cluster heard of a kubelet.
+type heartbeat struct {
+	kubelet kube.Kubelet
+	silent  time.Time
+}
+
+func (s *system) nodeName() string {
+	if s.complete() && s.config.Machine().Kubelet().RegisterWithFQDN() {
+		return strings.ToLower(s.net.fqdn())
+	}
+	return strings.ToLower(s.net.hostname)
+}
+
+func (s *system) nodeIP() netip.Addr {
+	if addresses := s.addressesIn(s.config.Machine().Kubelet().NodeIP().ValidSubnets()); len(addresses) > 0 {
+		return addresses[0]
+	}
+	return netip.Addr{}
+}
+
+func (s *system) advanceKubelet() {
+	f, k := s.fleet, &s.kubelet
+	set(f, &k.running, s.machine.phase == up && s.synced && s.disk.pulled && s.net.hostname != "" && s.nodeIP().IsValid())
+
+	// An API server that has started keeps listening when etcd loses quorum.
+	m := s.member()
+	serves := k.running && m != nil && m.system() == s
+	if serves && !k.apiServer {
+		c := m.cluster
+		warm := f.held(&c.firstHealthy, m.healthy() || !c.firstHealthy.IsZero(), apiServerTime)
+		serves = f.held(&k.etcdHealthy, m.healthy(), restartTime) && warm && c.kube.Started()
+	}
+	set(f, &k.apiServer, serves)
+
+	var c *etcdCluster
+	if k.running {
+		c = s.findKubernetes()
+	}
+	set(f, &k.cluster, c)
+	if c != nil {
+		s.disk.joined = c
+	}
+	set(f, &k.ready, f.held(&k.networked, c != nil && c.hasCNI(), nodeReadyTime))
+}
+
+func (s *system) apiServerReady() bool { return s.kubelet.apiServer && s.member().healthy() }
+
+// findKubernetes returns the cluster whose API the kubelet can use. It has to
+// get there through the endpoint once; after that KubePrism tries every control plane.
+func (s *system) findKubernetes() *etcdCluster {
+	mine := s.config.Cluster()
+	host, port := mine.Endpoint().Hostname(), cmp.Or(mine.Endpoint().Port(), "443")
+	addr := s.resolve(host)
+	if server := s.fleet.at(addr); server != nil && s.reaches(addr) && server.apiServerReady() {
+		theirs := server.config.Cluster()
+		if port == strconv.Itoa(theirs.LocalAPIServerPort()) && slices.Contains(server.apiServerNames(), host) &&
+			clusterCA(s.disk) == clusterCA(server.disk) &&
+			mine.Token().ID() == theirs.Token().ID() && mine.Token().Secret() == theirs.Token().Secret() {
+			return server.member().cluster
+		}
+	}
+	if c := s.disk.joined; c != nil && s.config.Machine().Features().KubePrism().Enabled() && len(s.reachableAt()) > 0 && c.apiServer() != nil {
+		return c
+	}
+	return nil
+}
+
+// apiServer returns the first system with a working API server, or nil.
+func (c *etcdCluster) apiServer() *system {
+	for _, m := range c.members {
+		if s := m.system(); s != nil && s.apiServerReady() {
+			return s
+		}
+	}
+	return nil
+}
+
+func (c *etcdCluster) hasCNI() bool {
+	s := c.apiServer()
+	return s != nil && s.config.Cluster().Network().CNI().Name() != constants.NoneCNI || c.kube.HasCNI()
+}
+
+func (s *system) apiServerNames() []string {
+	cluster := s.config.Cluster()
+	names := append([]string{
+		cluster.Endpoint().Hostname(), s.net.hostname, s.net.fqdn(), "localhost", "127.0.0.1",
+		"kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc." + cluster.Network().DNSDomain(),
+	}, cluster.CertSANs()...)
+	serviceIPs, _ := cluster.Network().APIServerIPs() // a bad range has none
+	for _, a := range slices.Concat(serviceIPs, s.everHeld, s.net.addresses()) {
+		names = append(names, a.String())
+	}
+	return names
+}
+
+// staticPods returns the control plane's pods, which the kubelet starts once etcd is up.
+func (s *system) staticPods() []kube.StaticPod {
+	if !s.kubelet.running || !s.controlPlane() || !s.kubelet.apiServer && s.kubelet.etcdHealthy.IsZero() {
+		return nil
+	}
+	cluster, switches, ready := s.config.Cluster(), s.config.Machine().Controlplane(), s.apiServerReady()
+	pods := []kube.StaticPod{{Name: "kube-apiserver", Image: cluster.APIServer().Image(), Ready: ready}}
+	if !switches.ControllerManager().Disabled() {
+		pods = append(pods, kube.StaticPod{Name: "kube-controller-manager", Image: cluster.ControllerManager().Image(), Ready: ready})
+	}
+	if !switches.Scheduler().Disabled() {
+		pods = append(pods, kube.StaticPod{Name: "kube-scheduler", Image: cluster.Scheduler().Image(), Ready: ready})
+	}
+	return pods
+}
+
+// publish tells Kubernetes what its kubelets would.
+func (c *etcdCluster) publish() {
+	f := c.fleet
+	for _, h := range c.kubelets {
+		h.kubelet.Silent = true
+	}
+	for _, s := range f.configured() {
+		if s.kubelet.cluster != c || s.config.Machine().Kubelet().SkipNodeRegistration() {
+			continue
+		}
+		hw := s.machine.hw
+		c.kubelets[s.nodeName()] = &heartbeat{kubelet: kube.Kubelet{
+			Name: s.nodeName(), Address: s.nodeIP(), Config: s.config, Ready: s.kubelet.ready,
+			BootID: s.bootID, UUID: hw.UUID, Cores: hw.Cores, Memory: hw.Memory,
+			Version: tagOf(s.config.Machine().Kubelet().Image()),
+			OSImage: fmt.Sprintf("Talos (%s)", s.image.Version), Kernel: s.release.kernel + "-talos",
+			StaticPods: s.staticPods(), Budgeted: s.machine.suffers(f.faults.pdb),
+		}}
+	}
+	var view kube.View
+	for name, h := range c.kubelets {
+		if f.held(&h.silent, h.kubelet.Silent, nodeGraceTime) {
+			delete(c.kubelets, name)
+		} else {
+			view.Kubelets = append(view.Kubelets, h.kubelet)
+		}
+	}
+	slices.SortFunc(view.Kubelets, func(a, b kube.Kubelet) int { return strings.Compare(a.Name, b.Name) })
+	if s := c.apiServer(); s != nil {
+		view.ControlPlane = s.config
+	}
+	c.kube.Update(view)
+}

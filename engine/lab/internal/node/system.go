@@ -1,0 +1,236 @@
+package node
+
+import (
+	"bytes"
+	"cmp"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/cosi-project/runtime/pkg/resource"
+	"github.com/cosi-project/runtime/pkg/state"
+	"github.com/google/uuid"
+	"github.com/siderolabs/talos/pkg/machinery/config"
+	"github.com/siderolabs/talos/pkg/machinery/resources/block"
+	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
+
+	"github.com/talwiz/talwiz/engine/lab/internal/world"
+)
+
+// system is one boot of Talos on a machine.
+type system struct {
+	machine *Machine
+	fleet   *Fleet
+	image   Image
+	release release
+	disk    *contents // nil when it runs from an ISO
+	bootID  string
+	booted  time.Time
+	ending  ending
+
+	config   config.Provider // nil in maintenance mode
+	fallback config.Provider // what a config in try mode reverts to
+	revertAt time.Time
+
+	net      netConfig
+	vips     []netip.Addr // those it holds now
+	everHeld []netip.Addr
+	volumes  map[string]block.VolumeStatusSpec
+
+	synced   bool
+	issuer   *world.CA // signs its Talos API certificate; a worker has to find one
+	finished bool      // the boot sequence
+	etcd     etcdProcess
+	kubelet  kubeletProcess
+	services map[string]*service
+	logs     map[string][]string
+
+	talosCert, kubeCert leafCache
+	state               state.State
+	published           map[string]resource.Resource
+}
+
+func newSystem(m *Machine, image Image, disk *contents) (*system, error) {
+	r, err := releaseOf(image.Version)
+	if err != nil {
+		return nil, err
+	}
+	st, err := newState()
+	if err != nil {
+		return nil, err
+	}
+	s := &system{
+		machine: m, fleet: m.fleet, image: image, release: r, disk: disk,
+		bootID: uuid.NewString(), booted: m.fleet.now,
+		services: map[string]*service{}, logs: map[string][]string{}, state: st,
+	}
+	s.kernel("Linux version %s-talos (simulated)", r.kernel)
+	s.kernel("[talos] Talos %s on platform %s", image.Version, image.Platform)
+	return s, nil
+}
+
+// configure makes cfg the active config and works out what follows from it
+// and from the hardware.
+func (s *system) configure(cfg config.Provider) {
+	s.config = cfg
+	s.net = s.planNetwork()
+	s.machine.hostname = s.net.hostname
+	if s.complete() && s.disk != nil {
+		s.provisionVolumes()
+	}
+	if s.controlPlane() {
+		if ca := cfg.Machine().Security().IssuingCA(); ca != nil {
+			s.issuer, _ = world.LoadCA(ca.Crt, ca.Key) // without a usable CA, apid never starts
+		}
+	}
+	s.fleet.moved = true
+}
+
+func (s *system) complete() bool { return s.config != nil && s.config.CompleteForBoot() }
+
+func (s *system) controlPlane() bool {
+	return s.complete() && s.config.Machine().Type().IsControlPlane()
+}
+
+func (s *system) mode() mode {
+	return mode{metal: s.image.Platform == "metal", installed: s.disk != nil && s.machine.phase != maintenance}
+}
+
+func (s *system) platformData() *PlatformData {
+	if d := s.machine.media.Data; d != nil && cmp.Or(d.Platform, "nocloud") == s.image.Platform {
+		return d
+	}
+	return nil
+}
+
+// clockSkew is how far ahead the clock-skew fault sets a machine's clock.
+const clockSkew = 46 * time.Minute
+
+func (s *system) skew() time.Duration {
+	if s.machine.suffers(s.fleet.faults.clockSkew) {
+		return clockSkew
+	}
+	return 0
+}
+
+func (s *system) clock() time.Time { return time.Now().Add(s.skew()) }
+
+func (s *system) advance() {
+	f := s.fleet
+	if s.fallback != nil && f.reached(s.revertAt) {
+		s.configure(s.fallback)
+		s.fallback = nil
+	}
+	set(f, &s.synced, s.synced || s.timeDisabled() || slices.ContainsFunc(s.timeServers(), s.getsTimeFrom))
+	if s.machine.phase == up {
+		set(f, &s.disk.pulled, s.disk.pulled || s.online())
+		if s.issuer == nil && !s.controlPlane() {
+			set(f, &s.issuer, s.findIssuer())
+		}
+	}
+	s.advanceEtcd()
+	s.advanceKubelet()
+}
+
+func (s *system) timeDisabled() bool {
+	return s.config != nil && s.config.NetworkTimeSyncConfig() != nil && s.config.NetworkTimeSyncConfig().Disabled()
+}
+
+func (s *system) timeServers() []string {
+	if s.config != nil {
+		if c := s.config.NetworkTimeSyncConfig(); c != nil && len(c.Servers()) > 0 {
+			return c.Servers()
+		}
+	}
+	return []string{"time.cloudflare.com"}
+}
+
+// getsTimeFrom reports whether a time server answers. On the LAN, the router does.
+func (s *system) getsTimeFrom(server string) bool {
+	if addr, err := netip.ParseAddr(server); err == nil {
+		if lan := s.net.lanOf(addr); lan != nil {
+			return addr == lan.Gateway
+		}
+	}
+	return s.online() && !s.fleet.faults.ntpBlocked.On("")
+}
+
+// findIssuer looks for a control plane whose trustd signs for this worker.
+func (s *system) findIssuer() *world.CA {
+	mine := s.config.Machine().Security()
+	for _, peer := range s.controlPlanePeers() {
+		if peer.synced && peer.issuer != nil && peer.config.Machine().Security().Token() == mine.Token() && s.trusts(peer.issuer) {
+			return peer.issuer
+		}
+	}
+	return nil
+}
+
+func (s *system) trusts(ca *world.CA) bool {
+	return slices.ContainsFunc(s.machineCAs(), func(crt []byte) bool {
+		return bytes.Equal(bytes.TrimSpace(crt), bytes.TrimSpace(ca.PEM()))
+	})
+}
+
+func (s *system) machineCAs() [][]byte {
+	var all [][]byte
+	security := s.config.Machine().Security()
+	if ca := security.IssuingCA(); ca != nil {
+		all = append(all, ca.Crt)
+	}
+	for _, ca := range security.AcceptedCAs() {
+		all = append(all, ca.Crt)
+	}
+	return all
+}
+
+// controlPlanePeers returns the other control planes that it can find and
+// reach: through discovery, or else at the cluster endpoint's host.
+func (s *system) controlPlanePeers() []*system {
+	peers := append(s.discovered(), s.fleet.at(s.resolve(s.config.Cluster().Endpoint().Hostname())))
+	return slices.DeleteFunc(peers, func(p *system) bool {
+		return p == nil || p == s || p.machine.phase != up || !p.controlPlane() ||
+			!slices.ContainsFunc(p.reachableAt(), func(a netip.Addr) bool { return s.reaches(a) && s.fleet.at(a) == p })
+	})
+}
+
+func (s *system) usesDiscovery() bool {
+	d := s.config.Cluster().Discovery()
+	return d.Enabled() && d.Registries().Service().Enabled() && s.online()
+}
+
+// discovered returns the members that the discovery service lists, itself included.
+func (s *system) discovered() []*system {
+	if !s.usesDiscovery() {
+		return nil
+	}
+	mine := s.config.Cluster()
+	return slices.DeleteFunc(s.fleet.configured(), func(p *system) bool {
+		theirs := p.config.Cluster()
+		return theirs.ID() != mine.ID() || theirs.Secret() != mine.Secret() || !p.usesDiscovery()
+	})
+}
+
+func (s *system) stage() runtime.MachineStage {
+	switch p := s.machine.phase; {
+	case p == maintenance:
+		return runtime.MachineStageMaintenance
+	case p == installing:
+		return runtime.MachineStageInstalling
+	case p == stopping:
+		return s.ending.stage
+	case s.finished:
+		return runtime.MachineStageRunning
+	}
+	return runtime.MachineStageBooting
+}
+
+func (s *system) publish() {
+	for _, a := range append(s.net.addresses(), s.vips...) {
+		if !slices.Contains(s.everHeld, a) {
+			s.everHeld = append(s.everHeld, a)
+		}
+	}
+	s.updateServices()
+	s.publishResources()
+}
