@@ -38,9 +38,9 @@ type Kubelet struct {
 	Budgeted   bool // it runs a pod that a disruption budget protects
 	StaticPods []StaticPod
 
-	BootID, UUID, Version, OSImage, Kernel string
-	Cores                                  int
-	Memory                                 uint64
+	Arch, BootID, UUID, Version, OSImage, Kernel string
+	Cores                                        int
+	Memory                                       uint64
 }
 
 // StaticPod is a control plane component.

@@ -61,7 +61,7 @@ func (r *round) syncNodes() {
 
 func (k *Kubelet) register() *core.Node {
 	node := &core.Node{ObjectMeta: metav1.ObjectMeta{Name: k.Name, Labels: map[string]string{
-		core.LabelHostname: k.Name, core.LabelOSStable: "linux", core.LabelArchStable: "amd64",
+		core.LabelHostname: k.Name, core.LabelOSStable: "linux", core.LabelArchStable: k.Arch,
 	}}}
 	kubelet := k.Config.Machine().Kubelet()
 	for pair := range strings.SplitSeq(kubelet.ExtraArgs()["node-labels"], ",") {
@@ -96,7 +96,7 @@ func (k *Kubelet) report(node *core.Node) {
 	status.Allocatable = status.Capacity
 	status.NodeInfo = core.NodeSystemInfo{
 		BootID: k.BootID, SystemUUID: k.UUID, KubeletVersion: k.Version, OSImage: k.OSImage, KernelVersion: k.Kernel,
-		OperatingSystem: "linux", Architecture: "amd64", ContainerRuntimeVersion: "containerd://simulated",
+		OperatingSystem: "linux", Architecture: k.Arch, ContainerRuntimeVersion: "containerd://simulated",
 	}
 	if k.Ready {
 		setReady(node, core.ConditionTrue, "KubeletReady", "kubelet is posting ready status")

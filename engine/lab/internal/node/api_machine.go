@@ -24,7 +24,7 @@ type machineAPI struct {
 func (machineAPI) Version(ctx context.Context, _ *emptypb.Empty) (*machine.VersionResponse, error) {
 	return look(ctx, func(s *system) (*machine.VersionResponse, error) {
 		return &machine.VersionResponse{Messages: []*machine.Version{{
-			Version:  &machine.VersionInfo{Tag: s.image.Version, Sha: "simulated", Os: "linux", Arch: "amd64"},
+			Version:  &machine.VersionInfo{Tag: s.image.Version, Sha: "simulated", Os: "linux", Arch: s.machine.arch()},
 			Platform: &machine.PlatformInfo{Name: s.image.Platform, Mode: s.mode().String()},
 			Features: &machine.FeaturesInfo{Rbac: true},
 		}}}, nil

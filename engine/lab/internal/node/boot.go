@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"compress/gzip"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"io"
@@ -101,7 +102,7 @@ func (m *Machine) advance() {
 // boot does the firmware's work: it starts Talos from the first medium that has it.
 func (m *Machine) boot() {
 	switch {
-	case !m.hw.CPUv2:
+	case !m.hw.CPUv2 && m.arch() == amd64:
 		m.getStuck("boot loop: the CPU is not x86-64-v2")
 		return
 	case m.hw.SecureBoot:
@@ -138,6 +139,10 @@ func (m *Machine) boot() {
 
 // run starts Talos, which looks for a config on its disk and then in user data.
 func (m *Machine) run(image Image, disk *contents) {
+	if cmp.Or(image.Arch, amd64) != m.arch() {
+		m.getStuck("no bootable device: the image is for another architecture")
+		return
+	}
 	s, err := newSystem(m, image, disk)
 	if err != nil {
 		m.getStuck(err.Error())
@@ -151,10 +156,10 @@ func (m *Machine) run(image Image, disk *contents) {
 		return
 	}
 	data := s.platformData()
-	if data == nil || data.UserData == nil || bytes.HasPrefix(data.UserData, []byte("#cloud-config")) {
+	if data == nil || data.UserData == nil || len(data.UserData) == 0 && data.Platform != "nocloud" && data.Platform != "" || bytes.HasPrefix(data.UserData, []byte("#cloud-config")) {
 		return
 	}
-	cfg, err := s.release.parse(gunzip(data.UserData))
+	cfg, err := s.release.parse(unpack(data.UserData))
 	if err == nil {
 		_, err = cfg.Validate(s.mode())
 	}
@@ -197,6 +202,7 @@ func (m *Machine) install() error {
 	if _, err := releaseOf(image.Version); err != nil {
 		return err
 	}
+	image.Arch = m.arch()
 	*disk = contents{id: disk.id, image: &image, config: s.config}
 	m.run(image, disk)
 	return nil
@@ -215,7 +221,11 @@ func (f *Fleet) installer(reference string) (Image, error) {
 	return Image{}, fmt.Errorf("failed to pull image %q: not found", reference)
 }
 
-func gunzip(data []byte) []byte {
+// unpack undoes the base64 and gzip that user data may come in.
+func unpack(data []byte) []byte {
+	if decoded, err := base64.StdEncoding.AppendDecode(nil, data); err == nil {
+		data = decoded
+	}
 	r, err := gzip.NewReader(bytes.NewReader(data))
 	if err != nil {
 		return data
@@ -229,4 +239,4 @@ func gunzip(data []byte) []byte {
 
 var secretField = regexp.MustCompile(`PRIVATE KEY|\b(token|apiToken|secret|\w+EncryptionSecret|key|password)"?:[ \t]*"?\w`)
 
-func holdsSecret(userData []byte) bool { return secretField.Match(gunzip(userData)) }
+func holdsSecret(userData []byte) bool { return secretField.Match(unpack(userData)) }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/siderolabs/talos/pkg/machinery/config"
 	"github.com/siderolabs/talos/pkg/machinery/config/machine"
+	"github.com/siderolabs/talos/pkg/machinery/constants"
 
 	"github.com/talwiz/talwiz/engine/lab/internal/kube"
 )
@@ -81,11 +82,26 @@ func (m *member) system() *system {
 	return nil
 }
 
-// connected reports whether the member runs and its peers can reach it.
+// connected reports whether the member runs, and either another voter
+// can reach it or there is none to try.
 func (m *member) connected() bool {
 	s := m.system()
-	return s != nil && (len(m.cluster.members) == 1 ||
-		slices.ContainsFunc(m.peers, func(a netip.Addr) bool { return m.cluster.fleet.at(a) == s }))
+	if s == nil {
+		return false
+	}
+	alone := !m.learner
+	for _, other := range m.cluster.members {
+		if other == m || other.learner {
+			continue
+		}
+		if from := other.system(); from != nil {
+			if slices.ContainsFunc(m.peers, func(a netip.Addr) bool { return from.connect(a, constants.EtcdPeerPort) == s }) {
+				return true
+			}
+			alone = false
+		}
+	}
+	return alone
 }
 
 func (m *member) healthy() bool {

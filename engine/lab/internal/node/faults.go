@@ -1,6 +1,8 @@
 package node
 
 import (
+	"errors"
+
 	"github.com/siderolabs/talos/pkg/machinery/config/configloader"
 	"github.com/siderolabs/talos/pkg/machinery/config/encoder"
 	"github.com/siderolabs/talos/pkg/machinery/config/types/v1alpha1"
@@ -34,7 +36,7 @@ func (f *Fleet) registerFaults() {
 	}
 	r.Register(world.Fault{Name: "vip-failover", Help: "Each VIP moves to the next control plane", Inject: func(string) (err error) {
 		f.change(func() { err = f.failOverVIPs() })
-		return err
+		return errors.Join(err, f.await(f.world.Context(), func() bool { return len(f.errands) == 0 }))
 	}})
 	r.Watch(func() { f.change(func() {}) })
 }

@@ -31,6 +31,7 @@ const (
 	apiServerTime = 25 * time.Second
 	nodeReadyTime = 15 * time.Second
 	nodeGraceTime = 50 * time.Second // a silent node is then NotReady
+	vipRetryTime  = 5 * time.Second
 	vipLeaseTime  = 60 * time.Second
 	etcdTimeout   = 7 * time.Second
 )
@@ -49,6 +50,8 @@ type Fleet struct {
 	serial     int
 	machines   []*Machine
 	clusters   []*etcdCluster
+	balancers  []*Balancer
+	errands    []func()              // calls to clouds; the first is under way
 	bootstraps map[string]*bootstrap // by etcd CA
 	now, next  time.Time             // of this settling, and of the next one due
 	moved      bool
@@ -189,12 +192,12 @@ func (f *Fleet) held(since *time.Time, condition bool, d time.Duration) bool {
 	return f.reached(since.Add(f.world.Clock.Scale(d)))
 }
 
-// at returns the system that answers at an address, or nil.
+// at returns the system that answers at an address outside private LANs, or nil.
 func (f *Fleet) at(addr netip.Addr) *system {
 	holder := f.world.Net.Holder(addr.String())
 	var found *system
 	for _, m := range f.machines {
-		has := m.sys != nil && slices.Contains(m.sys.reachableAt(), addr)
+		has := m.sys != nil && slices.Contains(m.sys.exposedAt(), addr)
 		switch {
 		case m.host == holder && has:
 			return m.sys

@@ -11,6 +11,8 @@ type Hardware struct {
 	Name                          string // what the platform calls it; faults and the ledger use this name
 	UUID                          string // SMBIOS
 	Serial, Manufacturer, Product string // SMBIOS, optional
+	Arch                          string // amd64 by default, or arm64
+	Cloud                         Cloud  // nil unless the platform has an API that moves VIPs
 	Cores                         int
 	Memory                        uint64 // bytes
 	CPUv2                         bool   // without x86-64-v2 Talos boot-loops
@@ -29,6 +31,34 @@ type Link struct {
 	Driver string     // virtio_net by default
 
 	Unplugged bool // it has no cable
+
+	// Lease is what DHCP gives this card in place of an address from the LAN's
+	// pool, such as a cloud's /32. A routed LAN delivers no other.
+	Lease netip.Prefix
+	// Firewall guards the card against the door and other machines; nil lets all in.
+	Firewall *Firewall
+}
+
+// Firewall drops all inbound TCP that no rule allows. Give the machine a new
+// one with SetHardware instead of changing it.
+type Firewall struct{ Allow []Rule }
+
+// Rule allows a range of ports from some sources.
+type Rule struct {
+	FirstPort, LastPort int
+	Sources             []netip.Prefix
+}
+
+// Cloud is the API that a machine calls when it wins or gives up a VIP that its
+// config marks as hcloud's. Calls come one at a time from a goroutine that
+// holds no lock, so they may call back into machines. Like Talos's, they use
+// the token in the config, which may be wrong.
+type Cloud interface {
+	// AcquireVIP moves the alias or floating IP to this machine. Only once it
+	// succeeds does the machine answer there; a failure is logged and retried.
+	AcquireVIP(vip netip.Addr, token string) error
+	// ReleaseVIP is called by a holder that resigns. One that crashes does not call.
+	ReleaseVIP(vip netip.Addr, token string) error
 }
 
 // Disk is a block device. Its contents stay with its ID when hardware changes.
@@ -46,6 +76,7 @@ type Disk struct {
 // Image is a build of Talos: a disk image, an ISO or an installer.
 type Image struct {
 	Platform   string   // metal, nocloud, hcloud, vmware
+	Arch       string   // amd64 by default, or arm64; an installer serves both
 	Version    string   // v1.12.6
 	Schematic  string   // empty for a stock image
 	Extensions []string // siderolabs/qemu-guest-agent
@@ -64,12 +95,14 @@ type Boot struct {
 
 // PlatformData is what a cloud-init drive or a metadata service tells a machine.
 type PlatformData struct {
-	Platform    string // the one kind of image that reads it; nocloud by default
-	Hostname    string
-	InstanceID  string
-	Links       []PlatformLink // a link left out uses DHCP
-	Nameservers []netip.Addr
-	UserData    []byte // nil if absent
+	Platform     string // the one kind of image that reads it; nocloud by default
+	Hostname     string
+	InstanceID   string
+	ProviderID   string // hcloud://42
+	Region, Zone string
+	Links        []PlatformLink // a link left out uses DHCP
+	Nameservers  []netip.Addr
+	UserData     []byte // nil if absent
 }
 
 // PlatformLink configures the link with this MAC.
@@ -77,6 +110,7 @@ type PlatformLink struct {
 	MAC     string
 	Address netip.Prefix // the zero value means DHCP
 	Gateway netip.Addr
+	IPv6    netip.Prefix // held beside the other address; nothing is delivered to it
 }
 
 // Interface is a link as the guest agent reports it.

@@ -72,11 +72,11 @@ func (s *system) apiServerReady() bool { return s.kubelet.apiServer && s.member(
 // get there through the endpoint once; after that KubePrism tries every control plane.
 func (s *system) findKubernetes() *etcdCluster {
 	mine := s.config.Cluster()
-	host, port := mine.Endpoint().Hostname(), cmp.Or(mine.Endpoint().Port(), "443")
-	addr := s.resolve(host)
-	if server := s.fleet.at(addr); server != nil && s.reaches(addr) && server.apiServerReady() {
+	host := mine.Endpoint().Hostname()
+	port, _ := strconv.Atoi(cmp.Or(mine.Endpoint().Port(), "443")) // the URL's parser has checked it
+	if server, port := s.follow(s.resolve(host), port); server != nil && server.apiServerReady() {
 		theirs := server.config.Cluster()
-		if port == strconv.Itoa(theirs.LocalAPIServerPort()) && slices.Contains(server.apiServerNames(), host) &&
+		if port == theirs.LocalAPIServerPort() && slices.Contains(server.apiServerNames(), host) &&
 			clusterCA(s.disk) == clusterCA(server.disk) &&
 			mine.Token().ID() == theirs.Token().ID() && mine.Token().Secret() == theirs.Token().Secret() {
 			return server.member().cluster
@@ -145,7 +145,7 @@ func (c *etcdCluster) publish() {
 		hw := s.machine.hw
 		c.kubelets[s.nodeName()] = &heartbeat{kubelet: kube.Kubelet{
 			Name: s.nodeName(), Address: s.nodeIP(), Config: s.config, Ready: s.kubelet.ready,
-			BootID: s.bootID, UUID: hw.UUID, Cores: hw.Cores, Memory: hw.Memory,
+			Arch: s.machine.arch(), BootID: s.bootID, UUID: hw.UUID, Cores: hw.Cores, Memory: hw.Memory,
 			Version: tagOf(s.config.Machine().Kubelet().Image()),
 			OSImage: fmt.Sprintf("Talos (%s)", s.image.Version), Kernel: s.release.kernel + "-talos",
 			StaticPods: s.staticPods(), Budgeted: s.machine.suffers(f.faults.pdb),

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/netip"
@@ -13,7 +14,10 @@ import (
 // ErrNoAgent means that no guest agent answers inside the machine.
 var ErrNoAgent = errors.New("the guest agent is not running")
 
-const guestAgent = "siderolabs/qemu-guest-agent"
+const (
+	guestAgent = "siderolabs/qemu-guest-agent"
+	amd64      = "amd64"
+)
 
 // Machine is one computer, virtual or not.
 type Machine struct {
@@ -61,6 +65,8 @@ func (m *Machine) fit(hw Hardware) {
 	}
 	m.hw, m.disks = hw, disks
 }
+
+func (m *Machine) arch() string { return cmp.Or(m.hw.Arch, amd64) }
 
 // PowerOn starts the machine and returns at once; booting takes its own time.
 // It does nothing to a machine that is on.
@@ -162,12 +168,16 @@ func (m *Machine) AgentInterfaces() ([]Interface, error) {
 func (m *Machine) publish() {
 	var addresses []netip.Addr
 	if m.sys != nil {
-		addresses = m.sys.reachableAt()
+		addresses = m.sys.exposedAt()
+		m.host.Filter(m.sys.doorFilter())
 		m.sys.publish()
 	}
 	// A server that is stopping in good order gets to send its last replies.
 	stopping := m.listenTalos()
 	m.listenKubernetes()
+	if m.unplugged || m.sys == nil && !stopping {
+		m.host.Release(throughBalancer)
+	}
 	for _, a := range m.claimed {
 		switch {
 		case m.unplugged, !slices.Contains(addresses, a) && !stopping:

@@ -28,6 +28,7 @@ func (s *system) planNetwork() netConfig {
 				if strings.EqualFold(p.MAC, l.status.HardwareAddr.String()) {
 					l.configured, l.dhcp = true, !p.Address.IsValid()
 					l.add(p.Address)
+					l.add(p.IPv6)
 					l.gateway = p.Gateway
 				}
 			}
@@ -50,8 +51,11 @@ func (s *system) planNetwork() netConfig {
 		if !l.dhcp || l.lan == nil {
 			continue
 		}
-		if lease, ok := l.lan.Lease(l.status.HardwareAddr.String()); ok {
-			l.add(lease)
+		lease := l.lease
+		if !lease.IsValid() {
+			lease, _ = l.lan.Lease(l.status.HardwareAddr.String()) // none is the zero value
+		}
+		if l.add(lease); lease.IsValid() && !l.lan.Private {
 			l.gateway = cmp.Or(l.gateway, l.lan.Gateway)
 			n.nameservers = []netip.Addr{l.lan.Gateway}
 		}
@@ -100,7 +104,7 @@ func (s *system) physicalLinks() []*link {
 			name = cmp.Or(hw.Name, fmt.Sprintf("ens%d", 18+i))
 		}
 		mac, _ := net.ParseMAC(hw.MAC) // a card without a MAC matches no selector
-		links = append(links, &link{name: name, lan: hw.LAN, status: network.LinkStatusSpec{
+		links = append(links, &link{name: name, lan: hw.LAN, lease: hw.Lease, firewall: hw.Firewall, status: network.LinkStatusSpec{
 			Index: uint32(i + 2), Type: nethelpers.LinkEther, MTU: 1500,
 			Flags:        nethelpers.LinkFlags(nethelpers.LinkUp),
 			HardwareAddr: nethelpers.HardwareAddr(mac), PermanentAddr: nethelpers.HardwareAddr(mac),
@@ -196,7 +200,11 @@ func (n *netConfig) applyDevice(d config.Device) {
 		}
 		if d.VIPConfig() != nil {
 			if vip, err := netip.ParseAddr(d.VIPConfig().IP()); err == nil {
-				l.vips = append(l.vips, vip)
+				token := ""
+				if hcloud := d.VIPConfig().HCloud(); hcloud != nil {
+					token = hcloud.APIToken()
+				}
+				l.addVIP(vip, token)
 			}
 		}
 	}
@@ -240,8 +248,12 @@ func (n *netConfig) applyDocuments(cfg config.Config) {
 		}
 	}
 	for _, doc := range cfg.NetworkVirtualIPConfigs() {
+		token := ""
+		if hcloud, ok := doc.(config.NetworkHCloudVIPConfig); ok {
+			token = hcloud.HCloudAPIToken()
+		}
 		for _, l := range n.named(doc.Link()) {
-			l.vips = append(l.vips, doc.VIP())
+			l.addVIP(doc.VIP(), token)
 		}
 	}
 }
@@ -260,7 +272,7 @@ func (n *netConfig) virtual(name, kind string, members []*link) []*link {
 	}}
 	for _, member := range members {
 		if l.lan == nil {
-			l.lan, l.status.HardwareAddr = member.lan, member.status.HardwareAddr
+			l.lan, l.lease, l.firewall, l.status.HardwareAddr = member.lan, member.lease, member.firewall, member.status.HardwareAddr
 		}
 		member.configured, member.dhcp, member.status.MasterIndex = true, false, l.status.Index
 	}

@@ -25,7 +25,10 @@ type link struct {
 	status    network.LinkStatusSpec
 	addresses []netip.Prefix
 	gateway   netip.Addr
-	vips      []netip.Addr // those it stands for election to
+	vips      []netip.Addr          // those it stands for election to
+	tokens    map[netip.Addr]string // of the VIPs that a cloud has to move
+	lease     netip.Prefix
+	firewall  *Firewall
 
 	configured, dhcp bool
 }
@@ -40,12 +43,28 @@ func (l *link) down() {
 	l.lan, l.status.LinkState, l.status.OperationalState = nil, false, nethelpers.OperStateDown
 }
 
-// works reports whether the link's network would deliver to addr.
-func (l *link) works(addr netip.Addr) bool { return l.lan != nil && l.lan.Subnet.Contains(addr) }
+func (l *link) addVIP(vip netip.Addr, token string) {
+	l.vips = append(l.vips, vip)
+	if token != "" {
+		if l.tokens == nil {
+			l.tokens = map[netip.Addr]string{}
+		}
+		l.tokens[vip] = token
+	}
+}
 
-// onLink reports whether the link can talk to addr without a router.
+// works reports whether the link's network would deliver to it at addr.
+func (l *link) works(addr netip.Addr) bool {
+	if l.lan != nil && l.lan.Routed {
+		return addr == l.lease.Addr() || l.tokens[addr] != ""
+	}
+	return l.lan != nil && l.lan.Subnet.Contains(addr)
+}
+
+// onLink reports whether the link can talk to addr without a default route.
 func (l *link) onLink(addr netip.Addr) bool {
-	return l.works(addr) && slices.ContainsFunc(l.addresses, func(p netip.Prefix) bool { return l.works(p.Addr()) && p.Contains(addr) })
+	return l.lan != nil && (l.lan.Subnet.Contains(addr) || addr == l.lan.Gateway) &&
+		slices.ContainsFunc(l.addresses, func(p netip.Prefix) bool { return l.works(p.Addr()) && (l.lan.Routed || p.Contains(addr)) })
 }
 
 func (l *link) resource() *network.LinkStatus {
@@ -76,7 +95,7 @@ func (n *netConfig) lanOf(addr netip.Addr) *world.LAN {
 }
 
 func (n *netConfig) routed() bool {
-	return slices.ContainsFunc(n.links, func(l *link) bool { return l.onLink(l.gateway) && l.gateway == l.lan.Gateway })
+	return slices.ContainsFunc(n.links, func(l *link) bool { return l.onLink(l.gateway) && l.gateway == l.lan.Gateway && !l.lan.Private })
 }
 
 func (n *netConfig) fqdn() string { return strings.TrimSuffix(n.hostname+"."+n.domain, ".") }
@@ -90,21 +109,6 @@ func (s *system) addressesOn(l *link) []netip.Prefix {
 	}
 	return all
 }
-
-// reachableAt returns the addresses at which others can reach the system.
-func (s *system) reachableAt() []netip.Addr {
-	var all []netip.Addr
-	for _, l := range s.net.links {
-		for _, p := range s.addressesOn(l) {
-			if l.works(p.Addr()) {
-				all = append(all, p.Addr())
-			}
-		}
-	}
-	return all
-}
-
-func (s *system) reaches(addr netip.Addr) bool { return s.net.lanOf(addr) != nil || s.net.routed() }
 
 // online reports whether the system can resolve and reach Internet services.
 // On the LAN, only the router answers DNS.

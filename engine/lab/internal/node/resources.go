@@ -48,6 +48,7 @@ func (s *system) runtimeResources() []resource.Resource {
 	platform := runtime.PlatformMetadataSpec{Platform: s.image.Platform}
 	if data := s.platformData(); data != nil {
 		platform.Hostname, platform.InstanceID = data.Hostname, data.InstanceID
+		platform.ProviderID, platform.Region, platform.Zone = data.ProviderID, data.Region, data.Zone
 	}
 	all := []resource.Resource{
 		with(runtime.NewVersion(), runtime.VersionSpec{Version: s.image.Version}),

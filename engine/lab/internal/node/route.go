@@ -10,6 +10,7 @@ import (
 
 	"github.com/siderolabs/talos/pkg/machinery/api/common"
 	"github.com/siderolabs/talos/pkg/machinery/api/machine"
+	"github.com/siderolabs/talos/pkg/machinery/constants"
 	"github.com/siderolabs/talos/pkg/machinery/role"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
@@ -143,12 +144,12 @@ func (p *port) dial(target string) (to *port, err error) {
 	dialing := "Error while dialing: dial tcp " + net.JoinHostPort(target, "50000") + ": connect: "
 	const handshake = "authentication handshake failed: tls: failed to verify certificate: x509: "
 	addr := s.resolve(target)
-	switch other := s.fleet.at(addr); {
+	switch other := s.connect(addr, constants.ApidPort); {
 	case !addr.IsValid():
 		return nil, status.Error(codes.Unavailable, "name resolver error: produced zero addresses")
-	case !s.reaches(addr) || s.fleet.world.Net.Holder(addr.String()) == nil:
+	case other == nil:
 		return nil, fail(dialing + "no route to host")
-	case other == nil || other.machine.talosAPI == nil:
+	case other.machine.talosAPI == nil:
 		return nil, fail(dialing + "connection refused")
 	case other.machine.talosAPI.maintenance || !s.trusts(other.issuer):
 		return nil, fail(handshake + "certificate signed by unknown authority")

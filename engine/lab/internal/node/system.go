@@ -11,6 +11,7 @@ import (
 	"github.com/cosi-project/runtime/pkg/state"
 	"github.com/google/uuid"
 	"github.com/siderolabs/talos/pkg/machinery/config"
+	"github.com/siderolabs/talos/pkg/machinery/constants"
 	"github.com/siderolabs/talos/pkg/machinery/resources/block"
 	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
 
@@ -185,12 +186,21 @@ func (s *system) machineCAs() [][]byte {
 }
 
 // controlPlanePeers returns the other control planes that it can find and
-// reach: through discovery, or else at the cluster endpoint's host.
+// reach: through discovery, through Kubernetes, or at the cluster endpoint's host.
 func (s *system) controlPlanePeers() []*system {
-	peers := append(s.discovered(), s.fleet.at(s.resolve(s.config.Cluster().Endpoint().Hostname())))
+	port := constants.TrustdPort
+	if s.controlPlane() {
+		port = constants.EtcdClientPort
+	}
+	peers := append(s.discovered(), s.connect(s.resolve(s.config.Cluster().Endpoint().Hostname()), port))
+	if c := s.kubelet.cluster; c != nil {
+		for _, m := range c.members {
+			peers = append(peers, m.machine.sys)
+		}
+	}
 	return slices.DeleteFunc(peers, func(p *system) bool {
 		return p == nil || p == s || p.machine.phase != up || !p.controlPlane() ||
-			!slices.ContainsFunc(p.reachableAt(), func(a netip.Addr) bool { return s.reaches(a) && s.fleet.at(a) == p })
+			!slices.ContainsFunc(p.reachableAt(), func(a netip.Addr) bool { return s.connect(a, port) == p })
 	})
 }
 

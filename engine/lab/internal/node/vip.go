@@ -1,6 +1,8 @@
 package node
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"net/netip"
 	"slices"
@@ -11,6 +13,8 @@ import (
 type election struct {
 	holder *system
 	lapsed time.Time // when the holder stopped renewing its lease
+	token  string    // with which the holder calls its cloud
+	retry  time.Time // when it tries that again
 }
 
 // candidates returns the systems that stand for each VIP, in member order.
@@ -37,6 +41,9 @@ func (c *etcdCluster) advanceVIPs() {
 	}
 	for vip, e := range c.vips {
 		if slices.Contains(candidates[vip], e.holder) {
+			if !e.retry.IsZero() && c.fleet.reached(e.retry) {
+				e.acquire(vip)
+			}
 			continue
 		}
 		// A holder that is still there resigns. One that crashed keeps its lease.
@@ -53,19 +60,77 @@ func (c *etcdCluster) advanceVIPs() {
 }
 
 func (c *etcdCluster) hand(vip netip.Addr, to *system) {
-	e := c.vips[vip]
+	f, e := c.fleet, c.vips[vip]
 	if e.holder == to {
 		return
 	}
-	if from := e.holder; from != nil {
+	if from := e.holder; from != nil && from.machine.sys == from {
 		from.vips = slices.DeleteFunc(from.vips, func(a netip.Addr) bool { return a == vip })
 		from.kernel("[talos] removing shared IP %s", vip)
+		if cloud, token := from.machine.hw.Cloud, e.token; cloud != nil && token != "" {
+			f.errand(func() error { return cloud.ReleaseVIP(vip, token) }, from.vipFailed)
+		}
 	}
+	*e, f.moved = election{holder: to}, true
 	if to != nil {
-		to.vips = append(to.vips, vip)
-		to.kernel("[talos] enabled shared IP %s", vip)
+		e.acquire(vip)
 	}
-	*e, c.fleet.moved = election{holder: to}, true
+}
+
+// acquire has the winner take the address, through its cloud if it has to.
+func (e *election) acquire(vip netip.Addr) {
+	s, f := e.holder, e.holder.fleet
+	enable := func() {
+		if !slices.Contains(s.vips, vip) {
+			s.vips = append(s.vips, vip)
+			s.kernel("[talos] enabled shared IP %s", vip)
+		}
+	}
+	e.retry, e.token = time.Time{}, ""
+	for _, l := range s.net.links {
+		e.token = cmp.Or(e.token, l.tokens[vip])
+	}
+	switch cloud, token := s.machine.hw.Cloud, e.token; {
+	case token == "":
+		enable()
+	case cloud == nil:
+		s.vipFailed(errors.New("error downloading instance-id: no route to host"))
+	default:
+		f.errand(func() error { return cloud.AcquireVIP(vip, token) }, func(err error) {
+			switch s.vipFailed(err); {
+			case e.holder != s:
+			case err == nil:
+				enable()
+			default: // never at once, or a wrong token would keep a lab with no delays spinning
+				e.retry = f.now.Add(max(f.world.Clock.Scale(vipRetryTime), time.Second))
+			}
+		})
+	}
+}
+
+func (s *system) vipFailed(err error) {
+	if err != nil {
+		s.kernel("[talos] campaign failure: %v", err)
+	}
+}
+
+// errand makes a call to a cloud outside the fleet's lock, after those asked
+// for earlier, and hands its outcome to done under the lock.
+func (f *Fleet) errand(call func() error, done func(error)) {
+	start := func() { f.world.Go(func(context.Context) { f.runErrand(call, done) }) }
+	if f.errands = append(f.errands, start); len(f.errands) == 1 {
+		start()
+	}
+}
+
+func (f *Fleet) runErrand(call func() error, done func(error)) {
+	err := call()
+	f.change(func() {
+		done(err)
+		if f.errands = f.errands[1:]; len(f.errands) > 0 {
+			f.errands[0]()
+		}
+	})
 }
 
 // failOverVIPs has each holder resign. With no rival it wins again.

@@ -72,7 +72,7 @@ type conn struct {
 
 func pipe(hostport string) (client, server *conn) {
 	up, down := &stream{}, &stream{}
-	const operator = "203.0.113.250:49152"
+	const operator = Operator + ":49152"
 	return &conn{in: down, out: up, local: operator, remote: address(hostport)},
 		&conn{in: up, out: down, local: address(hostport), remote: operator}
 }

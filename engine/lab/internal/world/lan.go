@@ -6,12 +6,18 @@ import (
 	"sync"
 )
 
-// LAN is one layer-2 network that links can be plugged into.
+// LAN is one network that links can be plugged into.
 type LAN struct {
 	Subnet  netip.Prefix
 	Gateway netip.Addr // also the DNS server that DHCP hands out
 	// DHCPFirst and DHCPLast bound the pool. Without them there is no server.
 	DHCPFirst, DHCPLast netip.Addr
+	// Routed is a cloud's layer-3 network. It delivers only the addresses that
+	// the platform assigned, so a layer-2 VIP does not work on it.
+	Routed bool
+	// Private has no way in or out: the door does not reach it, and its DHCP
+	// gives no default route. Two private LANs may use the same addresses.
+	Private bool
 
 	mu     sync.Mutex
 	leases map[netip.Addr]string

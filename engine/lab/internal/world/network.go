@@ -17,6 +17,9 @@ var (
 	ErrNoRoute = errors.New("no route to host")   // nothing holds the address
 )
 
+// Operator is the address from which every client of the door seems to come.
+const Operator = "203.0.113.250"
+
 // Network connects dialers to hosts in memory. An address is an IP or a DNS name.
 type Network struct {
 	mu      sync.Mutex
@@ -33,6 +36,7 @@ type Host struct {
 	net   *Network
 	ports map[int]*listener
 	conns map[*conn]string // to the address that was dialled
+	admit func(address string, port int) bool
 }
 
 // NewHost adds a host that claims the given addresses.
@@ -93,6 +97,13 @@ func (h *Host) Release(address string) {
 	}
 }
 
+// Filter makes the host silent wherever admit, which must not block, reports false.
+func (h *Host) Filter(admit func(address string, port int) bool) {
+	h.net.mu.Lock()
+	defer h.net.mu.Unlock()
+	h.admit = admit
+}
+
 // Listen opens a port, in place of any listener that had it. Closing the
 // listener leaves accepted connections open.
 func (h *Host) Listen(port int) net.Listener {
@@ -123,9 +134,21 @@ func (n *Network) DialContext(_ context.Context, _, hostport string) (net.Conn, 
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	h := n.holder(address)
-	if h == nil || n.closed {
+	if h == nil || n.closed || h.admit != nil && !h.admit(address, port) {
 		return nil, fmt.Errorf("dial tcp %s: %w", hostport, ErrNoRoute)
 	}
+	return h.dial(address, port)
+}
+
+// Dial connects to the host from inside its own network, past any filter.
+func (h *Host) Dial(address string, port int) (net.Conn, error) {
+	h.net.mu.Lock()
+	defer h.net.mu.Unlock()
+	return h.dial(address, port)
+}
+
+func (h *Host) dial(address string, port int) (net.Conn, error) {
+	n, hostport := h.net, net.JoinHostPort(address, strconv.Itoa(port))
 	if l := h.ports[port]; l != nil {
 		client, server := pipe(hostport)
 		server.closed = func() {

@@ -1,0 +1,100 @@
+package node
+
+import (
+	"net/netip"
+	"slices"
+
+	"github.com/talwiz/talwiz/engine/lab/internal/world"
+)
+
+// deliveredOn returns the addresses at which a link's network delivers to the system.
+func (s *system) deliveredOn(l *link) []netip.Addr {
+	var all []netip.Addr
+	for _, p := range s.addressesOn(l) {
+		if l.works(p.Addr()) {
+			all = append(all, p.Addr())
+		}
+	}
+	return all
+}
+
+// reachableAt returns the addresses at which some other machine could reach the system.
+func (s *system) reachableAt() []netip.Addr {
+	var all []netip.Addr
+	for _, l := range s.net.links {
+		all = append(all, s.deliveredOn(l)...)
+	}
+	return all
+}
+
+// exposedAt is reachableAt without the private LANs.
+func (s *system) exposedAt() []netip.Addr {
+	var all []netip.Addr
+	for _, l := range s.net.links {
+		if l.lan != nil && !l.lan.Private {
+			all = append(all, s.deliveredOn(l)...)
+		}
+	}
+	return all
+}
+
+func (s *system) linkAt(addr netip.Addr) *link {
+	for _, l := range s.net.links {
+		if slices.Contains(s.deliveredOn(l), addr) {
+			return l
+		}
+	}
+	return nil
+}
+
+// connect returns the system that a connection from this one ends at, or nil.
+func (s *system) connect(addr netip.Addr, port int) *system {
+	lan := s.net.lanOf(addr)
+	if lan != nil && lan.Private {
+		for _, m := range s.fleet.machines {
+			if m.sys == nil {
+				continue
+			}
+			if l := m.sys.linkAt(addr); l != nil && l.lan == lan {
+				return m.sys
+			}
+		}
+		return nil
+	}
+	other := s.fleet.at(addr)
+	if other == nil || lan == nil && !s.net.routed() {
+		return nil
+	}
+	firewall := other.linkAt(addr).firewall
+	if other == s || slices.ContainsFunc(s.exposedAt(), func(from netip.Addr) bool { return firewall.admits(from, port) }) {
+		return other
+	}
+	return nil
+}
+
+// follow is connect through any load balancer, which may change the port.
+func (s *system) follow(addr netip.Addr, port int) (*system, int) {
+	for _, b := range s.fleet.balancers {
+		c := b.config
+		if addr.IsValid() && (addr == c.Public && s.net.routed() || addr == c.Private && c.LAN != nil && s.net.lanOf(addr) == c.LAN) {
+			return b.pick(port), c.Ports[port]
+		}
+	}
+	return s.connect(addr, port), port
+}
+
+func (f *Firewall) admits(from netip.Addr, port int) bool {
+	return f == nil || slices.ContainsFunc(f.Allow, func(r Rule) bool {
+		return r.FirstPort <= port && port <= r.LastPort && slices.ContainsFunc(r.Sources, func(p netip.Prefix) bool { return p.Contains(from) })
+	})
+}
+
+// doorFilter returns what the system's firewalls make of the door's clients.
+func (s *system) doorFilter() func(address string, port int) bool {
+	firewalls := map[string]*Firewall{}
+	for _, addr := range s.exposedAt() {
+		firewalls[addr.String()] = s.linkAt(addr).firewall
+	}
+	from := netip.MustParseAddr(world.Operator)
+	return func(address string, port int) bool { return firewalls[address].admits(from, port) }
+}
