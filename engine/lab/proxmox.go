@@ -1,8 +1,22 @@
 package lab
 
-// startProxmox adds the Image Factory and Proxmox VE to l.world and l.fleet.
-//
-// It gives credentials with l.setenv and cleans up with l.onClose. Wrapping the
-// API's handler in l.world.Watch("proxmox", ...) is what shows its calls to
-// Options.Trace, Before and After. The factory is also l.registry.
-func (l *Lab) startProxmox() error { return nil }
+import (
+	"github.com/talwiz/talwiz/engine/lab/internal/factory"
+	"github.com/talwiz/talwiz/engine/lab/internal/proxmox"
+)
+
+// startProxmox adds Proxmox VE, and the Image Factory that every platform uses.
+func (l *Lab) startProxmox() error {
+	images, err := factory.Start(l.world)
+	if err != nil {
+		return err
+	}
+	l.registry = images
+	cluster, err := proxmox.Start(l.world, l.fleet, l.options.PVE)
+	if err != nil {
+		return err
+	}
+	l.setenv("PROXMOX_VE_ENDPOINT", proxmox.Endpoint)
+	l.setenv("PROXMOX_VE_API_TOKEN", cluster.Token())
+	return nil
+}

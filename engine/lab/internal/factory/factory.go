@@ -34,7 +34,7 @@ var (
 	errDown     = errors.New("service unavailable")
 )
 
-// Factory is one Image Factory. It starts out knowing no schematic.
+// Factory is one Image Factory. It starts out knowing only the empty schematic.
 type Factory struct {
 	down, corrupt *world.Switch
 
@@ -48,10 +48,14 @@ func Start(w *world.World) (*Factory, error) {
 	if err != nil {
 		return nil, err
 	}
+	plain, err := parseSchematic([]byte("customization: {}"))
+	if err != nil {
+		return nil, err
+	}
 	f := &Factory{
 		down:       w.Faults.Switch("factory-down", "", "The Image Factory answers 503 to everything"),
 		corrupt:    w.Faults.Switch("corrupt-image", "", "The next image from the Image Factory has a wrong byte"),
-		schematics: map[string]schematic{},
+		schematics: map[string]schematic{plain.id(): plain},
 	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /versions", func(rw http.ResponseWriter, _ *http.Request) { reply(rw, http.StatusOK, versions()) })
@@ -60,13 +64,13 @@ func Start(w *world.World) (*Factory, error) {
 	mux.HandleFunc("GET /schematics/{id}", f.getSchematic)
 	mux.HandleFunc("GET /image/{id}/{version}/{file}", f.getImage)
 	w.Serve(w.Net.NewHost(Host).Listen(443), &tls.Config{Certificates: []tls.Certificate{cert}},
-		http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
+		w.Watch("factory", nil, http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
 			if f.down.On("") {
 				refuse(rw, errDown)
 				return
 			}
 			mux.ServeHTTP(rw, r)
-		}))
+		})))
 	return f, nil
 }
 

@@ -105,7 +105,7 @@ func (c *Cluster) permissions(r *request) (any, error) {
 	}
 	held := map[string]int{}
 	for name := range c.role {
-		held[name] = 1
+		held[name] = flag(!c.faults.noPropagate.On(""))
 	}
 	if r.params.has("path") {
 		return object{r.params["path"]: held}, nil

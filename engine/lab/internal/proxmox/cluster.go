@@ -11,6 +11,7 @@ import (
 	"net/netip"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -34,20 +35,11 @@ const (
 	vnetName   = "vnet20"
 )
 
-// Options say which Proxmox to model.
-type Options struct {
-	Major int // 8 or 9
-	// Trace, if set, is told of every API request, refused ones too. The path
-	// has no /api2/json. It may be called from several goroutines at once.
-	Trace func(method, path string, params map[string]string)
-}
-
 // Cluster is the hosts pve1 to pve3 and all that is on them.
 type Cluster struct {
 	world  *world.World
 	fleet  *node.Fleet
 	major  int
-	trace  func(method, path string, params map[string]string)
 	secret string
 	routes []route
 	vlan   *world.LAN // VLAN 20: routed, without DHCP
@@ -60,7 +52,7 @@ type Cluster struct {
 	hosts      []*host
 	vms        map[int]*vm
 	tasks      []*task
-	locks      map[string]chan struct{}
+	locks      map[int]chan struct{}
 	standalone bool
 	statsStuck bool
 }
@@ -73,18 +65,19 @@ type host struct {
 	stores              []*store
 	booted              time.Time
 
-	offline, noBridge, noStorage, oldCPU, lowMemory, lowSpace bool
+	offline, noBridge, noStorage, oldCPU, noKVM, lowMemory, lowSpace bool
 }
 
-// Start puts the hosts on the world's network and registers their faults.
-func Start(w *world.World, fleet *node.Fleet, o Options) (*Cluster, error) {
-	if o.Major != 8 && o.Major != 9 {
-		return nil, fmt.Errorf("the lab has Proxmox VE 8 and 9, not %d", o.Major)
+// Start puts hosts of Proxmox VE 8 or 9 on the world's network and
+// registers their faults.
+func Start(w *world.World, fleet *node.Fleet, major int) (*Cluster, error) {
+	if major != 8 && major != 9 {
+		return nil, fmt.Errorf("the lab has Proxmox VE 8 and 9, not %d", major)
 	}
 	c := &Cluster{
-		world: w, fleet: fleet, major: o.Major, trace: o.Trace, secret: uuid.NewString(),
+		world: w, fleet: fleet, major: major, secret: uuid.NewString(),
 		vlan: &world.LAN{Subnet: netip.MustParsePrefix("198.51.100.0/24"), Gateway: netip.MustParseAddr("198.51.100.1")},
-		role: builderRole(o.Major), vms: map[int]*vm{}, locks: map[string]chan struct{}{},
+		role: builderRole(major), vms: map[int]*vm{}, locks: map[int]chan struct{}{},
 	}
 	c.routes = c.routeTable()
 	if err := c.addHosts(); err != nil {
@@ -126,14 +119,14 @@ func (c *Cluster) addHosts() error {
 		if h.selfSigned, err = private.Issue(h.name, h.address, "localhost"); err != nil {
 			return err
 		}
-		h.net = c.world.Net.NewHost(h.address)
+		h.net = c.world.Net.NewHost(h.address, h.vlanAddress())
 		c.hosts = append(c.hosts, h)
 	}
 	return nil
 }
 
 // addStranger adds someone else's running VM.
-func (c *Cluster) addStranger(id int, h *host) {
+func (c *Cluster) addStranger(id int, h *host) *vm {
 	v := c.claim(id, h)
 	v.foreign, v.foreignRuns, v.started = true, true, time.Now()
 	disk := &volume{id: fmt.Sprintf("local-lvm:vm-%d-disk-0", id), content: "images", format: "raw", size: 32 * gib, owner: id, foreign: true}
@@ -143,6 +136,15 @@ func (c *Cluster) addStranger(id int, h *host) {
 		"scsihw": "virtio-scsi-single", "scsi0": disk.id + ",size=32G", "boot": "order=scsi0",
 		"net0": "virtio=" + newMAC() + ",bridge=vmbr0", "smbios1": "uuid=" + uuid.NewString(),
 	}
+	return v
+}
+
+func (c *Cluster) freeID() int {
+	id := 100
+	for c.vms[id] != nil {
+		id++
+	}
+	return id
 }
 
 // members are the hosts that belong to the cluster.
@@ -195,6 +197,9 @@ func (c *Cluster) freeMemory(h *host) int64 {
 	}
 	return max(free, 0)
 }
+
+// vlanAddress is the host's own address on VLAN 20.
+func (h *host) vlanAddress() string { return strings.Replace(h.address, "192.0.2.", "198.51.100.", 1) }
 
 func (h *host) cpuLevel() int {
 	if h.oldCPU {

@@ -77,6 +77,10 @@ func (c *Cluster) nodeStatus(r *request) (any, error) {
 		model = "Intel(R) Xeon(R) E-2388G CPU"
 		flags += " sse4_1 sse4_2 popcnt aes avx avx2 bmi1 bmi2 f16c fma abm movbe xsave"
 	}
+	hvm := "1"
+	if r.host.noKVM {
+		hvm, flags = "", strings.Replace(flags, " vmx", "", 1)
+	}
 	free := c.freeMemory(r.host)
 	memory := object{"total": hostMemory, "used": hostMemory - free, "free": free}
 	if c.major >= 9 {
@@ -84,7 +88,7 @@ func (c *Cluster) nodeStatus(r *request) (any, error) {
 	}
 	version, _ := c.release()
 	return object{
-		"cpuinfo": object{"cpus": hostCores, "cores": hostCores / 2, "sockets": 1, "model": model, "flags": flags, "hvm": "1", "mhz": "3200.000", "user_hz": 100},
+		"cpuinfo": object{"cpus": hostCores, "cores": hostCores / 2, "sockets": 1, "model": model, "flags": flags, "hvm": hvm, "mhz": "3200.000", "user_hz": 100},
 		"memory":  memory, "cpu": 0.02, "loadavg": []string{"0.31", "0.28", "0.25"},
 		"uptime": seconds(r.host.booted), "pveversion": "pve-manager/" + version + "/5c3e1a7f90b2d846",
 	}, nil
@@ -97,9 +101,5 @@ func (c *Cluster) nextID(r *request) (any, error) {
 		}
 		return r.params["vmid"], nil
 	}
-	id := 100
-	for c.vms[id] != nil {
-		id++
-	}
-	return fmt.Sprint(id), nil // a string, whatever the schema says
+	return fmt.Sprint(c.freeID()), nil // a string, whatever the schema says
 }

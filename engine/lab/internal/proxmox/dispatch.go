@@ -106,6 +106,9 @@ func (c *Cluster) dispatch(r *request) (any, error) {
 	if rt.write == "" {
 		return rt.handle(r)
 	}
+	if rt.write != "abort" && r.method+" "+rt.write != "PUT config" && c.faults.workerFails.Take("") {
+		return nil, fail("got no worker upid - start worker failed")
+	}
 	c.world.Ledger.Write()
 	c.audit(rt, r)
 	data, err := rt.handle(r)

@@ -3,6 +3,7 @@ package proxmox
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
@@ -12,7 +13,7 @@ import (
 // switches are the faults that the model asks about when their moment comes.
 type switches struct {
 	selfSigned, reasonPhraseOnly, noQuorum, noInternet, nextIDRace, lockTimeout,
-	taskWarnings, loseReply, agentLate, agentAbsent, swapDisks, sdn *world.Switch
+	taskWarnings, loseReply, agentLate, agentAbsent, swapDisks, sdn, noPropagate, workerFails *world.Switch
 }
 
 func (c *Cluster) registerFaults() {
@@ -30,6 +31,8 @@ func (c *Cluster) registerFaults() {
 		agentLate:   f.Switch("agent-late", "", "QEMU guest agents miss their first three calls"),
 		agentAbsent: f.Switch("agent-absent", "", "QEMU guest agents never answer"),
 		swapDisks:   f.Switch("swap-disks", "", "Proxmox guests find their disks in reverse order, so scsi0 need not be sda"),
+		noPropagate: f.Switch("no-propagate", "", "The Proxmox token's rights are granted path by path, so each is listed with the value 0"),
+		workerFails: f.Switch("worker-fails", "", "Proxmox cannot start the next task"),
 		sdn:         f.Switch("sdn", "", "Proxmox has the SDN vnet "+vnetName+", on VLAN "+vlanTag),
 	}
 
@@ -63,6 +66,24 @@ func (c *Cluster) registerFaults() {
 		c.plugHosts()
 	})
 
+	c.toggle("storage-offline", "Proxmox's shared storage nas does not answer", func(on bool) { c.hosts[0].stores[2].offline = on })
+
+	c.register("container", "", "Someone's LXC container takes the lowest free Proxmox VM ID", func(string) error {
+		c.addStranger(c.freeID(), c.hosts[0]).container = true
+		return nil
+	}, nil)
+	c.register("stopped-vm", "ADDRESS", "Someone's stopped Proxmox VM has this address in its cloud-init settings", func(arg string) error {
+		addr, err := netip.ParseAddr(arg)
+		if err != nil {
+			return err
+		}
+		v := c.addStranger(c.freeID(), c.hosts[0])
+		v.foreignRuns, v.config["name"], v.config["onboot"] = false, "archive", "0"
+		v.config["ipconfig0"] = fmt.Sprintf("ip=%s/24,gw=%s", addr, c.world.LAN.Gateway)
+		return nil
+	}, nil)
+
+	c.hostFault("no-kvm", "A Proxmox host has hardware virtualisation switched off", func(h *host, on bool) { h.noKVM = on })
 	c.hostFault("host-offline", "A Proxmox host dies, and its VMs with it", c.setOffline)
 	c.hostFault("no-bridge", "A Proxmox host has no vmbr0", func(h *host, on bool) { h.noBridge = on })
 	c.hostFault("no-storage", "A Proxmox host has no local-lvm", func(h *host, on bool) { h.noStorage = on })
@@ -70,18 +91,27 @@ func (c *Cluster) registerFaults() {
 	c.hostFault("low-memory", "A Proxmox host has 1 GiB of memory free", func(h *host, on bool) { h.lowMemory = on })
 	c.hostFault("low-space", "A Proxmox host's local storages have 5 GiB free", func(h *host, on bool) { h.lowSpace = on })
 
-	c.vmFault("migrate", "A node's VM moves to another Proxmox host", c.migrate)
+	c.vmFault("migrate", "A node's VM moves to another Proxmox host", c.migrate, nil)
+	c.vmFault("lock-vm", "A backup holds the lock on a node's Proxmox VM",
+		func(v *vm) error { v.config["lock"] = "backup"; return nil },
+		func(v *vm) {
+			if v.config["lock"] == "backup" {
+				delete(v.config, "lock")
+			}
+		})
+	c.vmFault("ha-managed", "Someone enrols a node's Proxmox VM in HA",
+		func(v *vm) error { v.managed = true; return nil }, func(v *vm) { v.managed = false })
 	c.vmFault("delete-vm", "Someone deletes a node's Proxmox VM", func(v *vm) error {
-		v.cutPower()
+		c.cutPower(v)
 		c.remove(v)
 		return nil
-	})
+	}, nil)
 	c.vmFault("reuse-vmid", "Someone deletes a node's Proxmox VM and makes their own with its ID", func(v *vm) error {
-		v.cutPower()
+		c.cutPower(v)
 		c.remove(v)
 		c.addStranger(v.id, v.host)
 		return nil
-	})
+	}, nil)
 }
 
 // register adds a fault whose functions run under the cluster's mutex.
@@ -120,21 +150,30 @@ func (c *Cluster) hostFault(name, help string, set func(h *host, on bool)) {
 	})
 }
 
-func (c *Cluster) vmFault(name, help string, inject func(*vm) error) {
+func (c *Cluster) vmFault(name, help string, inject func(*vm) error, lift func(*vm)) {
 	c.register(name, "NODE", help, func(arg string) error {
 		for _, v := range c.sortedVMs() {
 			if v.foreign || v.config["name"] != arg {
 				continue
 			}
-			return c.withVMLock(c.world.Context(), v.id, func() error {
-				if c.vms[v.id] != v {
-					return fmt.Errorf("VM %s is gone", arg)
-				}
-				return inject(v)
-			})
+			lock := c.lockFile(v.id)
+			if err := c.occupy(c.world.Context(), lock); err != nil {
+				return err
+			}
+			defer func() { <-lock }()
+			if c.vms[v.id] != v {
+				return fmt.Errorf("VM %s is gone", arg)
+			}
+			return inject(v)
 		}
 		return fmt.Errorf("no Proxmox VM is named %q", arg)
-	}, nil)
+	}, func() {
+		for _, v := range c.vms {
+			if lift != nil {
+				lift(v)
+			}
+		}
+	})
 }
 
 // plugHosts leaves on the network only the hosts that are there and alive.
@@ -142,8 +181,10 @@ func (c *Cluster) plugHosts() {
 	for _, h := range c.hosts {
 		if h.offline || c.host(h.name) == nil {
 			h.net.Release(h.address)
+			h.net.Release(h.vlanAddress())
 		} else {
 			h.net.Claim(h.address)
+			h.net.Claim(h.vlanAddress())
 		}
 	}
 }
@@ -164,7 +205,7 @@ func (c *Cluster) setOffline(h *host, offline bool) {
 		switch {
 		case v.host != h:
 		case offline:
-			v.cutPower()
+			c.cutPower(v)
 		case v.config.on("onboot"):
 			c.applyPending(v)
 			v.switchOn()
@@ -173,10 +214,11 @@ func (c *Cluster) setOffline(h *host, offline bool) {
 }
 
 // cutPower switches a VM off through no fault of the client's.
-func (v *vm) cutPower() {
+func (c *Cluster) cutPower(v *vm) {
 	v.foreignRuns = false
-	if v.machine != nil {
-		v.machine.PowerOff()
+	if v.running() {
+		_ = c.world.Faults.Inject("power-off", v.name()) // the fleet's, which takes any name
+		v.machine.PowerOff()                             // in case a namesake took the blow
 	}
 }
 

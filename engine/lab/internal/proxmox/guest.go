@@ -1,10 +1,9 @@
 package proxmox
 
 import (
-	"cmp"
 	"encoding/base64"
 	"fmt"
-	"net/netip"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -47,6 +46,12 @@ func (v *vm) image(d drive) *node.Image {
 	return &image
 }
 
+// serial is what a guest sees of a drive's serial number: its first 20 bytes.
+func (d drive) serial() string {
+	serial, _ := url.PathUnescape(d.values["serial"])
+	return serial[:min(len(serial), 20)]
+}
+
 // hardware is the machine that the VM's current options describe.
 func (c *Cluster) hardware(v *vm) node.Hardware {
 	smbios := properties(v.config["smbios1"], "")
@@ -55,7 +60,7 @@ func (c *Cluster) hardware(v *vm) node.Hardware {
 	}
 	efi := parseDrive(v.config["efidisk0"])
 	hw := node.Hardware{
-		Name: cmp.Or(v.config["name"], fmt.Sprint("VM", v.id)),
+		Name: v.name(),
 		UUID: strings.ToLower(smbios["uuid"]), Serial: smbios["serial"], Manufacturer: "QEMU", Product: "Standard PC",
 		Cores: v.cpus(), Memory: uint64(v.memory()), CPUv2: v.cpuLevel() >= 2, AgentChannel: v.agentEnabled(),
 		SecureBoot: v.config["bios"] == "ovmf" && efi.values["efitype"] == "4m" && efi.on("pre-enrolled-keys"),
@@ -79,10 +84,13 @@ func (c *Cluster) hardware(v *vm) node.Hardware {
 		case "scsi": // whose serial does not reach Talos
 			disk.Symlinks = []string{"/dev/disk/by-id/scsi-0QEMU_QEMU_HARDDISK_drive-" + slot}
 		case "virtio":
-			disk.Device, disk.Model, disk.Serial = fmt.Sprintf("vd%c", 'a'+virtioDisks), "", d.values["serial"]
+			disk.Device, disk.Model, disk.Serial = fmt.Sprintf("vd%c", 'a'+virtioDisks), "", d.serial()
+			if disk.Serial != "" {
+				disk.Symlinks = []string{"/dev/disk/by-id/virtio-" + disk.Serial}
+			}
 			virtioDisks++
 		default:
-			disk.Transport, disk.Serial = "sata", d.values["serial"]
+			disk.Transport, disk.Serial = "sata", d.serial()
 		}
 		hw.Disks = append(hw.Disks, disk)
 	}
@@ -122,36 +130,4 @@ func (v *vm) boot() node.Boot {
 		}
 	}
 	return b
-}
-
-// cloudInit is what Talos makes of the drive that Proxmox builds at each start.
-func (v *vm) cloudInit() *node.PlatformData {
-	slots := v.driveSlots()
-	i := slices.IndexFunc(slots, func(slot string) bool { return parseDrive(v.config[slot]).cloudInit() })
-	if i < 0 || cmp.Or(v.config["citype"], "nocloud") != "nocloud" ||
-		family(slots[i]) == "ide" && v.config["bios"] == "ovmf" && !strings.Contains(v.config["machine"], "q35") {
-		return nil
-	}
-	hostname, _, _ := strings.Cut(cmp.Or(v.config["name"], fmt.Sprint("VM", v.id)), ".")
-	userData := fmt.Appendf(nil, "#cloud-config\nhostname: %s\nmanage_etc_hosts: true\n", hostname)
-	data := &node.PlatformData{Hostname: hostname, InstanceID: v.digest(), UserData: userData}
-	// Only spaces separate resolvers, and one bad resolver voids the whole network config.
-	for text := range strings.FieldsSeq(cmp.Or(v.config["nameserver"], "192.0.2.1")) {
-		addr, err := netip.ParseAddr(text)
-		if err != nil {
-			return &node.PlatformData{UserData: userData}
-		}
-		data.Nameservers = append(data.Nameservers, addr)
-	}
-	for _, slot := range v.slots("net") {
-		ip := properties(v.config["ipconfig"+strings.TrimPrefix(slot, "net")], "")
-		if !ip.has("ip") {
-			continue
-		}
-		link := node.PlatformLink{MAC: strings.ToLower(properties(v.config[slot], "model")["macaddr"])}
-		link.Address, _ = netip.ParsePrefix(ip["ip"]) // zero for dhcp
-		link.Gateway, _ = netip.ParseAddr(ip["gw"])
-		data.Links = append(data.Links, link)
-	}
-	return data
 }

@@ -2,7 +2,6 @@ package proxmox
 
 import (
 	"context"
-	"fmt"
 	"time"
 )
 
@@ -23,17 +22,20 @@ func (c *Cluster) occupy(ctx context.Context, slots chan struct{}) error {
 	})
 }
 
+func (c *Cluster) lockFile(id int) chan struct{} {
+	if c.locks[id] == nil {
+		c.locks[id] = make(chan struct{}, 1)
+	}
+	return c.locks[id]
+}
+
 // withVMLock runs f holding the lock file of a VM's configuration.
 func (c *Cluster) withVMLock(ctx context.Context, id int, f func() error) error {
-	file := fmt.Sprintf("/var/lock/qemu-server/lock-%d.conf", id)
-	if c.locks[file] == nil {
-		c.locks[file] = make(chan struct{}, 1)
-	}
-	lock := c.locks[file]
+	lock := c.lockFile(id)
 	ctx, cancel := context.WithTimeout(ctx, c.patience(10*time.Second))
 	defer cancel()
 	if c.faults.lockTimeout.Take("") || c.occupy(ctx, lock) != nil {
-		return fail("can't lock file '%s' - got timeout", file)
+		return fail("can't lock file '/var/lock/qemu-server/lock-%d.conf' - got timeout", id)
 	}
 	defer func() { <-lock }()
 	return f()

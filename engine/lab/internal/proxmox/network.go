@@ -13,7 +13,7 @@ func (c *Cluster) dns(*request) (any, error) {
 
 func (c *Cluster) network(r *request) (any, error) {
 	h := r.host
-	onVLAN := "198.51.100." + strings.TrimPrefix(h.address, "192.0.2.")
+	onVLAN := h.vlanAddress()
 	all := []object{{"iface": "eno1", "type": "eth", "active": 1, "exists": 1, "method": "manual", "families": []string{"inet"}}}
 	if !h.noBridge {
 		all = append(all, object{

@@ -9,7 +9,7 @@ func (c *Cluster) start(r *request) (any, error) {
 	if err := c.needQuorum(); err != nil {
 		return nil, err
 	}
-	return c.forkVM(r, "qmstart", c.powerOn), nil
+	return c.forkPower(r, "start", c.powerOn), nil
 }
 
 func (c *Cluster) powerOn(t *task, v *vm) error {
@@ -38,6 +38,9 @@ func (v *vm) switchOn() {
 func (c *Cluster) checkStart(t *task, v *vm) error {
 	if v.cpus() > hostCores {
 		return fail("MAX %d vcpus allowed per VM on this node", hostCores)
+	}
+	if v.host.noKVM && v.config["kvm"] != "0" {
+		return fail("KVM virtualisation configured, but not available. Either disable in VM configuration or enable in BIOS.")
 	}
 	// QEMU's own reason is only in the log.
 	qemuFails := func(format string, args ...any) error {
@@ -95,7 +98,7 @@ func (c *Cluster) stop(r *request) (any, error) {
 			t.abort()
 		}
 	}
-	return c.forkVM(r, "qmstop", func(t *task, v *vm) error {
+	return c.forkPower(r, "stop", func(t *task, v *vm) error {
 		if err := c.sleep(t.ctx, time.Second); err != nil {
 			return err
 		}
@@ -119,7 +122,7 @@ func (c *Cluster) powerDown(t *task, v *vm, params values) error {
 }
 
 func (c *Cluster) shutdown(r *request) (any, error) {
-	return c.forkVM(r, "qmshutdown", func(t *task, v *vm) error { return c.powerDown(t, v, r.params) }), nil
+	return c.forkPower(r, "shutdown", func(t *task, v *vm) error { return c.powerDown(t, v, r.params) }), nil
 }
 
 func (c *Cluster) reboot(r *request) (any, error) {

@@ -52,6 +52,9 @@ func (c *Cluster) resources(r *request) (any, error) {
 		if wanted("vm") && c.role["VM.Audit"] {
 			o := object{"id": fmt.Sprint("qemu/", v.id), "type": "qemu", "node": v.host.name, "status": "unknown"}
 			maps.Copy(o, v.stats)
+			if v.container {
+				o["id"], o["type"] = fmt.Sprint("lxc/", v.id), "lxc"
+			}
 			list = append(list, v.label(o))
 		}
 	}
@@ -67,7 +70,7 @@ func (c *Cluster) resources(r *request) (any, error) {
 				"id": "storage/" + h.name + "/" + s.id, "type": "storage", "node": h.name, "storage": s.id,
 				"plugintype": s.kind, "content": s.content, "shared": flag(s.shared()), "status": "unknown",
 			}
-			if !h.offline {
+			if !h.offline && !s.offline {
 				o["status"], o["maxdisk"], o["disk"] = "available", s.total, s.total-h.space(s)
 			}
 			list = append(list, o)
@@ -82,7 +85,7 @@ func (c *Cluster) resources(r *request) (any, error) {
 func (c *Cluster) listVMs(r *request) (any, error) {
 	list := []object{}
 	for _, v := range c.sortedVMs() {
-		if v.host == r.host && c.role["VM.Audit"] {
+		if v.host == r.host && !v.container && c.role["VM.Audit"] {
 			o := v.label(v.usage())
 			o["cpus"] = v.cpus()
 			list = append(list, o)
@@ -97,7 +100,7 @@ func (c *Cluster) vmStatus(r *request) (any, error) {
 		return nil, err
 	}
 	o := v.label(v.usage())
-	o["cpus"], o["qmpstatus"], o["ha"] = v.cpus(), o["status"], object{"managed": 0}
+	o["cpus"], o["qmpstatus"], o["ha"] = v.cpus(), o["status"], object{"managed": flag(v.managed)}
 	if v.agentEnabled() {
 		o["agent"] = 1
 	}

@@ -39,7 +39,6 @@ func (c *Cluster) routeTable() []route {
 	}
 	optionList := listOf(shaped(`(?i)[a-z][a-z0-9_-]+`, "invalid configuration ID '$value'"))
 	update := options.with(table{"delete": optionList, "revert": optionList, "digest": upTo(40, anyText), "skiplock": boolean})
-	nothing := func(*request) (any, error) { return []object{}, nil }
 
 	routes := []route{
 		{call: "GET /version", handle: c.version},
@@ -48,11 +47,11 @@ func (c *Cluster) routeTable() []route {
 		{call: "GET /cluster/resources", params: table{"type": oneOf("vm storage node sdn")}, handle: c.resources},
 		{call: "GET /cluster/nextid", params: table{"vmid": vmid}, handle: c.nextID},
 		{call: "GET /cluster/options", handle: func(*request) (any, error) { return object{"keyboard": "en-us", "mac_prefix": macPrefix}, nil }},
-		{call: "GET /cluster/ha/resources", need: "/ Sys.Audit", params: table{"type": oneOf("ct vm")}, handle: nothing},
+		{call: "GET /cluster/ha/resources", need: "/ Sys.Audit", params: table{"type": oneOf("ct vm")}, handle: c.haResources},
 		{call: "GET /cluster/sdn/vnets", params: sdn, handle: c.vnets},
 		{call: "GET /cluster/sdn/zones", params: sdn, handle: c.zones},
 		{call: "GET /cluster/sdn/vnets/{vnet}/subnets", params: sdn, handle: c.subnets},
-		{call: "GET /pools", handle: nothing},
+		{call: "GET /pools", handle: func(*request) (any, error) { return []object{}, nil }},
 		{call: "GET /storage", handle: c.storageConfig},
 		{call: "GET /nodes", handle: c.nodes},
 		{call: "GET" + n + "/version", handle: c.version},
@@ -85,6 +84,7 @@ func (c *Cluster) routeTable() []route {
 		{call: "PUT" + vm + "/config", need: configure, write: "config", params: update, handle: c.updateConfig},
 		{call: "POST" + vm + "/config", need: configure, write: "config", params: update, handle: c.updateConfig},
 		{call: "GET" + vm + "/pending", need: vmAudit, handle: c.getPending},
+		{call: "GET" + vm + "/cloudinit/dump", need: vmAudit, params: table{"type": oneOf("user network meta")}, required: "type", handle: c.dumpCloudInit},
 		{call: "PUT" + vm + "/resize", need: "/vms/{vmid} VM.Config.Disk", write: "resize", required: "disk size", handle: c.resize,
 			params: table{"disk": pattern(driveName.String()), "size": pattern(`\+?` + sizeSyntax), "digest": upTo(40, anyText), "skiplock": boolean}},
 		{call: "GET" + vm + "/status/current", need: vmAudit, handle: c.vmStatus},

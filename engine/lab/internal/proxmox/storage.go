@@ -15,6 +15,7 @@ type store struct {
 	total             int64
 	volumes           map[string]*volume
 	busy              chan struct{}
+	offline           bool
 }
 
 type volume struct {
@@ -65,6 +66,9 @@ func (h *host) store(id string) (*store, error) {
 		if !h.has(s) {
 			return nil, fail("storage '%s' is not available on node '%s'", id, h.name)
 		}
+		if s.offline {
+			return nil, fail("storage '%s' is not online", id)
+		}
 		return s, nil
 	}
 	return nil, fail("storage '%s' does not exist", id)
@@ -83,10 +87,10 @@ func (h *host) volume(id string) (*store, *volume, error) {
 }
 
 func (h *host) describeStore(s *store) object {
-	o := object{"type": s.kind, "content": s.content, "shared": flag(s.shared()), "enabled": 0, "active": 0, "total": 0, "used": 0, "avail": 0}
-	if h.has(s) {
+	o := object{"type": s.kind, "content": s.content, "shared": flag(s.shared()), "enabled": flag(h.has(s)), "active": 0, "total": 0, "used": 0, "avail": 0}
+	if h.has(s) && !s.offline {
 		free := h.space(s)
-		o["enabled"], o["active"], o["total"], o["used"], o["avail"] = 1, 1, s.total, s.total-free, free
+		o["active"], o["total"], o["used"], o["avail"] = 1, s.total, s.total-free, free
 		o["used_fraction"] = float64(s.total-free) / float64(s.total)
 	}
 	return o

@@ -1,6 +1,7 @@
 package proxmox
 
 import (
+	"cmp"
 	"crypto/rand"
 	"fmt"
 	"maps"
@@ -26,6 +27,8 @@ type vm struct {
 	pings   int    // of the guest agent since the start
 
 	foreign, foreignRuns bool // someone else's VM has no machine behind it
+	container            bool // an LXC guest, which shares the IDs but no qemu call
+	managed              bool // by HA
 }
 
 func (c *Cluster) claim(id int, h *host) *vm {
@@ -36,11 +39,13 @@ func (c *Cluster) claim(id int, h *host) *vm {
 // vm returns the VM that a path names, which must be on the host it names.
 func (c *Cluster) vm(r *request) (*vm, error) {
 	v := c.vms[r.params.number("vmid", 0)]
-	if v == nil || v.host != r.host {
+	if v == nil || v.host != r.host || v.container {
 		return nil, fail("Configuration file 'nodes/%s/qemu-server/%s.conf' does not exist", r.host.name, r.params["vmid"])
 	}
 	return v, nil
 }
+
+func (v *vm) name() string { return cmp.Or(v.config["name"], fmt.Sprint("VM", v.id)) }
 
 func (v *vm) resource() string { return fmt.Sprint("proxmox/vm/", v.id) }
 
@@ -128,7 +133,11 @@ func (c *Cluster) create(r *request) (any, error) {
 		c.addStranger(id, r.host)
 	}
 	if other := c.vms[id]; other != nil {
-		return nil, fail("unable to create VM %d - VM %[1]d already exists on node '%s'", id, other.host.name)
+		kind := "VM"
+		if other.container {
+			kind = "CT"
+		}
+		return nil, fail("unable to create VM %d - %s %[1]d already exists on node '%[3]s'", id, kind, other.host.name)
 	}
 	v := c.claim(id, r.host)
 	c.world.Ledger.AddResource(v.resource())
@@ -194,6 +203,8 @@ func (c *Cluster) destroy(r *request) (any, error) {
 		switch {
 		case v.config.on("protection"):
 			return fail("can't remove VM %d - protection mode enabled", v.id)
+		case v.managed && !r.params.on("purge"):
+			return fail("unable to remove VM %d - used in HA resources and purge parameter not set.", v.id)
 		case v.running():
 			return fail("VM %d is running - destroy failed", v.id)
 		}

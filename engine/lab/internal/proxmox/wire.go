@@ -15,12 +15,13 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/talwiz/talwiz/engine/lab/internal/world"
 )
 
 const (
 	apiRoot  = "/api2/json"
 	jsonType = "application/json;charset=UTF-8"
-	maxBody  = 512 << 10
 )
 
 // object is one JSON object of a reply.
@@ -43,19 +44,35 @@ func (c *Cluster) certificate(h *host) *tls.Certificate {
 // speak HTTP/1.1.
 func (c *Cluster) serve(h *host) {
 	server := &http.Server{
-		Handler:           http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { c.answer(h, w, r) }),
+		Handler:           c.world.Watch("proxmox", describeCall, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { c.answer(h, w, r) })),
 		IdleTimeout:       5 * time.Second, // not scaled, since clients' own timers are not
 		ReadHeaderTimeout: time.Minute,
 		ErrorLog:          log.New(io.Discard, "", 0),
 		BaseContext:       func(net.Listener) context.Context { return c.world.Context() },
 	}
-	listener := tls.NewListener(h.net.Listen(8006), &tls.Config{
+	listener := tls.NewListener(redirector{h.net.Listen(8006)}, &tls.Config{
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return c.certificate(h), nil },
 	})
 	c.world.Go(func(context.Context) {
 		_ = server.Serve(listener) // its only error is that the world was closed
 		_ = server.Close()
 	})
+}
+
+// describeCall gives watchers the parameters of JSON and multipart bodies too.
+// Whatever is malformed is left for the answer to refuse.
+func describeCall(call *world.Call) {
+	r := request{params: values{}}
+	firstLine, _, _ := bytes.Cut(call.Body, []byte("\r\n"))
+	if boundary, multipart := bytes.CutPrefix(firstLine, []byte("--")); multipart {
+		_ = r.decodeUpload(call.Body, string(boundary))
+	} else if bytes.HasPrefix(call.Body, []byte("{")) {
+		_ = r.params.addJSON(call.Body)
+	}
+	for name, value := range r.params {
+		call.Params.Add(name, value)
+	}
+	call.Changes = call.Changes && !strings.HasSuffix(call.Path, "/agent/ping")
 }
 
 func (c *Cluster) answer(entry *host, w http.ResponseWriter, hr *http.Request) {
@@ -80,10 +97,7 @@ func (c *Cluster) receive(entry *host, hr *http.Request) (any, error) {
 	}
 	// A call runs to its end even if the client leaves.
 	r := &request{ctx: c.world.Context(), method: hr.Method, path: path, entry: entry, params: values{}}
-	malformed := r.decode(hr)
-	if c.trace != nil {
-		c.trace(r.method, r.path, r.params.copy())
-	}
+	malformed := r.decode(hr, c.maxBody())
 	switch hr.Header.Get("Authorization") {
 	case "PVEAPIToken=" + c.Token(), "PVEAPIToken " + c.Token():
 	case "":
@@ -102,8 +116,15 @@ func (c *Cluster) unauthorized(ctx context.Context, reason string) error {
 	return bareRefusal(http.StatusUnauthorized, "%s", reason)
 }
 
+func (c *Cluster) maxBody() int {
+	if c.faults.reasonPhraseOnly.On("") { // which makes it a release before 8.4
+		return 64 << 10
+	}
+	return 512 << 10
+}
+
 // decode gathers the parameters of the body and the query.
-func (r *request) decode(hr *http.Request) error {
+func (r *request) decode(hr *http.Request, maxBody int) error {
 	defer r.params.addForm(hr.URL.RawQuery)
 	kind, attributes, _ := mime.ParseMediaType(hr.Header.Get("Content-Type"))
 	body, err := io.ReadAll(io.LimitReader(hr.Body, maxUpload+1))
