@@ -1,0 +1,217 @@
+package proxmox
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/internal/suggest"
+	"github.com/talwiz/talwiz/engine/plan"
+)
+
+// checker holds what was read for one Check. The checks themselves do no I/O.
+type checker struct {
+	platform.Findings
+	d *driver
+	c *platform.Cluster
+
+	changed []*platform.Node // created or updated
+	created []*platform.Node
+	deleted []*vm
+
+	version  version
+	roster   *roster
+	members  []member
+	hosts    map[string]*host
+	shelves  shelves
+	zones    map[string]string // by vnet
+	held     map[string]held   // by path
+	holders  map[netip.Addr]holder
+	cpuTypes map[string][]string // by host, where a node names its own
+}
+
+// Check implements platform.Driver. It asks nothing if no VM changes.
+func (d *driver) Check(ctx context.Context, c *platform.Cluster, changes []plan.Change) (platform.Findings, error) {
+	k := &checker{d: d, c: c}
+	for _, change := range changes {
+		if change.Kind != plan.KindMachine {
+			continue
+		}
+		if v := d.recall(c, change.Name); change.Action == plan.Delete && v != nil {
+			k.deleted = append(k.deleted, v)
+		} else if n := c.Node(change.Name); change.Action != plan.Delete && n != nil {
+			if k.changed = append(k.changed, n); change.Action == plan.Create {
+				k.created = append(k.created, n)
+			}
+		}
+	}
+	if len(k.changed)+len(k.deleted) == 0 {
+		return k.Findings, nil
+	}
+	if err := k.read(ctx); err != nil {
+		return platform.Findings{}, err
+	}
+	k.Run("Privileges", k.privileges)
+	k.Run("Hosts", k.hostsAreUp)
+	if len(k.changed) > 0 {
+		k.Run("CPU", k.cpus)
+		k.Run("Memory", k.memory)
+		k.Run("Storage", k.storage)
+		k.Run("Bridge", k.bridges)
+	}
+	if len(k.created) > 0 {
+		k.Run("VM ids", k.ids)
+		k.Run("Addresses in Proxmox", k.addresses)
+	}
+	return k.Findings, nil
+}
+
+func (k *checker) read(ctx context.Context) (err error) {
+	if k.roster, err = k.d.roster(ctx); err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() error { return getInto(ctx, k.d.api, "/version", &k.version) })
+	group.Go(func() (err error) {
+		if err = getInto(ctx, k.d.api, "/cluster/status", &k.members); err == nil && len(k.created) > 0 {
+			k.holders, err = k.d.holders(ctx, k.roster, k.members, k.d.recallAll(k.c))
+		}
+		return err
+	})
+	group.Go(func() (err error) {
+		k.hosts, err = k.d.survey(ctx, k.roster, func(name string) bool {
+			return slices.ContainsFunc(k.changed, func(n *platform.Node) bool { return n.Host == name })
+		})
+		if err != nil {
+			return err
+		}
+		if k.shelves, err = k.d.shelves(ctx, k.created, k.hosts); err != nil {
+			return err
+		}
+		if k.zones, err = k.d.zones(ctx, k.hosts); err != nil {
+			return err
+		}
+		k.readCPUTypes(ctx)
+		return k.readPrivileges(ctx)
+	})
+	return group.Wait()
+}
+
+// readCPUTypes leaves out a host that cannot list them: then the start will tell.
+func (k *checker) readCPUTypes(ctx context.Context) {
+	k.cpuTypes = map[string][]string{}
+	k.onHosts(func(h *host, n *platform.Node) {
+		if _, asked := k.cpuTypes[h.name]; asked || n.Proxmox.CPUType == "" {
+			return
+		}
+		types, _ := get[[]struct{ Name string }](ctx, k.d.api, hostPath(h.name)+"/capabilities/qemu/cpu")
+		k.cpuTypes[h.name] = nil
+		for _, t := range types {
+			k.cpuTypes[h.name] = append(k.cpuTypes[h.name], t.Name)
+		}
+	})
+}
+
+// onHosts visits the changed nodes whose hosts could be read.
+func (k *checker) onHosts(visit func(*host, *platform.Node)) {
+	for _, n := range k.changed {
+		if h := k.hosts[n.Host]; h != nil && h.online {
+			visit(h, n)
+		}
+	}
+}
+
+// fetches reports whether a node's image has yet to be put on its host.
+func (k *checker) fetches(h *host, n *platform.Node) bool {
+	image := h.imageFor(n)
+	return !n.Exists && n.Talos.Image == "" && image != "" && !k.shelves.has(h, image)
+}
+
+// hidden reports whether the token's lack of a privilege would explain a missing thing.
+func (k *checker) hidden(path, privilege string) bool {
+	held, asked := k.held[path]
+	return asked && !held.has(privilege)
+}
+
+func (k *checker) pathOf(n *platform.Node, key string) string { return k.c.Spec.PathOf(n.Member, key) }
+
+func (k *checker) hostsAreUp() string {
+	checkQuorum(&k.Problems, k.members)
+	used := map[string]bool{}
+	for _, n := range k.changed {
+		used[n.Host] = true
+		switch h := k.hosts[n.Host]; {
+		case h == nil:
+			k.Problems.Refuse(n.Path+".host", suggest.Fix(n.Host, k.roster.hosts), "Proxmox has no host named %q", n.Host)
+		case !h.online:
+			k.Problems.Refuse(n.Path+".host", "bring it back online, or give a new node another host", "%s's host %s is offline", n.Name, h.name)
+		case h.version.major() != 0 && h.version.major() < 8:
+			k.Problems.Refuse(n.Path+".host", "upgrade it to Proxmox VE 8 or 9", "%s runs Proxmox VE %s, which is too old", h.name, clean(string(h.version.Version)))
+		}
+	}
+	for _, v := range k.deleted {
+		used[v.host] = true
+		path, report := "", k.Problems.Warn // the rest of a destroy or removal can go ahead
+		if n := k.c.Node(v.node); slices.Contains(k.created, n) {
+			path, report = n.Path, k.Problems.Refuse
+		}
+		if v.config == nil {
+			report(path, fixOffline, "VM %d (%s) cannot be deleted while its host %s is offline", v.id, v.node, v.host)
+		} else if v.config.get("protection") == "1" {
+			k.Problems.Refuse(path, fixProtection, "VM %d (%s) is protected from deletion", v.id, v.node)
+		}
+	}
+	return some(slices.Sorted(maps.Keys(used))) + " online"
+}
+
+func (k *checker) ids() string {
+	macs := map[string]string{}
+	for _, n := range k.c.Nodes {
+		mac := macOf(k.c, n.Name)
+		if other, clash := macs[mac]; clash {
+			k.Problems.Refuse(n.Path+".name", "rename the one that is new", "%s and %s would have the same MAC address, which is derived from the name", other, n.Name)
+		}
+		macs[mac] = n.Name
+	}
+	var ids []string
+	for _, n := range k.created {
+		ids = append(ids, fmt.Sprint(n.VMID))
+		freed := slices.ContainsFunc(k.deleted, func(v *vm) bool { return v.node == n.Name && v.id == n.VMID })
+		if g, taken := k.roster.guest(n.VMID); taken && !freed && n.FixedID {
+			k.Problems.Refuse(n.Path+".vmid", fmt.Sprintf("use %d, or leave it out", freeID(k.c, k.roster, n.VMID)),
+				"%s's VM id %d is taken by %s on %s", n.Name, n.VMID, g, g.Host)
+		}
+	}
+	return some(ids) + " free"
+}
+
+func (k *checker) addresses() string {
+	ours := k.d.recallAll(k.c)
+	for _, n := range k.created {
+		want := wanted(n).address.Addr()
+		if want.IsValid() && n.Image.Platform != talosPlatform {
+			k.Problems.Refuse(k.pathOf(n, "talos.platform"), "leave talos.platform out, or use  address: dhcp",
+				"a %s image ignores the cloud-init drive, so a static address cannot reach it", n.Image.Platform)
+		}
+		if h, taken := k.holders[want]; taken && (ours[h.id] == nil || ours[h.id].node != n.Name) {
+			k.taken(n.Path+".address", n.Name+"'s address", want, h)
+		}
+	}
+	if h, taken := k.holders[k.c.Spec.Network.VIP]; taken {
+		k.taken("network.vip", "the VIP", k.c.Spec.Network.VIP, h)
+	}
+	return "no host or other VM has them"
+}
+
+func (k *checker) taken(path, what string, ip netip.Addr, h holder) {
+	if h.stopped {
+		k.Problems.Warn(path, "choose another, or never start that VM", "%s %s is also that of %s, which is stopped", what, ip, h.name)
+		return
+	}
+	k.Problems.Refuse(path, "choose another address", "%s %s is taken by %s", what, ip, h.name)
+}

@@ -1,0 +1,138 @@
+package proxmox
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+	"time"
+
+	pve "github.com/luthermonson/go-proxmox"
+
+	"github.com/talwiz/talwiz/engine/internal/dial"
+	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/task"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+const (
+	inFlight       = 3                // Proxmox has three workers
+	requestTimeout = 40 * time.Second // above its own 30 s between hosts, so that its reason reaches us
+)
+
+// params are a request's parameters. Booleans are "1" and "0".
+type params map[string]string
+
+// client sends single requests, and turns their failures into ours.
+type client struct {
+	url     spec.ProxmoxURL
+	tokenID string // user@realm!name, which is no secret
+	slots   slots
+	// with returns a library client whose requests end with the context. The
+	// library's uploads take none of their own.
+	with func(context.Context) *pve.Client
+}
+
+var tokenForm = regexp.MustCompile(`^([^\pC:/!='\\]+@[A-Za-z][\w.-]*![A-Za-z][\w.-]*)=([[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12})$`)
+
+// parseToken reads a token as people paste it. Its errors never quote the text.
+func parseToken(text string) (id, secret string, err error) {
+	text = strings.TrimPrefix(strings.Trim(strings.Join(strings.Fields(text), ""), `"'`), "PVEAPIToken=")
+	const fix = "export " + tokenVariable + "='user@realm!name=secret', in single quotes; the secret is the UUID that Proxmox showed once"
+	if text == "" {
+		return "", "", hint.Errorf(fix, "there is no Proxmox API token: %s is not set", tokenVariable)
+	}
+	m := tokenForm.FindStringSubmatch(strings.Replace(text, `\!`, "!", 1))
+	if m == nil {
+		return "", "", hint.Errorf(fix, "the Proxmox API token is not in the form user@realm!name=secret")
+	}
+	return m[1], m[2], nil
+}
+
+func newClient(p spec.Proxmox, token string, dialer *dial.Dialer) (*client, error) {
+	id, secret, err := parseToken(token)
+	if err != nil {
+		return nil, err
+	}
+	transport := dialer.Transport(string(p.Fingerprint))
+	with := func(ctx context.Context) *pve.Client {
+		return pve.NewClient(string(p.URL)+"/api2/json",
+			pve.WithHTTPClient(&http.Client{
+				Transport:     roundTripper(func(r *http.Request) (*http.Response, error) { return transport.RoundTrip(r.WithContext(ctx)) }),
+				CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+			}),
+			pve.WithAPIToken(id, secret), pve.WithUserAgent("talwiz"),
+			pve.WithLogger(&pve.LeveledLogger{}), // level zero prints nothing
+		)
+	}
+	return &client{url: p.URL, tokenID: id, slots: make(slots, inFlight), with: with}, nil
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+func (c *client) send(ctx context.Context, timeout time.Duration, call func(context.Context, *pve.Client) error) error {
+	err := c.slots.run(ctx, func() error {
+		ctx, cancel := context.WithTimeout(ctx, timeout)
+		defer cancel()
+		return call(ctx, c.with(ctx))
+	})
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	}
+	return c.explain(err)
+}
+
+// get reads, and asks twice more if the reply is lost.
+func get[T any](ctx context.Context, c *client, path string) (T, error) {
+	for try := 1; ; try++ {
+		var reply T
+		err := c.send(ctx, requestTimeout, func(ctx context.Context, api *pve.Client) error { return api.Get(ctx, path, &reply) })
+		if try == 3 || !is(err, lostReply) {
+			return reply, err
+		}
+		if err := task.Sleep(ctx, time.Duration(try)*50*time.Millisecond); err != nil {
+			return reply, err
+		}
+	}
+}
+
+// write sends one changing request, once. It returns the task that it began, if any.
+func (c *client) write(ctx context.Context, method, path string, p params) (id upid, err error) {
+	var body any // the library sends a nil map as "null"
+	if len(p) > 0 {
+		body = p
+	}
+	err = c.send(ctx, requestTimeout, func(ctx context.Context, api *pve.Client) error {
+		switch method {
+		case http.MethodPut:
+			return api.Put(ctx, path, body, &id)
+		case http.MethodDelete:
+			return api.DeleteWithParams(ctx, path, body, &id)
+		}
+		return api.Post(ctx, path, body, &id)
+	})
+	return id, err
+}
+
+func (c *client) upload(ctx context.Context, path string, p params, name string, body io.Reader, size int64) (id upid, err error) {
+	err = c.send(ctx, imageDeadline, func(_ context.Context, api *pve.Client) error {
+		return api.UploadReader(path, p, name, body, size, &id)
+	})
+	return id, err
+}
+
+func hostPath(host string) string { return "/nodes/" + url.PathEscape(host) }
+
+func vmPath(host string, id int) string { return fmt.Sprintf("%s/qemu/%d", hostPath(host), id) }
+
+func storagePath(host, storage string) string {
+	return hostPath(host) + "/storage/" + url.PathEscape(storage)
+}

@@ -1,0 +1,208 @@
+package proxmox
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+const kindImage = "image"
+
+// Design implements platform.Driver. It asks nothing while every node has a VM.
+func (d *driver) Design(ctx context.Context, c *platform.Cluster) ([]platform.Resource, error) {
+	var fresh []*platform.Node
+	for i := range c.Nodes {
+		if !c.Nodes[i].Exists {
+			fresh = append(fresh, &c.Nodes[i])
+		}
+	}
+	var hosts map[string]*host
+	var present shelves
+	if len(fresh) > 0 {
+		r, err := d.roster(ctx)
+		if err != nil {
+			return nil, err
+		}
+		hosts, err = d.survey(ctx, r, func(name string) bool {
+			return slices.ContainsFunc(fresh, func(n *platform.Node) bool { return n.Host == "" || n.Host == name })
+		})
+		if err != nil {
+			return nil, err
+		}
+		d.place(c, fresh, r, hosts)
+		if err := d.number(ctx, c, fresh, r); err != nil {
+			return nil, err
+		}
+		if present, err = d.shelves(ctx, fresh, hosts); err != nil {
+			return nil, err
+		}
+	}
+
+	var images, machines []platform.Resource
+	for i := range c.Nodes {
+		n := &c.Nodes[i]
+		m := wanted(n).resource(n.Name)
+		if n.Proxmox.CPUType == "" {
+			show(&m, fieldCPUType, "")
+		}
+		if !n.Installed {
+			show(&m, "iso", "")
+		}
+		// Check explains a host that is unknown, or has no place for the image.
+		if h := hosts[n.Host]; !n.Exists && h != nil && h.imageFor(n) != "" {
+			image := h.imageFor(n)
+			show(&m, fieldImage, string(image))
+			if n.Proxmox.CPUType == "" {
+				show(&m, fieldCPUType, h.defaultCPUType())
+			}
+			if n.Talos.Image == "" && !present.has(h, image) {
+				r := imageResource(h, n, image)
+				m.Needs = []string{r.Key()}
+				if !slices.ContainsFunc(images, func(other platform.Resource) bool { return other.Name == r.Name }) {
+					images = append(images, r)
+				}
+			}
+		}
+		machines = append(machines, m)
+	}
+	return append(images, machines...), nil
+}
+
+func imageResource(h *host, n *platform.Node, image volume) platform.Resource {
+	name, where := string(image), image.storage()
+	if h.store(image.storage()).host != "" {
+		name, where = h.name+"/"+name, where+" on "+h.name
+	}
+	format := formatOf(image.content())
+	r := platform.Resource{Kind: kindImage, Name: name, Cached: true, Summary: fmt.Sprintf("Talos %s (%s) to %s", n.Image.Version, format, where)}
+	show(&r, fieldHost, h.name)
+	show(&r, fieldImage, string(image))
+	show(&r, fieldURL, n.Image.URL(arch, format))
+	return r
+}
+
+// place gives a host to each node that has none: control planes go where there
+// are fewest, and then every node goes where most memory is left.
+func (d *driver) place(c *platform.Cluster, fresh []*platform.Node, r *roster, hosts map[string]*host) {
+	use := d.usage(c, fresh, hosts)
+	planes := map[string]int{}
+	for _, n := range c.Nodes {
+		if n.IsControlPlane() {
+			planes[n.Host]++
+		}
+	}
+	for _, role := range []spec.Role{spec.ControlPlane, spec.Worker} {
+		for _, n := range fresh {
+			if n.Host != "" || n.Role != role || len(r.hosts) == 0 {
+				continue
+			}
+			// If no host will do, Check says what is wrong with the nearest.
+			faults, crowd := map[string]int{}, map[string]int{}
+			for name, h := range hosts {
+				faults[name] = use.faults(c, h, n)
+				if n.IsControlPlane() {
+					crowd[name] = planes[name]
+				}
+			}
+			n.Host = slices.MinFunc(r.hosts, func(a, b string) int {
+				return cmp.Or(faults[a]-faults[b], crowd[a]-crowd[b], cmp.Compare(use.memoryLeft(hosts[b]), use.memoryLeft(hosts[a])))
+			})
+			use.add(hosts[n.Host], wanted(n), 1)
+			if n.IsControlPlane() {
+				planes[n.Host]++
+			}
+		}
+	}
+}
+
+// number gives the lowest free id to each node that has none, or whose
+// allocated one has since been taken.
+func (d *driver) number(ctx context.Context, c *platform.Cluster, fresh []*platform.Node, r *roster) error {
+	next := 0
+	for _, n := range fresh {
+		_, taken := r.guest(n.VMID)
+		if old := d.recall(c, n.Name); n.FixedID || n.VMID != 0 && (!taken || old != nil && old.id == n.VMID) {
+			continue
+		}
+		if next == 0 {
+			first, err := get[number](ctx, d.api, "/cluster/nextid")
+			if err != nil {
+				return fmt.Errorf("find a free VM id: %w", err)
+			}
+			next = int(first)
+		}
+		next = freeID(c, r, next)
+		n.VMID = next
+	}
+	return nil
+}
+
+// freeID is the first id from a start that no guest has and no node is to have.
+func freeID(c *platform.Cluster, r *roster, id int) int {
+	for ; ; id++ {
+		if _, taken := r.guest(id); !taken && !slices.ContainsFunc(c.Nodes, func(n platform.Node) bool { return n.VMID == id }) {
+			return id
+		}
+	}
+}
+
+// shelves lists the images of one content type on each store.
+type shelves map[shelf][]volume
+
+type shelf struct {
+	store
+	content string
+}
+
+func shelfOf(h *host, image volume) shelf { return shelf{h.store(image.storage()), image.content()} }
+
+func (s shelves) has(h *host, image volume) bool { return slices.Contains(s[shelfOf(h, image)], image) }
+
+// shelves reads the places where the nodes' images belong.
+func (d *driver) shelves(ctx context.Context, nodes []*platform.Node, hosts map[string]*host) (shelves, error) {
+	var mu sync.Mutex
+	found := shelves{}
+	return found, each(ctx, nodes, func(ctx context.Context, _ int, n *platform.Node) error {
+		h := hosts[n.Host]
+		if h == nil {
+			return nil
+		}
+		image := h.imageFor(n)
+		if s, _ := h.storage(image.storage()); !s.usable() || !s.holds(image.content()) {
+			return nil
+		}
+		key := shelfOf(h, image)
+		mu.Lock()
+		_, asked := found[key]
+		if !asked {
+			found[key] = nil
+		}
+		mu.Unlock()
+		if asked {
+			return nil
+		}
+		volumes, err := d.volumes(ctx, h.name, image)
+		mu.Lock()
+		defer mu.Unlock()
+		found[key] = volumes
+		return err
+	})
+}
+
+// volumes lists an image's neighbours: those of its storage and content type.
+func (d *driver) volumes(ctx context.Context, host string, image volume) ([]volume, error) {
+	list, err := get[[]struct{ VolID volume }](ctx, d.api, storagePath(host, image.storage())+"/content?content="+image.content())
+	if err != nil {
+		return nil, fmt.Errorf("list storage %s on %s: %w", image.storage(), host, err)
+	}
+	volumes := make([]volume, len(list))
+	for i, entry := range list {
+		volumes[i] = entry.VolID
+	}
+	return volumes, nil
+}

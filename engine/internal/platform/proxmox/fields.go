@@ -1,0 +1,166 @@
+package proxmox
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/plan"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+// Fields that Ensure reads back from what Design listed.
+const (
+	fieldHost    = "host"
+	fieldImage   = "image"
+	fieldCPUType = "cpuType"
+	fieldURL     = "url"
+)
+
+// shape is what we own of a VM. The wanted and the observed one both become
+// fields here, so the two lists cannot drift apart.
+type shape struct {
+	host, storage, cpuType string
+	id, cores              int
+	memory, disk           spec.Size
+	dataDisks              []spec.DataDisk
+	nic                    nic
+	address                netip.Prefix // zero for DHCP
+	gateway                string
+	iso                    volume
+	running                bool
+}
+
+// nic is where a network card is plugged in. MTU zero is the bridge's own.
+type nic struct {
+	bridge    string
+	vlan, mtu int
+}
+
+func (n nic) String() string {
+	s := n.bridge
+	if n.vlan != 0 {
+		s += fmt.Sprintf(", VLAN %d", n.vlan)
+	}
+	if n.mtu != 0 {
+		s += fmt.Sprintf(", MTU %d", n.mtu)
+	}
+	return s
+}
+
+// onto writes the card into a net0 string, and keeps its other options.
+func (n nic) onto(card options) options {
+	tag := ""
+	if n.vlan != 0 {
+		tag = strconv.Itoa(n.vlan)
+	}
+	// 1 means the bridge's MTU, which Proxmox 9 assumes and 8 does not.
+	return card.with("bridge", n.bridge).with("tag", tag).with("mtu", strconv.Itoa(cmp.Or(n.mtu, 1)))
+}
+
+func wanted(n *platform.Node) shape {
+	s := shape{
+		host: n.Host, id: n.VMID, storage: n.Proxmox.Storage, cpuType: n.Proxmox.CPUType,
+		cores: n.CPU, memory: n.Memory, disk: n.Disk, dataDisks: n.DataDisks, running: true,
+		nic: nic{n.Proxmox.Bridge, n.Network.VLAN, n.Network.MTU},
+	}
+	if !n.Address.DHCP && n.Address.IP.IsValid() {
+		s.address = netip.PrefixFrom(n.Address.IP, n.Network.Subnet.Bits())
+		if n.Network.Gateway.IsValid() {
+			s.gateway = n.Network.Gateway.String()
+		}
+	}
+	return s
+}
+
+// observed reads a VM. The node is nil if it has left the spec.
+func observed(v *vm, n *platform.Node) shape {
+	cfg, card := v.config, v.config.options("net0")
+	s := shape{
+		host: v.host, id: v.id, storage: cfg.volume(systemSlot).storage(), cpuType: cfg.cpuType(),
+		cores: cfg.cores(), memory: cfg.memory(), disk: cfg.size(systemSlot), running: v.running,
+		nic:     nic{card.get("bridge"), atoi(card.get("tag")), atoi(card.get("mtu"))},
+		address: cfg.address(), gateway: cfg.options("ipconfig0").get("gw"), iso: cfg.installISO(n),
+	}
+	if s.nic.mtu == 1 {
+		s.nic.mtu = 0
+	}
+	for i := range dataSlots {
+		serial := cfg.options(dataSlot(i)).get("serial")
+		name, ours := strings.CutPrefix(serial, serialPrefix)
+		if !ours {
+			continue
+		}
+		if n != nil {
+			if j := slices.IndexFunc(n.DataDisks, func(d spec.DataDisk) bool { return serialOf(d.Name) == serial }); j >= 0 {
+				name = n.DataDisks[j].Name
+			}
+		}
+		s.dataDisks = append(s.dataDisks, spec.DataDisk{Name: name, Size: cfg.size(dataSlot(i))})
+	}
+	return s
+}
+
+// space is the size of all its disks.
+func (s shape) space() spec.Size {
+	total := s.disk
+	for _, disk := range s.dataDisks {
+		total += disk.Size
+	}
+	return total
+}
+
+func (s shape) resource(name string) platform.Resource {
+	address, subnet, power := "dhcp", "", "stopped"
+	if s.address.IsValid() {
+		address, subnet = s.address.Addr().String(), s.address.Masked().String()
+	}
+	if s.running {
+		power = "running"
+	}
+	fields := []plan.Field{
+		{Name: fieldHost, Value: s.host, Impact: plan.None},
+		{Name: "vmid", Value: strconv.Itoa(s.id), Impact: plan.Wipe},
+		{Name: "address", Value: address, Impact: plan.Wipe},
+		{Name: "cpu", Value: strconv.Itoa(s.cores), Impact: plan.Reboot},
+		{Name: fieldCPUType, Value: s.cpuType, Impact: plan.Reboot},
+		{Name: "memory", Value: s.memory.String(), Impact: plan.Reboot},
+		{Name: "storage", Value: s.storage, Impact: plan.Wipe},
+		{Name: "disk", Value: s.disk.String(), Impact: plan.Reboot, Size: int64(s.disk)},
+	}
+	for _, disk := range s.dataDisks {
+		fields = append(fields, plan.Field{Name: "dataDisks." + disk.Name, Value: disk.Size.String(), Impact: plan.Reboot, Size: int64(disk.Size)})
+	}
+	fields = append(fields,
+		plan.Field{Name: "net", Value: s.nic.String(), Impact: plan.Reboot},
+		plan.Field{Name: "subnet", Value: subnet, Impact: plan.Reboot},
+		plan.Field{Name: "gateway", Value: s.gateway, Impact: plan.Reboot},
+		plan.Field{Name: "iso", Value: string(s.iso), Impact: plan.Live},
+		plan.Field{Name: "power", Value: power, Impact: plan.Live},
+	)
+	return platform.Resource{
+		Kind: plan.KindMachine, Name: name, Fields: fields,
+		Summary: fmt.Sprintf("VM %d on %s, %s, %d CPU, %s, %s disk", s.id, s.host, address, s.cores, s.memory.Rounded(), s.disk.Rounded()),
+	}
+}
+
+// show makes a field one that is shown, and never compared.
+func show(r *platform.Resource, name, value string) {
+	field := plan.Field{Name: name, Value: value, Impact: plan.None}
+	if i := slices.IndexFunc(r.Fields, func(f plan.Field) bool { return f.Name == name }); i >= 0 {
+		r.Fields[i] = field
+	} else {
+		r.Fields = append(r.Fields, field)
+	}
+}
+
+func valueOf(r platform.Resource, name string) string {
+	if i := slices.IndexFunc(r.Fields, func(f plan.Field) bool { return f.Name == name }); i >= 0 {
+		return r.Fields[i].Value
+	}
+	return ""
+}

@@ -1,0 +1,128 @@
+package proxmox
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/internal/task"
+)
+
+// guest is a VM or container in the cluster's list. Its id, host, tags and lock
+// are live; the rest can be old or missing.
+type guest struct {
+	ID                             number `json:"vmid"`
+	Host                           string `json:"node"`
+	Type, Name, Tags, Lock, Status text
+	Template                       number
+	Memory                         number `json:"maxmem"`
+}
+
+func (g guest) id() int { return int(g.ID) }
+
+func (g guest) tagged(c *platform.Cluster) bool {
+	return slices.Contains(words(string(g.Tags)), ownerTag(c))
+}
+
+func (g guest) String() string {
+	s := fmt.Sprintf("VM %d", g.ID)
+	if g.Type == "lxc" {
+		s = fmt.Sprintf("container %d", g.ID)
+	}
+	if g.Name != "" {
+		s += " (" + clean(string(g.Name)) + ")"
+	}
+	return s
+}
+
+// roster is the guests that the token may see, and the hosts.
+type roster struct {
+	guests []guest // by id
+	hosts  []string
+	online map[string]bool
+}
+
+func (r *roster) guest(id int) (guest, bool) {
+	i, ok := slices.BinarySearchFunc(r.guests, id, func(g guest, id int) int { return cmp.Compare(g.id(), id) })
+	if !ok {
+		return guest{}, false
+	}
+	return r.guests[i], true
+}
+
+func (d *driver) roster(ctx context.Context) (*roster, error) {
+	r := &roster{online: map[string]bool{}}
+	group, ctx := errgroup.WithContext(ctx)
+	group.Go(func() (err error) {
+		r.guests, err = get[[]guest](ctx, d.api, "/cluster/resources?type=vm")
+		slices.SortFunc(r.guests, func(a, b guest) int { return cmp.Compare(a.ID, b.ID) })
+		return err
+	})
+	group.Go(func() error {
+		hosts, err := get[[]struct{ Node, Status string }](ctx, d.api, "/nodes")
+		for _, h := range hosts {
+			r.hosts = append(r.hosts, h.Node)
+			r.online[h.Node] = h.Status != "offline" // "unknown" is a host whose statistics are late
+		}
+		slices.Sort(r.hosts)
+		return err
+	})
+	return r, group.Wait()
+}
+
+// settledRoster waits until no VM that may be ours is still being created: until
+// then it has no marks.
+func (d *driver) settledRoster(ctx context.Context, say task.Say, mayBeOurs func(context.Context, guest) (bool, error)) (r *roster, err error) {
+	err = task.Poll(ctx, d.env.Deadline(taskDeadline), say, func(ctx context.Context) error {
+		if r, err = d.roster(ctx); err != nil {
+			return task.Permanent(err)
+		}
+		for _, g := range r.guests {
+			if g.Lock != "create" || !r.online[g.Host] {
+				continue
+			}
+			if ours, err := mayBeOurs(ctx, g); err != nil {
+				return task.Permanent(err)
+			} else if ours {
+				return hint.Errorf(fmt.Sprintf("if %s shows no such task, run there:  qm unlock %d && qm destroy %[2]d", g.Host, g.ID),
+					"VM %d is still being created on %s", g.ID, g.Host)
+			}
+		}
+		return nil
+	})
+	return r, err
+}
+
+// confirmGone checks an id that the roster lacks. Lists leave out what the
+// token may not see, while nextid knows every id.
+func (d *driver) confirmGone(ctx context.Context, id int) error {
+	_, err := get[text](ctx, d.api, "/cluster/nextid?vmid="+strconv.Itoa(id))
+	if !is(err, idTaken) {
+		return err
+	}
+	path := "/vms/" + strconv.Itoa(id)
+	held, err := d.privileges(ctx, path)
+	switch {
+	case err != nil:
+		return err
+	case held.has("VM.Audit"):
+		return &failure{cause: outdated, text: fmt.Sprintf("VM %d has just appeared", id)}
+	}
+	return hint.Errorf(d.grant(d.major(ctx), path), "VM %d exists, but the API token may not see it", id)
+}
+
+// each runs work on every item, a few at a time, and stops at the first error.
+func each[T any](ctx context.Context, items []T, work func(ctx context.Context, i int, item T) error) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(2 * inFlight)
+	for i, item := range items {
+		group.Go(func() error { return work(ctx, i, item) })
+	}
+	return group.Wait()
+}

@@ -1,0 +1,102 @@
+package proxmox
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+func uuidOf(c *platform.Cluster, node string) string {
+	b := c.Seed(node)
+	b[6], b[8] = b[6]&0x0f|0x40, b[8]&0x3f|0x80
+	return fmt.Sprintf("%x-%x-%x-%x-%x", b[0:4], b[4:6], b[6:8], b[8:10], b[10:16])
+}
+
+// macOf has Proxmox's own prefix, so that routers name the vendor.
+func macOf(c *platform.Cluster, node string) string {
+	b := c.Seed(node)
+	return fmt.Sprintf("bc:24:11:%02x:%02x:%02x", b[16], b[17], b[18])
+}
+
+func ownerTag(c *platform.Cluster) string { return "talwiz-" + strings.ToLower(c.Owner) }
+
+// tagsOf is sorted, as older releases store the list just as it is sent.
+func tagsOf(c *platform.Cluster) string {
+	tags := []string{"talwiz", ownerTag(c), strings.ToLower(c.Spec.Name)}
+	slices.Sort(tags)
+	return strings.Join(slices.Compact(tags), ";")
+}
+
+// descriptionOf is Markdown, and noteOf reads it back.
+func descriptionOf(c *platform.Cluster, n *platform.Node) string {
+	return fmt.Sprintf("Managed by talwiz. Change it in %s.\n\n- cluster: %s\n- node: %s\n- role: %s\n- owner: %s",
+		spec.FileName, c.Spec.Name, n.Name, n.Role, ownerTag(c))
+}
+
+func noteOf(description, key string) string {
+	for line := range strings.Lines(description) {
+		if value, ok := strings.CutPrefix(line, "- "+key+": "); ok {
+			return clean(value)
+		}
+	}
+	return ""
+}
+
+// nodeOf names the node that a VM is, or is empty if the VM is not ours. A
+// clone keeps the marks, but gets a UUID of its own. Either mark will do, and
+// any source of the name, since people edit tags, notes and names.
+func nodeOf(c *platform.Cluster, cfg config) string {
+	description := cfg.get("description")
+	marked := slices.Contains(words(cfg.get("tags")), ownerTag(c)) || noteOf(description, "owner") == ownerTag(c)
+	if !marked || cfg.get("template") == "1" {
+		return ""
+	}
+	names := []string{noteOf(description, "node"), cfg.get("name")}
+	for _, n := range c.Nodes {
+		names = append(names, n.Name)
+	}
+	uuid := cfg.options("smbios1").get("uuid")
+	if i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(uuid, uuidOf(c, name)) }); i >= 0 {
+		return names[i]
+	}
+	return ""
+}
+
+const serialPrefix = "tw-"
+
+// serialOf marks a data disk. A serial holds 20 bytes.
+func serialOf(disk string) string {
+	serial := serialPrefix + disk
+	if len(serial) <= 20 {
+		return serial
+	}
+	sum := sha256.Sum256([]byte(disk))
+	return fmt.Sprintf("%s%x", serial[:14], sum[:3])
+}
+
+func traits(c *platform.Cluster, n platform.Node) platform.Traits {
+	t := platform.Traits{UUID: uuidOf(c, n.Name), MAC: macOf(c, n.Name), InstallDisk: "/dev/sda"}
+	if n.Image.Platform == talosPlatform {
+		t.Links = []string{"eth0"}
+	}
+	t.DataDisks = map[string]string{}
+	for _, disk := range n.DataDisks {
+		t.DataDisks[disk.Name] = selectorOf(disk, n.DataDisks)
+	}
+	return t
+}
+
+// selectorOf picks a blank data disk. Talos uses it once, and from then on finds
+// the volume by its partition label, so a disk that grows is not lost. The
+// device name keeps out CSI volumes of the same size, which are SCSI or NVMe.
+func selectorOf(disk spec.DataDisk, all []spec.DataDisk) string {
+	selector := fmt.Sprintf("!system_disk && disk.size == %du && disk.dev_path.startsWith('/dev/vd')", int64(disk.Size))
+	if slices.ContainsFunc(all, func(d spec.DataDisk) bool { return d.Name != disk.Name && d.Size == disk.Size }) {
+		selector += fmt.Sprintf(" && '/dev/disk/by-id/virtio-%s' in disk.symlinks", serialOf(disk.Name))
+	}
+	return selector
+}

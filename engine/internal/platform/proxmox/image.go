@@ -1,0 +1,149 @@
+package proxmox
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/talwiz/talwiz/engine/internal/factory"
+	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/internal/task"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+// ensureImage has the host download an image, and uploads it if the host cannot.
+func (d *driver) ensureImage(ctx context.Context, c *platform.Cluster, r platform.Resource, say task.Say) error {
+	host, image, url := valueOf(r, fieldHost), volume(valueOf(r, fieldImage)), valueOf(r, fieldURL)
+	var refused error // why the host cannot download
+	file := d.spools.hold(url)
+	defer d.spools.release(url)
+	err := d.persist(ctx, say, func(ctx context.Context) error {
+		// Asked before the list, so that a download cannot end unseen between the two.
+		id, err := d.running(ctx, host, "download", image.file())
+		if err != nil {
+			return err
+		}
+		if volumes, err := d.volumes(ctx, host, image); err != nil || slices.Contains(volumes, image) {
+			return err
+		}
+		if refused == nil {
+			if err = d.download(ctx, id, host, image, url, say); !is(err, forbidden, noDownload) {
+				return err
+			}
+			refused = err
+		}
+		return d.upload(ctx, c, file, host, image, say)
+	})
+	switch {
+	case err == nil:
+		return nil
+	case refused != nil && ctx.Err() == nil:
+		return fmt.Errorf("%s cannot download %s (%s), and uploading it failed: %w", host, image.file(), refused.Error(), err)
+	}
+	return fmt.Errorf("download %s to %s: %w", image.file(), host, err)
+}
+
+// download starts a download, unless one is running, and waits for it.
+func (d *driver) download(ctx context.Context, id upid, host string, image volume, url string, say task.Say) (err error) {
+	doing := host + " is downloading Talos"
+	say(doing)
+	if id == "" {
+		id, err = d.api.write(ctx, http.MethodPost, storagePath(host, image.storage())+"/download-url",
+			params{"url": url, "content": image.content(), "filename": image.file()})
+		if err != nil {
+			return err
+		}
+	}
+	if err := d.await(ctx, id, imageDeadline, say, doing); !is(err, fileExists) {
+		return err
+	}
+	return nil
+}
+
+func (d *driver) upload(ctx context.Context, c *platform.Cluster, s *spool, host string, image volume, say task.Say) error {
+	say(host + " cannot download Talos, so it comes by way of this machine")
+	// One at a time: the host that we talk to keeps each in its /var/tmp.
+	return d.spools.turn.run(ctx, func() error {
+		if err := s.fill(ctx, factory.New(d.env.Dialer, c.Spec.Talos.Factory)); err != nil {
+			return err
+		}
+		doing := fmt.Sprintf("uploading %s to %s", spec.Size(s.size).Rounded(), host)
+		say(doing)
+		id, err := d.api.upload(ctx, storagePath(host, image.storage())+"/upload",
+			params{"content": image.content(), "checksum-algorithm": "sha256", "checksum": s.sum},
+			image.file(), io.NewSectionReader(s.file, 0, s.size), s.size)
+		if err != nil {
+			return err
+		}
+		return d.await(ctx, id, imageDeadline, say, doing)
+	})
+}
+
+// spools shares this machine's copy of an image among the hosts that need it.
+type spools struct {
+	turn  slots
+	mu    sync.Mutex
+	byURL map[string]*spool
+}
+
+// spool is an image in a temporary file. It is filled while holding the turn.
+type spool struct {
+	url, sum string
+	file     *os.File
+	size     int64
+	holders  int
+}
+
+func (s *spools) hold(url string) *spool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.byURL[url] == nil {
+		s.byURL[url] = &spool{url: url}
+	}
+	s.byURL[url].holders++
+	return s.byURL[url]
+}
+
+func (s *spools) release(url string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	held := s.byURL[url]
+	if held.holders--; held.holders == 0 {
+		delete(s.byURL, url)
+		discard(held.file)
+	}
+}
+
+func (s *spool) fill(ctx context.Context, from *factory.Client) error {
+	if s.file != nil {
+		return nil
+	}
+	file, err := os.CreateTemp("", "talwiz-image-*")
+	if err != nil {
+		return hint.Errorf("point TMPDIR at a folder with 1 GiB free", "keep the Talos image: %w", err)
+	}
+	_ = os.Remove(file.Name()) // where an open file can be unlinked, not even a kill leaves it behind
+	ctx, cancel := context.WithTimeout(ctx, imageDeadline)
+	defer cancel()
+	sum := sha256.New()
+	if s.size, err = from.Download(ctx, s.url, io.MultiWriter(file, sum)); err != nil {
+		discard(file)
+		return err
+	}
+	s.file, s.sum = file, hex.EncodeToString(sum.Sum(nil))
+	return nil
+}
+
+func discard(file *os.File) {
+	if file != nil {
+		_ = file.Close()
+		_ = os.Remove(file.Name())
+	}
+}

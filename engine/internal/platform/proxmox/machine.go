@@ -1,0 +1,234 @@
+package proxmox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/internal/task"
+	"github.com/talwiz/talwiz/engine/plan"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+// shutdownSeconds is how long Talos gets to stop its pods before the power is cut.
+const shutdownSeconds = "180"
+
+// ensureMachine changes a VM only while it is stopped, apart from what works
+// live. So nothing is ever left pending, and whatever an interrupted run did
+// not finish still shows in the next plan.
+func (d *driver) ensureMachine(ctx context.Context, c *platform.Cluster, req platform.Request, say task.Say) (platform.Resource, error) {
+	n := c.Node(req.Resource.Name)
+	if n == nil {
+		return platform.Resource{}, fmt.Errorf("%s is not a node of the cluster", req.Resource.Name)
+	}
+	id, restart := n.VMID, req.Restart
+	var result platform.Resource
+	err := d.persist(ctx, say, func(ctx context.Context) error {
+		v, r, err := d.find(ctx, c, n.Name, id, say)
+		if err == nil && v == nil {
+			if n.Exists || req.Installed || req.Restart {
+				return hint.Errorf("run this again, and the plan will rebuild it", "it was deleted after the plan was made")
+			}
+			v, err = d.create(ctx, c, n, req.Resource, &id, r, say)
+		}
+		if err != nil {
+			return err
+		}
+		d.remember(c, v)
+		if restart && v.running {
+			if v, err = d.power(ctx, c, v, "shutdown", params{"timeout": shutdownSeconds, "forceStop": "1"}, say); err != nil {
+				return err
+			}
+		}
+		restart = false
+		if v, err = d.adjust(ctx, c, n, v, req.Installed || n.Installed, say); err != nil {
+			return err
+		}
+		if !v.running {
+			if v, err = d.power(ctx, c, v, "start", nil, say); err != nil {
+				return err
+			}
+		}
+		result, err = d.describe(ctx, c, v)
+		return err
+	})
+	if err != nil {
+		return platform.Resource{}, fmt.Errorf("VM of %s: %w", n.Name, err)
+	}
+	return result, nil
+}
+
+// adjust brings settings and disks up to the node's, and returns the VM as it then is.
+func (d *driver) adjust(ctx context.Context, c *platform.Cluster, n *platform.Node, v *vm, installed bool, say task.Say) (*vm, error) {
+	want, have := wanted(n), observed(v, n)
+	p := params{}
+	if installed && have.iso != "" {
+		p[isoSlot] = "none,media=cdrom"
+	}
+	if !v.running {
+		maps.Copy(p, settings(c, n, v.config, have, want))
+	}
+	disks, err := missingDisks(v, want)
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(p, disks)
+	changed := len(p) > 0
+	if changed {
+		p["digest"] = v.config.get("digest") // so a repeat after a lost reply cannot add a disk twice
+		update := func() error {
+			return d.do(ctx, say, fmt.Sprintf("updating VM %d", v.id), http.MethodPost, v.path()+"/config", p)
+		}
+		if len(disks) > 0 {
+			err = d.onStorage(ctx, v.host, want.storage, update)
+		} else {
+			err = update()
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+
+	// Talos fills a larger disk only as it boots.
+	sizes := map[string]spec.Size{systemSlot: want.disk}
+	for _, disk := range want.dataDisks {
+		sizes[v.config.slotOf(disk.Name)] = disk.Size
+	}
+	for _, slot := range slices.Sorted(maps.Keys(sizes)) {
+		if v.running || slot == "" || v.config.size(slot) >= sizes[slot] {
+			continue
+		}
+		changed = true
+		err := d.do(ctx, say, fmt.Sprintf("growing a disk to %s", sizes[slot].Rounded()), http.MethodPut, v.path()+"/resize",
+			params{"disk": slot, "size": gibibytes(sizes[slot]) + "G"})
+		if err != nil {
+			return nil, err
+		}
+	}
+	if !changed {
+		return v, nil
+	}
+	return d.reread(ctx, c, v)
+}
+
+// settings lists what differs among the settings that take a restart.
+func settings(c *platform.Cluster, n *platform.Node, cfg config, have, want shape) params {
+	p := params{}
+	if have.cores != want.cores {
+		p["cores"], p["sockets"] = strconv.Itoa(want.cores), "1"
+	}
+	if want.cpuType != "" && have.cpuType != want.cpuType {
+		p["cpu"] = want.cpuType
+	}
+	if have.memory != want.memory {
+		p["memory"] = mebibytes(want.memory)
+	}
+	if have.nic != want.nic {
+		card := cfg.options("net0")
+		if len(card) == 0 {
+			card = options{"virtio=" + strings.ToUpper(macOf(c, n.Name))}
+		}
+		p["net0"] = want.nic.onto(card).String()
+	}
+	// Another address is another machine, which is not for Ensure to make.
+	if have.address.Addr() == want.address.Addr() && (have.address != want.address || have.gateway != want.gateway) {
+		p["ipconfig0"] = ipConfig(want)
+	}
+	if servers := nameservers(n.Network); cfg.get("nameserver") != servers {
+		p["nameserver"] = servers
+	}
+	return p
+}
+
+// missingDisks lists the data disks to add now. A running VM takes them unless hot-plug is off.
+func missingDisks(v *vm, want shape) (params, error) {
+	p := params{}
+	if hotplug := v.config.get("hotplug"); v.running && hotplug != "" && hotplug != "1" && !slices.Contains(words(hotplug), "disk") {
+		return p, nil
+	}
+	next := 0
+	for _, disk := range want.dataDisks {
+		if v.config.slotOf(disk.Name) != "" {
+			continue
+		}
+		for v.config.get(dataSlot(next)) != "" {
+			next++
+		}
+		if next >= dataSlots {
+			return nil, hint.Errorf("detach a disk that is no longer used", "all %d VirtIO slots are taken, so disk %s has none", dataSlots, disk.Name)
+		}
+		p[dataSlot(next)] = newDataDisk(want.storage, disk)
+		next++
+	}
+	return p, nil
+}
+
+func (d *driver) reread(ctx context.Context, c *platform.Cluster, v *vm) (*vm, error) {
+	now, err := d.read(ctx, c, v.host, v.id)
+	if err != nil {
+		return nil, err
+	}
+	if now == nil || now.node != v.node {
+		return nil, &failure{cause: outdated, text: fmt.Sprintf("VM %d is no longer %s", v.id, v.node)}
+	}
+	d.remember(c, now)
+	return now, nil
+}
+
+// power runs start, shutdown or stop, and waits for the effect: under HA the
+// task ends as soon as the request is queued.
+func (d *driver) power(ctx context.Context, c *platform.Cluster, v *vm, action string, p params, say task.Say) (now *vm, err error) {
+	doing := fmt.Sprintf("%s VM %d", map[string]string{"start": "starting", "shutdown": "shutting down", "stop": "stopping"}[action], v.id)
+	if err := d.do(ctx, say, doing, http.MethodPost, v.path()+"/status/"+action, p); err != nil {
+		return nil, fmt.Errorf("%s: %w", action, err)
+	}
+	err = task.Poll(ctx, d.env.Deadline(retryDeadline), say, func(ctx context.Context) error {
+		if now, err = d.reread(ctx, c, v); err != nil || now.running == (action == "start") {
+			return task.Permanent(err)
+		}
+		return errors.New(doing)
+	})
+	return now, err
+}
+
+// Delete implements platform.Driver. Images stay, as other clusters may use them.
+func (d *driver) Delete(ctx context.Context, c *platform.Cluster, r platform.Resource, say task.Say) error {
+	if r.Kind != plan.KindMachine {
+		return nil
+	}
+	err := d.persist(ctx, say, func(ctx context.Context) error {
+		v, _, err := d.find(ctx, c, r.Name, r.Machine.ID, say)
+		if v == nil || r.Machine.ID != 0 && v.id != r.Machine.ID {
+			return err
+		}
+		if v.config.get("protection") == "1" { // before the stop, so that it keeps running
+			return hint.Errorf(fixProtection, "VM %d is protected", v.id)
+		}
+		if v.running {
+			if v, err = d.power(ctx, c, v, "stop", nil, say); err != nil {
+				return err
+			}
+		}
+		return d.onStorage(ctx, v.host, v.config.volume(systemSlot).storage(), func() error {
+			// Its turn may have been long in coming, and ids are used again.
+			if _, err := d.reread(ctx, c, v); err != nil {
+				return err
+			}
+			return d.do(ctx, say, fmt.Sprintf("deleting VM %d", v.id), http.MethodDelete, v.path(), params{"purge": "1"})
+		})
+	})
+	if err != nil {
+		return fmt.Errorf("delete the VM of %s: %w", r.Name, err)
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	delete(d.known, identity{c.Owner, r.Name})
+	return nil
+}

@@ -1,0 +1,196 @@
+package proxmox
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/internal/task"
+	"github.com/talwiz/talwiz/engine/plan"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+// Observe implements platform.Driver.
+func (d *driver) Observe(ctx context.Context, c *platform.Cluster) ([]platform.Resource, error) {
+	var vms []*vm
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.Go(func() error { return d.requireSight(groupCtx) })
+	var listErr error // a token that sees nothing is the better explanation
+	group.Go(func() error {
+		listErr = task.Poll(groupCtx, d.env.Deadline(retryDeadline), task.Quiet, func(ctx context.Context) (err error) {
+			if vms, err = d.ourVMs(ctx, c); is(err, notHere, outdated) {
+				return err // one moved or went while we read
+			}
+			return task.Permanent(err)
+		})
+		return nil
+	})
+	if err := group.Wait(); err != nil || listErr != nil {
+		return nil, cmp.Or(err, listErr)
+	}
+
+	d.mu.Lock()
+	maps.DeleteFunc(d.known, func(id identity, _ *vm) bool { return id.owner == c.Owner })
+	d.mu.Unlock()
+	resources := make([]platform.Resource, len(vms))
+	err := each(ctx, vms, func(ctx context.Context, i int, v *vm) (err error) {
+		d.remember(c, v)
+		// Check names a missing agent privilege; a destroy must not need it.
+		if resources[i], err = d.describe(ctx, c, v); is(err, forbidden) {
+			return nil
+		}
+		return err
+	})
+	return resources, err
+}
+
+// requireSight fails if the token's list of VMs would be silently filtered.
+func (d *driver) requireSight(ctx context.Context) error {
+	held, err := d.privileges(ctx, "/vms")
+	switch {
+	case err != nil || held["VM.Audit"] == 1: // 1 says that it reaches the VMs below
+		return err
+	case len(held) == 0:
+		return hint.Errorf(d.grant(d.major(ctx), "/"), "the API token has no privileges on VMs; a token with privilege separation starts with no rights at all")
+	}
+	return hint.Errorf(d.grant(d.major(ctx), "/"), "the API token lacks the privilege VM.Audit on /vms, so it cannot tell which VMs exist")
+}
+
+// ourVMs reads every VM that bears our tag or has a node's id.
+func (d *driver) ourVMs(ctx context.Context, c *platform.Cluster) ([]*vm, error) {
+	pinned := map[int]string{}
+	for _, n := range c.Nodes {
+		if n.VMID != 0 {
+			pinned[n.VMID] = n.Name
+		}
+	}
+	r, err := d.settledRoster(ctx, task.Quiet, func(ctx context.Context, g guest) (bool, error) {
+		if pinned[g.id()] != "" {
+			return true, nil
+		}
+		id, err := d.running(ctx, g.Host, "qmcreate", strconv.Itoa(g.id()))
+		if is(err, unreachable, lostReply) {
+			return false, nil
+		}
+		return id != "", err
+	})
+	if err != nil {
+		return nil, err
+	}
+	absent := slices.DeleteFunc(slices.Sorted(maps.Keys(pinned)), func(id int) bool { _, listed := r.guest(id); return listed })
+	if err := each(ctx, absent, func(ctx context.Context, _, id int) error { return d.confirmGone(ctx, id) }); err != nil {
+		return nil, err
+	}
+
+	candidates := slices.DeleteFunc(slices.Clone(r.guests), func(g guest) bool {
+		return g.Type != "qemu" || g.Template == 1 || !g.tagged(c) && pinned[g.id()] == ""
+	})
+	vms := make([]*vm, len(candidates))
+	var silent sync.Map // hosts that failed once, and would take as long again
+	err = each(ctx, candidates, func(ctx context.Context, i int, g guest) (err error) {
+		if _, failed := silent.Load(g.Host); r.online[g.Host] && !failed {
+			if vms[i], err = d.read(ctx, c, g.Host, g.id()); !is(err, unreachable, lostReply) {
+				return err
+			}
+			silent.Store(g.Host, true)
+		}
+		if g.tagged(c) {
+			vms[i] = &vm{node: cmp.Or(pinned[g.id()], clean(string(g.Name))), host: g.Host, id: g.id()}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return onePerNode(c, slices.DeleteFunc(vms, func(v *vm) bool { return v == nil }))
+}
+
+// onePerNode settles which VM is which node. A restored backup has its
+// original's UUID, and a VM on a host that is down may have lost its name.
+func onePerNode(c *platform.Cluster, vms []*vm) ([]*vm, error) {
+	rank := func(v *vm) (rank int) {
+		if n := c.Node(v.node); n != nil && n.VMID == v.id {
+			rank += 2
+		}
+		if v.config != nil {
+			rank++
+		}
+		return rank
+	}
+	byNode := map[string]*vm{}
+	var nameless []*vm
+	slices.SortStableFunc(vms, func(a, b *vm) int { return rank(b) - rank(a) })
+	for _, v := range vms {
+		switch first := byNode[v.node]; {
+		case v.node == "":
+			nameless = append(nameless, v)
+		case first == nil:
+			byNode[v.node] = v
+		case rank(first) == rank(v):
+			return nil, hint.Errorf("delete the copy, or give the node's own as its vmid in "+spec.FileName,
+				"VMs %d and %d both claim to be %s", first.id, v.id, v.node)
+		}
+	}
+	for _, v := range nameless {
+		if i := slices.IndexFunc(c.Nodes, func(n platform.Node) bool { return byNode[n.Name] == nil && n.VMID == 0 }); i >= 0 {
+			return nil, hint.Errorf("bring the host back online, or give each node its vmid in "+spec.FileName,
+				"cannot tell whether VM %d is %s: its host %s is offline", v.id, c.Nodes[i].Name, v.host)
+		}
+		v.node = fmt.Sprintf("vm-%d", v.id)
+		byNode[v.node] = v
+	}
+	return slices.SortedFunc(maps.Values(byNode), func(a, b *vm) int { return cmp.Compare(a.node, b.node) }), nil
+}
+
+// describe gives a VM as a resource. With an error, only the address is missing.
+func (d *driver) describe(ctx context.Context, c *platform.Cluster, v *vm) (r platform.Resource, err error) {
+	if v.config == nil {
+		return platform.Resource{
+			Kind: plan.KindMachine, Name: v.node, Unreachable: true,
+			Summary: fmt.Sprintf("VM %d on %s, which is offline", v.id, v.host),
+			Machine: platform.Machine{Host: v.host, ID: v.id},
+		}, nil
+	}
+	r = observed(v, c.Node(v.node)).resource(v.node)
+	notes := v.config.get("description")
+	r.Machine = platform.Machine{Cluster: noteOf(notes, "cluster"), Host: v.host, ID: v.id, Running: v.running}
+	if role := spec.Role(noteOf(notes, "role")); role == spec.ControlPlane || role == spec.Worker {
+		r.Machine.Role = role
+	}
+	r.Machine.Address, err = d.addressOf(ctx, c, v)
+	return r, err
+}
+
+func (d *driver) remember(c *platform.Cluster, v *vm) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.known[identity{c.Owner, v.node}] = v
+}
+
+// recall returns a node's VM as it was last read, or nil.
+func (d *driver) recall(c *platform.Cluster, node string) *vm {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.known[identity{c.Owner, node}]
+}
+
+// recallAll returns the cluster's VMs as they were last read, by id.
+func (d *driver) recallAll(c *platform.Cluster) map[int]*vm {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	vms := map[int]*vm{}
+	for id, v := range d.known {
+		if id.owner == c.Owner {
+			vms[v.id] = v
+		}
+	}
+	return vms
+}

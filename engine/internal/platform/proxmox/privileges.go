@@ -1,0 +1,211 @@
+package proxmox
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/platform"
+)
+
+const role = "Talwiz"
+
+var (
+	vmPrivileges = words("VM.Allocate VM.Audit VM.PowerMgmt VM.Config.CDROM VM.Config.CPU VM.Config.Cloudinit " +
+		"VM.Config.Disk VM.Config.HWType VM.Config.Memory VM.Config.Network VM.Config.Options")
+	// neededPrivileges is what no build can do without.
+	neededPrivileges = slices.Concat(vmPrivileges, words("Datastore.AllocateSpace Datastore.AllocateTemplate SDN.Use"))
+	rolePrivileges   = slices.Concat(neededPrivileges, words("Datastore.Audit SDN.Audit Sys.Audit Sys.AccessNetwork"))
+)
+
+// agentPrivilege lets a token ask a guest for its address. Each release refuses the other's name.
+func agentPrivilege(major int) string {
+	if major == 8 {
+		return "VM.Monitor"
+	}
+	return "VM.GuestAgent.Audit"
+}
+
+// assignment sets $P to a list, in lines that fit a narrow terminal.
+func assignment(privileges []string) string {
+	var lines []string
+	line := `P="` + privileges[0]
+	for _, name := range privileges[1:] {
+		if len(line)+len(name) > 66 {
+			lines, line = append(lines, line+`"`), `P="$P`
+		}
+		line += " " + name
+	}
+	return strings.Join(append(lines, line+`"`), "\n")
+}
+
+func setup() string {
+	return assignment(rolePrivileges) + fmt.Sprintf(`
+pveum role add %[1]s --privs "$P %[2]s" ||
+  pveum role add %[1]s --privs "$P %[3]s"  # Proxmox 8
+pveum user add talwiz@pve
+pveum acl modify / --users talwiz@pve --roles %[1]s
+pveum user token add talwiz@pve talwiz --privsep 0`, role, agentPrivilege(9), agentPrivilege(8))
+}
+
+// grant words the commands that give this token every privilege on some paths.
+// It grants the whole role, since a new entry hides those that were inherited.
+func (d *driver) grant(major int, paths ...string) string {
+	user, _, _ := strings.Cut(d.api.tokenID, "!")
+	lines := []string{
+		"run as root on a Proxmox host:",
+		assignment(append(slices.Clone(rolePrivileges), agentPrivilege(major))),
+		fmt.Sprintf(`pveum role add %[1]s --privs "$P" || pveum role modify %[1]s --privs "$P"`, role),
+	}
+	for _, path := range paths {
+		lines = append(lines, fmt.Sprintf("pveum acl modify %s --roles %s --users '%s' --tokens '%s'", path, role, user, d.api.tokenID))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// missing gives an error about a privilege the commands that grant it.
+func (d *driver) missing(ctx context.Context, err error) error {
+	return hint.Errorf(d.grant(d.major(ctx), "/"), "%w", err)
+}
+
+// major is only for wording a hint, so a failure to ask is no error.
+func (d *driver) major(ctx context.Context) int {
+	v, _ := get[version](ctx, d.api, "/version")
+	return v.major()
+}
+
+// held is the privileges on a path. The value says whether one reaches the paths below.
+type held map[string]number
+
+func (h held) has(privilege string) bool {
+	_, ok := h[privilege]
+	return ok
+}
+
+func (d *driver) privileges(ctx context.Context, path string) (held, error) {
+	reply, err := get[map[string]held](ctx, d.api, "/access/permissions?path="+url.QueryEscape(path))
+	return reply[path], err
+}
+
+// needs lists the privileges that changes take, by path.
+type needs map[string][]string
+
+func (n needs) add(path string, privileges ...string) { n[path] = append(n[path], privileges...) }
+
+func (k *checker) needs() needs {
+	need := needs{}
+	for _, v := range k.deleted {
+		need.add("/vms/"+strconv.Itoa(v.id), "VM.Allocate", "VM.PowerMgmt")
+	}
+	for _, n := range k.changed {
+		vm := "/vms/" + strconv.Itoa(n.VMID)
+		need.add(vm, vmPrivileges...)
+		need.add("/storage/"+n.Proxmox.Storage, "Datastore.AllocateSpace")
+		h := k.hosts[n.Host]
+		if h == nil || !h.online {
+			continue
+		}
+		if n.Address.DHCP {
+			need.add(vm, agentPrivilege(h.version.major()))
+		}
+		if path := k.bridgePath(h, n); path != "" {
+			need.add(path, "SDN.Use")
+		}
+		if image := h.imageFor(n); k.fetches(h, n) {
+			need.add("/storage/"+image.storage(), "Datastore.AllocateTemplate")
+		} else if image == "" && n.Proxmox.ImageStorage != "" {
+			need.add("/storage/"+n.Proxmox.ImageStorage, "Datastore.AllocateSpace") // or it is hidden
+		}
+	}
+	return need
+}
+
+// bridgePath is empty for a vnet whose zone the token may not see.
+func (k *checker) bridgePath(h *host, n *platform.Node) string {
+	zone := "localnetwork"
+	if b, _ := h.bridge(n.Proxmox.Bridge); b.Type == "vnet" {
+		if zone = k.zones[b.Name]; zone == "" {
+			return ""
+		}
+	}
+	path := "/sdn/zones/" + zone + "/" + n.Proxmox.Bridge
+	if n.Network.VLAN != 0 {
+		path += "/" + strconv.Itoa(n.Network.VLAN)
+	}
+	return path
+}
+
+// readPrivileges asks about every path that the checks will look at.
+func (k *checker) readPrivileges(ctx context.Context) error {
+	need := k.needs()
+	need.add("/")
+	for _, n := range k.changed {
+		if h := k.hosts[n.Host]; h != nil && k.fetches(h, n) {
+			need.add("/nodes/" + h.name)
+		}
+	}
+	paths := slices.Sorted(maps.Keys(need))
+	replies := make([]held, len(paths))
+	err := each(ctx, paths, func(ctx context.Context, i int, path string) (err error) {
+		replies[i], err = k.d.privileges(ctx, path)
+		return err
+	})
+	k.held = map[string]held{}
+	for i, path := range paths {
+		k.held[path] = replies[i]
+	}
+	return err
+}
+
+func (k *checker) privileges() string {
+	root, need := k.held["/"], k.needs()
+	var lacking, where, grantOn []string
+	for _, path := range slices.Sorted(maps.Keys(need)) {
+		for _, privilege := range need[path] {
+			if k.held[path].has(privilege) {
+				continue
+			}
+			lacking, where = append(lacking, privilege), append(where, path)
+			if root[privilege] == 1 { // an entry further down hides it
+				grantOn = append(grantOn, path)
+			} else {
+				grantOn = append(grantOn, "/")
+			}
+		}
+	}
+	if len(lacking) > 0 {
+		k.Problems.Refuse("proxmox", k.d.grant(k.version.major(), distinct(grantOn)...),
+			"the API token lacks %s on %s", strings.Join(distinct(lacking), ", "), some(distinct(where)))
+		return ""
+	}
+	for _, n := range k.changed {
+		h := k.hosts[n.Host]
+		if h == nil || !h.online {
+			continue
+		}
+		if h.status.Memory.Total == 0 {
+			k.Problems.Warn("proxmox", k.d.grant(k.version.major(), "/"), "the API token lacks Sys.Audit, so memory, CPUs and quorum were not checked")
+		}
+		mayDownload := k.held["/nodes/"+h.name].has("Sys.AccessNetwork") || root.has("Sys.Audit") && root.has("Sys.Modify")
+		if k.fetches(h, n) && !mayDownload {
+			k.Problems.Warn("proxmox", k.d.grant(k.version.major(), "/"), "the API token lacks Sys.AccessNetwork, so Talos will be uploaded from this machine")
+		}
+	}
+	return "the token has all that these changes need"
+}
+
+func distinct(list []string) []string { return slices.Compact(slices.Sorted(slices.Values(list))) }
+
+// some words the start of a list.
+func some(list []string) string {
+	const most = 4
+	if len(list) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(list[:most-1], ", "), len(list)-most+1)
+	}
+	return strings.Join(list, ", ")
+}

@@ -1,0 +1,124 @@
+// Package proxmox is the driver for Proxmox VE 8 and 9. It needs only an API
+// token: no SSH, no root and no snippets.
+package proxmox
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/internal/task"
+	"github.com/talwiz/talwiz/engine/plan"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+const (
+	tokenVariable = "PROXMOX_VE_API_TOKEN"
+	talosPlatform = "nocloud"
+	arch          = "amd64"
+)
+
+// The usual deadlines.
+const (
+	retryDeadline = 5 * time.Minute  // for a lock to clear, or the API to come back
+	taskDeadline  = 15 * time.Minute // for one task on a VM
+	imageDeadline = 45 * time.Minute // the factory builds an image when it is first asked for
+)
+
+// Kind describes Proxmox VE.
+func Kind() platform.Kind {
+	return platform.Kind{
+		Name:        spec.OnProxmox,
+		Title:       "Proxmox VE",
+		Summary:     "VMs on your own hosts, with only an API token",
+		URLVariable: "PROXMOX_VE_ENDPOINT",
+		Credentials: []platform.Credential{
+			{Variable: tokenVariable, Title: "API token", Example: "talwiz@pve!talwiz=<secret>", Secret: true},
+		},
+		Setup:         setup(),
+		TalosPlatform: talosPlatform,
+		Extensions:    []spec.Extension{"siderolabs/qemu-guest-agent"},
+		Traits:        traits,
+		Connect:       connect,
+	}
+}
+
+type driver struct {
+	api    *client
+	env    platform.Env
+	spools spools
+
+	mu      sync.Mutex
+	known   map[identity]*vm // our VMs as last read; never changed in place
+	claimed map[int]bool     // ids taken in place of lost ones
+	shared  map[string]bool  // by storage name
+	turns   map[store]slots
+}
+
+// identity names a node across clusters.
+type identity struct{ owner, node string }
+
+func connect(c spec.Cluster, env platform.Env) (platform.Driver, error) {
+	api, err := newClient(c.Proxmox, env.Credential(tokenVariable), env.Dialer)
+	if err != nil {
+		return nil, err
+	}
+	if env.Deadline == nil {
+		env.Deadline = func(usual time.Duration) time.Duration { return usual }
+	}
+	return &driver{
+		api: api, env: env, spools: spools{turn: make(slots, 1), byURL: map[string]*spool{}},
+		known: map[identity]*vm{}, claimed: map[int]bool{}, shared: map[string]bool{}, turns: map[store]slots{},
+	}, nil
+}
+
+// Ensure implements platform.Driver.
+func (d *driver) Ensure(ctx context.Context, c *platform.Cluster, req platform.Request, say task.Say) (platform.Resource, error) {
+	switch req.Resource.Kind {
+	case plan.KindMachine:
+		return d.ensureMachine(ctx, c, req, say)
+	case kindImage:
+		return req.Resource, d.ensureImage(ctx, c, req.Resource, say)
+	}
+	return platform.Resource{}, fmt.Errorf("%s is not a Proxmox resource", req.Resource.Key())
+}
+
+// persist repeats a step for as long as it fails in a way that may pass. The
+// step must begin by looking at what exists, as its last try may have worked.
+func (d *driver) persist(ctx context.Context, say task.Say, step func(context.Context) error) error {
+	return task.Poll(ctx, d.env.Deadline(retryDeadline), say, func(ctx context.Context) error {
+		err := step(ctx)
+		if transient(err) {
+			return err
+		}
+		return task.Permanent(err)
+	})
+}
+
+// onStorage runs work that allocates or frees disks. Proxmox gives up on a
+// storage's lock after 10 s, so only two such tasks run on one at a time.
+func (d *driver) onStorage(ctx context.Context, host, storage string, work func() error) error {
+	d.mu.Lock()
+	key := storeOf(host, storage, d.shared[storage])
+	if d.turns[key] == nil {
+		d.turns[key] = make(slots, 2)
+	}
+	turns := d.turns[key]
+	d.mu.Unlock()
+	return turns.run(ctx, work)
+}
+
+// slots limits how much runs at once.
+type slots chan struct{}
+
+func (s slots) run(ctx context.Context, work func() error) error {
+	select {
+	case s <- struct{}{}:
+		defer func() { <-s }()
+		return work()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

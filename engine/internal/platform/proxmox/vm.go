@@ -1,0 +1,138 @@
+package proxmox
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/netip"
+	"strconv"
+	"strings"
+
+	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+// Where a VM's drives are. With one SCSI disk, the system disk is always /dev/sda.
+const (
+	systemSlot    = "scsi0"
+	cloudInitSlot = "ide0"
+	isoSlot       = "ide2"
+	dataSlots     = 16 // virtio0 to virtio15
+)
+
+func dataSlot(i int) string { return "virtio" + strconv.Itoa(i) }
+
+// config is a VM's settings as they are in force, without pending changes.
+type config map[string]text
+
+func (c config) get(key string) string      { return string(c[key]) }
+func (c config) options(key string) options { return parseOptions(c.get(key)) }
+
+func (c config) cores() int {
+	return cmp.Or(atoi(c.get("cores")), 1) * cmp.Or(atoi(c.get("sockets")), 1)
+}
+
+func (c config) memory() spec.Size {
+	return spec.Size(cmp.Or(atoi(c.options("memory").main("current")), 512)) * spec.MiB
+}
+
+func (c config) cpuType() string { return cmp.Or(c.options("cpu").main("cputype"), "kvm64") }
+
+func (c config) volume(slot string) volume  { return volume(c.options(slot).main("file")) }
+func (c config) size(slot string) spec.Size { return parseSize(c.options(slot).get("size")) }
+
+// slotOf finds a data disk, or returns "".
+func (c config) slotOf(disk string) string {
+	for i := range dataSlots {
+		if c.options(dataSlot(i)).get("serial") == serialOf(disk) {
+			return dataSlot(i)
+		}
+	}
+	return ""
+}
+
+// address is the static address on the cloud-init drive, if there is one.
+func (c config) address() netip.Prefix {
+	prefix, _ := netip.ParsePrefix(c.options("ipconfig0").get("ip"))
+	return prefix
+}
+
+// installISO is the Talos ISO in the CD drive. One that the user put there is not ours to eject.
+func (c config) installISO(n *platform.Node) volume {
+	iso := c.volume(isoSlot)
+	if iso.content() == contentISO && (strings.HasPrefix(iso.file(), "talos-") || n != nil && string(iso) == n.Talos.Image) {
+		return iso
+	}
+	return ""
+}
+
+// vm is a VM of ours. Its config is nil if its host could not be asked.
+type vm struct {
+	node, host string
+	id         int
+	config     config
+	running    bool
+}
+
+func (v *vm) path() string { return vmPath(v.host, v.id) }
+
+func (d *driver) readConfig(ctx context.Context, host string, id int) (config, error) {
+	return get[config](ctx, d.api, vmPath(host, id)+"/config?current=1")
+}
+
+func (d *driver) readPower(ctx context.Context, v *vm) (running bool, err error) {
+	state, err := get[struct{ Status string }](ctx, d.api, v.path()+"/status/current")
+	return state.Status == "running", err
+}
+
+// read returns the VM with an id, or nil if it is not ours.
+func (d *driver) read(ctx context.Context, c *platform.Cluster, host string, id int) (*vm, error) {
+	cfg, err := d.readConfig(ctx, host, id)
+	if err != nil {
+		return nil, err
+	}
+	v := &vm{node: nodeOf(c, cfg), host: host, id: id, config: cfg}
+	if v.node == "" {
+		return nil, nil
+	}
+	if v.running, err = d.readPower(ctx, v); err != nil {
+		return nil, err
+	}
+	return v, nil
+}
+
+// addressOf gives the static address, or else the lease that the guest agent
+// reports. It is zero while the agent is silent.
+func (d *driver) addressOf(ctx context.Context, c *platform.Cluster, v *vm) (netip.Addr, error) {
+	if static := v.config.address(); static.IsValid() || !v.running {
+		return static.Addr(), nil
+	}
+	reply, err := get[struct {
+		Result []struct {
+			MAC       string `json:"hardware-address"`
+			Addresses []struct {
+				IP     string `json:"ip-address"`
+				Prefix number
+			} `json:"ip-addresses"`
+		}
+	}](ctx, d.api, v.path()+"/agent/network-get-interfaces")
+	switch {
+	case is(err, forbidden):
+		return netip.Addr{}, d.missing(ctx, fmt.Errorf("ask the guest agent of %s for its address: %w", v.node, err))
+	case err != nil:
+		return netip.Addr{}, context.Cause(ctx) // an agent fails in many ways while Talos boots
+	}
+	for _, link := range reply.Result {
+		if !strings.EqualFold(link.MAC, macOf(c, v.node)) {
+			continue
+		}
+		for _, a := range link.Addresses {
+			ip, _ := netip.ParseAddr(a.IP)
+			// Talos and load balancers add their floating addresses as /32.
+			if ip.Is4() && ip.IsGlobalUnicast() && ip != c.Spec.Network.VIP && a.Prefix != 32 {
+				return ip, nil
+			}
+		}
+	}
+	return netip.Addr{}, nil
+}
