@@ -11,6 +11,9 @@ import (
 	"github.com/talwiz/talwiz/tui/internal/theme"
 )
 
+// pageRows is how far pgup and pgdn move in a list.
+const pageRows = 10
+
 // field edits the question that has the focus. It drives one huh field directly:
 // huh.Form moves the focus through messages, so keys typed ahead would land in
 // the wrong field, and it cannot go back past an invalid answer.
@@ -79,7 +82,18 @@ func huhTheme(t *theme.Theme) *huh.Theme {
 // update passes on a key and stores the answer. It drops huh's commands, which
 // only blink the cursor and move the focus.
 func (f *field) update(q Question, msg tea.KeyMsg) {
-	if f.Field != nil {
+	switch f.Field.(type) {
+	case nil:
+	case *huh.Select[int]:
+		// huh's own jumps move its cursor but not its value, so every move is made of single steps.
+		to := theme.Move(strings.TrimSpace(msg.String()), f.cursor, len(f.shown), pageRows)
+		for range to - f.cursor {
+			f.Update(tea.KeyMsg{Type: tea.KeyDown})
+		}
+		for range f.cursor - to {
+			f.Update(tea.KeyMsg{Type: tea.KeyUp})
+		}
+	default:
 		f.Update(msg)
 	}
 	f.store(q)

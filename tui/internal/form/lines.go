@@ -2,6 +2,7 @@ package form
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -21,6 +22,9 @@ var ErrNoInput = errors.New("the input ended before every question was answered"
 // Prompter asks pages as plain lines, with no redrawing, for screen readers and
 // dumb terminals. An empty reply keeps the default, "-" clears it, and "<" goes back.
 type Prompter struct {
+	// Stop, once closed, makes Ask return context.Canceled.
+	Stop <-chan struct{}
+
 	in     io.Reader
 	reader *bufio.Reader
 	out    io.Writer
@@ -51,7 +55,9 @@ func (p *Prompter) Ask(build func() Page) (Result, error) {
 	page := build()
 	p.Say("\n" + page.Title)
 	p.Say(page.Intro)
-	p.Say(page.Code)
+	if page.Code != "" {
+		p.Say(page.CodeTitle + "\n" + page.Code)
+	}
 	for i := 0; i < len(page.Questions); page = build() {
 		q := page.Questions[i]
 		reply, err := p.prompt(q)
@@ -94,18 +100,44 @@ func (p *Prompter) prompt(q Question) (string, error) {
 		title += " [" + answer + "]"
 	}
 	_, _ = fmt.Fprint(p.out, title+": ")
-	if file, ok := p.in.(*os.File); ok && q.Secret && p.reader.Buffered() == 0 && term.IsTerminal(int(file.Fd())) {
-		secret, err := term.ReadPassword(int(file.Fd()))
-		p.Say("\n")
-		return strings.TrimSpace(string(secret)), err
-	}
-	line, err := p.reader.ReadString('\n')
-	if errors.Is(err, io.EOF) {
-		if err = nil; line == "" {
-			err = ErrNoInput
+	return p.read(q.Secret)
+}
+
+// read waits for a line. A read from a terminal cannot be cancelled, so after
+// Stop it is left to end with the process.
+func (p *Prompter) read(secret bool) (string, error) {
+	read, restore := func() (string, error) { return p.reader.ReadString('\n') }, func() {}
+	if file, ok := p.in.(*os.File); ok && secret && p.reader.Buffered() == 0 {
+		fd := int(file.Fd())
+		if state, err := term.GetState(fd); err == nil {
+			defer p.Say("\n")
+			restore = func() { _ = term.Restore(fd, state) }
+			read = func() (string, error) {
+				line, err := term.ReadPassword(fd)
+				return string(line), err
+			}
 		}
 	}
-	return strings.TrimSpace(theme.Clean(line)), err
+	var line string
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		line, err = read()
+		done <- err
+	}()
+	select {
+	case <-p.Stop:
+		restore()
+		p.Say("\n")
+		return "", context.Canceled
+	case err := <-done:
+		if errors.Is(err, io.EOF) {
+			if err = nil; line == "" {
+				err = ErrNoInput
+			}
+		}
+		return strings.TrimSpace(theme.Clean(line)), err
+	}
 }
 
 // take stores a typed reply. Options are named by value or by number.

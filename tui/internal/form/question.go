@@ -13,9 +13,9 @@ import (
 // that after every change, so later questions can depend on earlier answers.
 type Page struct {
 	Title, Intro string
-	// Code is shown below the intro without styling, so that it can be copied.
-	Code      string
-	Questions []Question
+	// Code is shell lines that help to answer, shown so that they can be copied.
+	CodeTitle, Code string
+	Questions       []Question
 }
 
 // Question is typed text, one of its Options, or, with Values, any number of them.
@@ -30,7 +30,7 @@ type Question struct {
 	// Placeholder says what an empty answer means.
 	Placeholder string
 	Secret      bool
-	// Note is a remark on the present answer.
+	// Note is a remark on the present answer. A line that starts with "! " is a warning.
 	Note string
 	// Check runs, after the answer is stored, when the user moves on. It must be
 	// quick. An error with a Hint() string method shows its fix too.

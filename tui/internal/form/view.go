@@ -12,8 +12,8 @@ import (
 // gutter is the room left of the questions, where a bar marks the focus.
 const gutter = 3
 
-// View draws the page in at most height lines. When room is short the intro
-// gives way, then the other questions, so that an error can always be read.
+// View draws the page in at most height lines. When room is short the code
+// gives way, then the intro, then the other questions, so that an error can always be read.
 func (f *Form) View(width, height int) []string {
 	if width != f.width {
 		f.width = width
@@ -24,12 +24,9 @@ func (f *Form) View(width, height int) []string {
 	if f.page.Intro != "" {
 		head = append(head, theme.Hang(margin, theme.Wrap(f.page.Intro, width-gutter-1))...)
 	}
-	if f.page.Code != "" {
-		head = append(append(head, ""), theme.Hang(margin, theme.Paint(t.Literal, theme.Wrap(f.page.Code, width-gutter)))...)
-	}
 	head = append(head, "")
 
-	others := f.summaries()
+	others := f.summaries(f.focus)
 	before, after := others[:min(f.focus, len(others))], others[min(f.focus+1, len(others)):]
 	if len(before) > 0 {
 		before = append(slices.Clone(before), "")
@@ -43,18 +40,36 @@ func (f *Form) View(width, height int) []string {
 	}
 	lines := slices.Concat(head, before, focused)
 	lines = append(lines[min(max(len(lines)-height, 0), len(head)+len(before)):], after...)
-	return lines[:min(len(lines), height)]
+	return append(lines[:min(len(lines), height)], f.code(width, height-len(lines))...)
 }
 
-// summaries gives each question one line.
-func (f *Form) summaries() []string {
+// code draws the page's shell lines whole or not at all, since a part of them would mislead.
+func (f *Form) code(width, height int) []string {
+	if f.page.Code == "" {
+		return nil
+	}
+	lines := append([]string{"", f.theme.Dim.Render(f.page.CodeTitle)}, theme.Paint(f.theme.Literal, theme.WrapShell(f.page.Code, width-gutter))...)
+	if len(lines) > height+1 {
+		return nil
+	}
+	return theme.Hang(strings.Repeat(" ", gutter), lines[max(len(lines)-height, 0):])
+}
+
+// Answers draws the page with every question answered, for while the answers are acted on.
+func (f *Form) Answers(width, height int) []string {
+	lines := append([]string{strings.Repeat(" ", gutter) + f.theme.Bold.Render(theme.Clean(f.page.Title)), ""}, f.summaries(len(f.page.Questions))...)
+	return theme.Block(lines, width, min(len(lines), height))
+}
+
+// summaries gives each question one line, and ticks the first answered of them.
+func (f *Form) summaries(answered int) []string {
 	var rows [][]string
 	for i, q := range f.page.Questions {
 		mark, answer := " ", q.answer()
 		if answer == "" {
 			answer = f.theme.Dim.Render(cmp.Or(q.Placeholder, "none"))
 		}
-		if i < f.focus {
+		if i < answered {
 			mark = f.theme.Mark(status.OK)
 		}
 		rows = append(rows, []string{" " + mark + " " + f.theme.Dim.Render(theme.Clean(q.Title)), answer})
@@ -78,7 +93,13 @@ func (f *Form) focused(height int) []string {
 	case f.warning != "":
 		below = t.Problem(status.Warning, f.warning, "", width)
 	case q.Note != "":
-		below = theme.Hang("  ", theme.Paint(t.Dim, theme.Wrap(q.Note, width-2)))
+		for line := range strings.Lines(q.Note) {
+			if warning, ok := strings.CutPrefix(line, "! "); ok {
+				below = append(below, t.Problem(status.Warning, warning, "", width)...)
+			} else {
+				below = append(below, theme.Hang("  ", theme.Paint(t.Dim, theme.Wrap(line, width-2)))...)
+			}
+		}
 	}
 	input, position := f.field.lines(max(height-1-len(above)-len(below), 4))
 	if f.filter.Typing || f.filter.Text != "" {

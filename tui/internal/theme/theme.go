@@ -4,6 +4,7 @@ package theme
 
 import (
 	"cmp"
+	"errors"
 	"io"
 	"strings"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/charmbracelet/lipgloss"
 	"github.com/muesli/termenv"
 
+	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/engine/status"
 )
 
@@ -29,7 +31,7 @@ type Theme struct {
 	ascii *strings.Replacer
 }
 
-// New reads NO_COLOR and the locale from the environment.
+// New reads NO_COLOR, TALWIZ_ASCII and the locale from the environment.
 func New(getenv func(string) string) *Theme {
 	// NO_COLOR keeps bold and reverse video, without which there is no cursor.
 	renderer := lipgloss.NewRenderer(io.Discard)
@@ -47,7 +49,7 @@ func New(getenv func(string) string) *Theme {
 		Good: colour("2"), Warn: colour("3"), Bad: colour("1"), Literal: colour("5"),
 		Now: time.Now,
 	}
-	if !speaksUTF8(getenv) {
+	if getenv("TALWIZ_ASCII") != "" || !speaksUTF8(getenv) {
 		t.ascii = asciiSymbols()
 	}
 	return t
@@ -104,13 +106,31 @@ func (t *Theme) Bar(style lipgloss.Style, done, total int) string {
 // Problem draws a message under its state's symbol, then the fix if there is one.
 func (t *Theme) Problem(state status.State, message, hint string, width int) []string {
 	lines := Hang(t.Mark(state)+" ", Wrap(message, width-2))
-	if hint != "" {
-		lines = append(lines, Hang("  "+t.Accent.Render("hint:")+" ", Wrap(hint, width-8))...)
+	if hint == "" {
+		return lines
 	}
-	return lines
+	// What follows a line that ends in a colon is commands to copy.
+	words, commands, found := strings.Cut(hint, ":\n")
+	if found {
+		words += ":"
+	}
+	lines = append(lines, Hang("  "+t.Accent.Render("hint:")+" ", Wrap(words, width-8))...)
+	return append(lines, Hang("  ", Paint(t.Literal, WrapShell(commands, width-2)))...)
 }
 
-// Error draws an error with its hint.
+// Error draws an error with its hint, or each of a list of problems with its own.
 func (t *Theme) Error(err error, width int) []string {
-	return t.Problem(status.Failed, err.Error(), Hint(err), width)
+	problems, ok := errors.AsType[spec.Problems](err)
+	if !ok {
+		return t.Problem(status.Failed, err.Error(), Hint(err), width)
+	}
+	var lines []string
+	for _, p := range problems {
+		state := status.Failed
+		if p.Severity == spec.Warning {
+			state = status.Warning
+		}
+		lines = append(lines, t.Problem(state, p.String(), p.Hint, width)...)
+	}
+	return lines
 }
