@@ -1,8 +1,13 @@
 package lab
 
-// startHetzner adds Hetzner Cloud to l.world and l.fleet.
-//
-// It gives credentials with l.setenv and cleans up with l.onClose. Wrapping the
-// API's handler in l.world.Watch("hetzner", ...) is what shows its calls to
-// Options.Trace, Before and After.
-func (l *Lab) startHetzner() error { return nil }
+import "github.com/talwiz/talwiz/engine/lab/internal/hetzner"
+
+// startHetzner adds a Hetzner Cloud project.
+func (l *Lab) startHetzner() error {
+	cloud, err := hetzner.Start(l.world, l.fleet)
+	if err != nil {
+		return err
+	}
+	l.setenv("HCLOUD_TOKEN", cloud.Token())
+	return nil
+}

@@ -1,0 +1,58 @@
+package hetzner
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/base64"
+	"encoding/json"
+	"io"
+	"regexp"
+)
+
+var secretText = regexp.MustCompile(`PRIVATE KEY-----|AGE-SECRET-KEY-1|\b(token|apiToken|secret|\w+EncryptionSecret|key|password)"?:[ \t]*"?\w`)
+
+// auditBody records secrets in what the operator sends.
+func (c *Cloud) auditBody(r *request) {
+	var in struct {
+		UserData string `json:"user_data"`
+	}
+	_ = json.Unmarshal(r.body, &in) // the handler judges a malformed body
+	userData := unpack([]byte(in.UserData))
+	switch token := []byte(c.token); {
+	case secretText.Match(userData) || bytes.Contains(userData, token):
+		c.violation("a secret in the user data of %s", r.operation)
+	case bytes.Contains(r.body, token) || bytes.Contains(r.body, []byte("PRIVATE KEY-----")):
+		c.violation("a secret in the body of %s", r.operation)
+	}
+}
+
+// unpack undoes the base64 and gzip that user data may come in.
+func unpack(data []byte) []byte {
+	if decoded, err := base64.StdEncoding.AppendDecode(nil, data); err == nil {
+		data = decoded
+	}
+	if r, err := gzip.NewReader(bytes.NewReader(data)); err == nil {
+		data, _ = io.ReadAll(r) // what was unpacked before an error counts too
+	}
+	return data
+}
+
+func (c *Cloud) auditTarget(r *request, o *object) {
+	if o.foreign {
+		c.violation("%s of %s, which is someone else's", r.operation, o)
+	}
+}
+
+func (c *Cloud) auditVIP(r *request, what string, o *object) {
+	if !r.byTalos {
+		c.violation("%s wrote %s %s, which only Talos may", r.operation, what, o)
+	}
+}
+
+// auditExposure is called for a server that starts with no firewall in effect.
+// Maintenance mode takes a config from anyone.
+func (c *Cloud) auditExposure(s *server) {
+	if (s.disk.talos != nil || s.iso != nil) && len(heldBy(&c.primaryIPs, s)) > 0 {
+		c.violation("%s started Talos on a public address before a firewall covered it", s)
+	}
+}
