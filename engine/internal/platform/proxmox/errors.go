@@ -36,7 +36,6 @@ const (
 	idTaken
 	fileExists
 	noDownload // the host could not fetch a URL
-	noAgent
 )
 
 // failure is an error from Proxmox: a refused request or a failed task.
@@ -59,7 +58,6 @@ var texts = []struct {
 	{regexp.MustCompile(`(VM|CT) \d+ already exists|unable to create VM \d+.*File exists`), idTaken, ""},
 	{regexp.MustCompile(`refusing to override existing file`), fileExists, ""},
 	{regexp.MustCompile(`download failed`), noDownload, ""},
-	{regexp.MustCompile(`guest agent is not running|No QEMU guest agent|VM \d+ is not running|qga command|guest-\S+' failed`), noAgent, ""},
 	{regexp.MustCompile(`VM is locked`), busy, "wait for the task that holds it; if there is none, run  qm unlock <id>  on its host"},
 	{regexp.MustCompile(`can't lock file|lock request timeout|got no worker upid`), busy, "let the host's other tasks finish, then run this again"},
 	{regexp.MustCompile(`file change by other user|detected modified configuration|VM \d+ already running|is running - destroy failed`), outdated, ""},

@@ -41,6 +41,11 @@ func (g guest) String() string {
 	return s
 }
 
+func (g guest) stillCreating() error {
+	return hint.Errorf(fmt.Sprintf("if %s shows no such task, the VM is a leftover; run there:  qm unlock %d && qm destroy %[2]d", g.Host, g.ID),
+		"VM %d is still being created on %s", g.ID, g.Host)
+}
+
 // roster is the guests that the token may see, and the hosts.
 type roster struct {
 	guests []guest // by id
@@ -90,8 +95,7 @@ func (d *driver) settledRoster(ctx context.Context, say task.Say, mayBeOurs func
 			if ours, err := mayBeOurs(ctx, g); err != nil {
 				return task.Permanent(err)
 			} else if ours {
-				return hint.Errorf(fmt.Sprintf("if %s shows no such task, run there:  qm unlock %d && qm destroy %[2]d", g.Host, g.ID),
-					"VM %d is still being created on %s", g.ID, g.Host)
+				return g.stillCreating()
 			}
 		}
 		return nil

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -25,16 +26,19 @@ func (d *driver) ensureImage(ctx context.Context, c *platform.Cluster, r platfor
 	file := d.spools.hold(url)
 	defer d.spools.release(url)
 	err := d.persist(ctx, say, func(ctx context.Context) error {
-		// Asked before the list, so that a download cannot end unseen between the two.
+		// An earlier download may be running, perhaps to another storage. The list then tells.
 		id, err := d.running(ctx, host, "download", image.file())
 		if err != nil {
+			return err
+		}
+		if err := d.await(ctx, id, imageDeadline, say, host+" is downloading Talos"); errors.As(err, new(*task.TimeoutError)) {
 			return err
 		}
 		if volumes, err := d.volumes(ctx, host, image); err != nil || slices.Contains(volumes, image) {
 			return err
 		}
 		if refused == nil {
-			if err = d.download(ctx, id, host, image, url, say); !is(err, forbidden, noDownload) {
+			if err = d.download(ctx, host, image, url, say); !is(err, forbidden, noDownload) {
 				return err
 			}
 			refused = err
@@ -50,16 +54,13 @@ func (d *driver) ensureImage(ctx context.Context, c *platform.Cluster, r platfor
 	return fmt.Errorf("download %s to %s: %w", image.file(), host, err)
 }
 
-// download starts a download, unless one is running, and waits for it.
-func (d *driver) download(ctx context.Context, id upid, host string, image volume, url string, say task.Say) (err error) {
+func (d *driver) download(ctx context.Context, host string, image volume, url string, say task.Say) error {
 	doing := host + " is downloading Talos"
 	say(doing)
-	if id == "" {
-		id, err = d.api.write(ctx, http.MethodPost, storagePath(host, image.storage())+"/download-url",
-			params{"url": url, "content": image.content(), "filename": image.file()})
-		if err != nil {
-			return err
-		}
+	id, err := d.api.write(ctx, http.MethodPost, storagePath(host, image.storage())+"/download-url",
+		params{"url": url, "content": image.content(), "filename": image.file()})
+	if err != nil {
+		return err
 	}
 	if err := d.await(ctx, id, imageDeadline, say, doing); !is(err, fileExists) {
 		return err

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -56,7 +57,7 @@ func (d *driver) Observe(ctx context.Context, c *platform.Cluster) ([]platform.R
 func (d *driver) requireSight(ctx context.Context) error {
 	held, err := d.privileges(ctx, "/vms")
 	switch {
-	case err != nil || held["VM.Audit"] == 1: // 1 says that it reaches the VMs below
+	case err != nil || held.has("VM.Audit"):
 		return err
 	case len(held) == 0:
 		return hint.Errorf(d.grant(d.major(ctx), "/"), "the API token has no privileges on VMs; a token with privilege separation starts with no rights at all")
@@ -72,15 +73,17 @@ func (d *driver) ourVMs(ctx context.Context, c *platform.Cluster) ([]*vm, error)
 			pinned[n.VMID] = n.Name
 		}
 	}
+	// With no task of ours behind it, a lock is a colleague's, or was left by a crash.
+	patience := time.Now().Add(d.env.Deadline(time.Minute))
 	r, err := d.settledRoster(ctx, task.Quiet, func(ctx context.Context, g guest) (bool, error) {
-		if pinned[g.id()] != "" {
-			return true, nil
-		}
 		id, err := d.running(ctx, g.Host, "qmcreate", strconv.Itoa(g.id()))
-		if is(err, unreachable, lostReply) {
-			return false, nil
+		switch {
+		case err != nil && !is(err, unreachable, lostReply):
+			return false, err
+		case id == "" && pinned[g.id()] != "" && time.Now().After(patience):
+			return false, g.stillCreating()
 		}
-		return id != "", err
+		return id != "" || pinned[g.id()] != "", nil
 	})
 	if err != nil {
 		return nil, err

@@ -1,0 +1,63 @@
+package proxmox
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/talwiz/talwiz/engine/internal/dial"
+	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/internal/platform/platformtest"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+// observeCanned observes a node pinned to VM 201 on a server with fixed replies,
+// for states that the lab cannot get into. A reply that is not JSON is a refusal.
+func observeCanned(t *testing.T, replies map[string]string) error {
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		path := strings.TrimPrefix(r.URL.Path, "/api2/json") + r.URL.Query().Get("path")
+		reply, ok := replies[path]
+		switch {
+		case !ok:
+			t.Errorf("no reply for %s", path)
+		case strings.ContainsAny(reply[:1], "[{"):
+			_, _ = fmt.Fprintf(w, `{"data":%s}`, reply)
+		default:
+			w.WriteHeader(http.StatusBadRequest)
+			_, _ = fmt.Fprintf(w, `{"data":null,"errors":{"vmid":%q}}`, reply)
+		}
+	}))
+	defer server.Close()
+	c := &platform.Cluster{Nodes: []platform.Node{{Member: spec.Member{Node: spec.Node{Name: "cp-1", VMID: 201}}}}}
+	c.Spec.Proxmox.URL = spec.ProxmoxURL(server.URL)
+	c.Spec.Proxmox.Fingerprint = spec.Fingerprint(dial.Fingerprint(server.Certificate()))
+	d, err := connect(c.Spec, platform.Env{
+		Dialer:     dial.New(func(string) string { return "" }, platformtest.DialLoopback),
+		Credential: func(string) string { return "a@pve!ci=0a1b2c3d-1111-2222-3333-444444444444" },
+		Deadline:   func(usual time.Duration) time.Duration { return max(usual-time.Minute, 0) },
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, err = d.Observe(t.Context(), c)
+	return err
+}
+
+func TestP24AVMHiddenByAnACLIsNotTakenForDeleted(t *testing.T) {
+	fails(t, observeCanned(t, map[string]string{
+		"/version": `{"version":"8.4.1"}`, "/nodes": `[{"node":"pve1","status":"online"}]`,
+		"/cluster/resources": `[]`, "/cluster/nextid": "VM 201 already exists",
+		"/access/permissions/vms": `{"/vms":{"VM.Audit":1}}`, "/access/permissions/vms/201": `{"/vms/201":{}}`,
+	}), "VM 201 exists, but the API token may not see it", "pveum acl modify /vms/201")
+}
+
+func TestACreateLockLeftByACrashIsNamed(t *testing.T) {
+	fails(t, observeCanned(t, map[string]string{
+		"/nodes": `[{"node":"pve1","status":"online"}]`, "/nodes/pve1/tasks": `[]`,
+		"/cluster/resources":      `[{"vmid":201,"node":"pve1","type":"qemu","lock":"create"}]`,
+		"/access/permissions/vms": `{"/vms":{"VM.Audit":1}}`,
+	}), "VM 201 is still being created on pve1", "qm unlock 201")
+}
