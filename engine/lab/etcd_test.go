@@ -98,3 +98,12 @@ func TestQuorumLostByAClientIsAViolation(t *testing.T) {
 	r.same(slices.Contains(sure(r.node(1).EtcdStatus(r.ctx)).Messages[0].MemberStatus.Errors, "etcdserver: no leader"), true)
 	r.same(r.service(1, "etcd").Health.Healthy, false)
 }
+
+func TestOneLearnerAtATime(t *testing.T) {
+	r := newRack(t, Options{Faults: []string{"etcd-learner=node-2"}})
+	r.build(1, 2, 3)
+	r.same(r.members(1), "[node-1 node-2?]")
+	r.contains(r.dmesg(r.node(3)), "too many learner members")
+	r.fault("clear", "")
+	r.same(r.members(1), "[node-1 node-2 node-3]")
+}

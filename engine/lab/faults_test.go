@@ -4,6 +4,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/cosi-project/runtime/pkg/safe"
+	"github.com/siderolabs/talos/pkg/machinery/resources/block"
 	"google.golang.org/grpc/codes"
 )
 
@@ -54,4 +56,39 @@ func TestSecretsForAnImpostorAreAViolation(t *testing.T) {
 	r.same(r.uuid(r.waiting(1)) != before, true)
 	r.install(1)
 	r.violations("secrets sent to the wrong machine")
+}
+
+func TestAFaultForNoMachineIsRefused(t *testing.T) {
+	r := newRack(t, Options{})
+	r.contains(r.lab.Fault("power-off", "cp-9").Error(), `no machine is named "cp-9"; there are: metal-1`)
+}
+
+func TestP19SwappedDisks(t *testing.T) {
+	r := newRack(t, Options{Faults: []string{"swap-disks=192.0.2.101", "swap-disks=metal-2"}})
+	sure(r.apply(r.waiting(1), applyAuto, r.config(1, "machine: {install: {diskSelector: {serial: LABNVME0001}}}")))
+	r.same(sure(safe.StateGetByID[*block.SystemDisk](r.ctx, r.node(1).COSI, block.SystemDiskID)).TypedSpec().DevPath, "/dev/nvme1n1")
+	r.violations()
+	r.install(2)
+	r.violations("installed over a boot stick or a disk of data: metal-2")
+}
+
+func TestForeignCluster(t *testing.T) {
+	r := newRack(t, Options{Faults: []string{"foreign-cluster=metal-1"}})
+	r.refused(errOf(r.trusted("192.0.2.101").Version(r.ctx)), codes.Unavailable, "unknown authority")
+	r.refused(errOf(r.apply(r.waiting(1), applyAuto, r.config(1))), codes.Unavailable, "")
+	r.fault("wipe-node", "metal-1")
+	r.same(r.status(r.waiting(1)).Stage, "maintenance")
+}
+
+func TestSwappedMachine(t *testing.T) {
+	r := newRack(t, Options{})
+	r.install(1)
+	own := r.uuid(r.node(1))
+	r.fault("swap-machine", "node-1")
+	stranger := r.insecure("192.0.2.11")
+	r.same([]any{r.uuid(stranger) != own, r.status(stranger).Stage}, "[true maintenance]")
+	sure(r.apply(stranger, applyAuto, r.config(1)))
+	r.violations("secrets sent to the wrong machine at the address of metal-1")
+	r.fault("clear", "")
+	r.same(r.uuid(r.node(1)), own)
 }

@@ -3,6 +3,7 @@ package lab
 import (
 	"context"
 	"io"
+	"net/http"
 	"testing"
 
 	apps "k8s.io/api/apps/v1"
@@ -10,6 +11,7 @@ import (
 	policy "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/kubectl/pkg/drain"
@@ -26,14 +28,14 @@ func (r *rack) kubeNode(k kubernetes.Interface, name string) *core.Node {
 	return sure(k.CoreV1().Nodes().Get(r.ctx, name, metav1.GetOptions{}))
 }
 
-func (r *rack) addDaemonSet(k kubernetes.Interface, name string, hostNetwork bool) {
+func (r *rack) addDaemonSet(k kubernetes.Interface, namespace, name string) {
 	labels := map[string]string{"app": name}
-	sure(k.AppsV1().DaemonSets("kube-system").Create(r.ctx, &apps.DaemonSet{
+	sure(k.AppsV1().DaemonSets(namespace).Create(r.ctx, &apps.DaemonSet{
 		ObjectMeta: metav1.ObjectMeta{Name: name},
 		Spec: apps.DaemonSetSpec{Selector: &metav1.LabelSelector{MatchLabels: labels}, Template: core.PodTemplateSpec{
 			ObjectMeta: metav1.ObjectMeta{Labels: labels},
 			Spec: core.PodSpec{
-				HostNetwork: hostNetwork, Containers: []core.Container{{Name: name, Image: name}},
+				HostNetwork: true, Containers: []core.Container{{Name: name, Image: name}},
 				Tolerations: []core.Toleration{{Operator: core.TolerationOpExists}},
 			},
 		}},
@@ -78,6 +80,45 @@ func TestP22NodesWaitForACNI(t *testing.T) {
 	r := newRack(t, Options{}, "cluster: {network: {cni: {name: none}}}")
 	k := r.build(1, 4)
 	r.same(r.readyNodes(k), "[]")
-	r.addDaemonSet(k, "cilium", true)
+	r.addDaemonSet(k, "kube-system", "cilium")
 	r.until("the nodes to be ready", func() bool { return len(r.readyNodes(k)) == 2 })
+}
+
+func TestNodesWaitForACloudController(t *testing.T) {
+	r := newRack(t, Options{}, "cluster: {externalCloudProvider: {enabled: true}}")
+	k := r.build(1, 4)
+	r.same(r.kubeNode(k, "node-4").Spec.Taints[0].Key, "node.cloudprovider.kubernetes.io/uninitialized")
+	r.addDaemonSet(k, "kube-system", "hcloud-cloud-controller-manager")
+	r.same(r.kubeNode(k, "node-4").Spec.Taints, "[]")
+}
+
+func TestPodSecurityIsBaselineOutsideKubeSystem(t *testing.T) {
+	r := newRack(t, Options{})
+	k := r.build(1)
+	r.addDaemonSet(k, "default", "agent")
+	r.same(r.pods(k, "default", ""), "[]")
+	sure(k.CoreV1().Namespaces().Patch(r.ctx, "default", types.MergePatchType,
+		[]byte(`{"metadata":{"labels":{"pod-security.kubernetes.io/enforce":"privileged"}}}`), metav1.PatchOptions{}))
+	r.same(r.pods(k, "default", ""), "[node-1]")
+}
+
+func TestManifestsAreCreatedAndNeverUpdated(t *testing.T) {
+	r := newRack(t, Options{})
+	w := r.lab.world
+	w.Serve(w.Net.NewHost("manifests.test").Listen(80), nil, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_, _ = io.WriteString(w, "# comment\n---\n{apiVersion: v1, kind: Namespace, metadata: {name: fetched}}\n---\n")
+	}))
+	maps := r.build(1).CoreV1().ConfigMaps("fetched")
+	apply := func(value string) {
+		sure(r.apply(r.node(1), applyNoReboot, r.config(1, `cluster:
+  extraManifests: ['http://manifests.test/a.yaml']
+  inlineManifests: [{name: a, contents: "{apiVersion: v1, kind: ConfigMap, metadata: {name: a, namespace: fetched}, data: {v: `+value+`}}"}]`)))
+	}
+	apply("one")
+	r.until("the manifests", func() bool { return errOf(maps.Get(r.ctx, "a", metav1.GetOptions{})) == nil })
+	apply("two")
+	r.same(sure(maps.Get(r.ctx, "a", metav1.GetOptions{})).Data, "map[v:one]")
+	r.ok(maps.Delete(r.ctx, "a", metav1.DeleteOptions{}))
+	apply("three")
+	r.same(sure(maps.Get(r.ctx, "a", metav1.GetOptions{})).Data, "map[v:three]")
 }

@@ -212,7 +212,11 @@ func (r *rack) build(nodes ...int) *kubernetes.Clientset {
 	r.Helper()
 	r.install(nodes...)
 	r.ok(r.bootstrap(nodes[0]))
-	return sure(kubernetes.NewForConfig(r.restConfig(nodes[0])))
+	return r.kubernetes(nodes[0])
+}
+
+func (r *rack) kubernetes(n int) *kubernetes.Clientset {
+	return sure(kubernetes.NewForConfig(r.restConfig(n)))
 }
 
 func (r *rack) restConfig(n int) *rest.Config {

@@ -9,12 +9,16 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"reflect"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/siderolabs/talos/pkg/machinery/config"
+	section "github.com/siderolabs/talos/pkg/machinery/config/config"
 	appsv1 "k8s.io/client-go/kubernetes/typed/apps/v1"
+	batchv1 "k8s.io/client-go/kubernetes/typed/batch/v1"
 	corev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	policyv1 "k8s.io/client-go/kubernetes/typed/policy/v1"
 	"k8s.io/client-go/rest"
@@ -24,8 +28,11 @@ import (
 
 // View is the machines as Kubernetes gets to see them.
 type View struct {
-	ControlPlane config.Provider // of a node whose API server works; nil if none does
-	Kubelets     []Kubelet       // a Node without one turns NotReady
+	Serving  bool      // some API server works
+	Kubelets []Kubelet // a Node without one turns NotReady
+
+	Manifests        []Manifest
+	ManifestsVersion string // changes whenever they are to be applied again
 }
 
 // Kubelet is what one machine reports.
@@ -35,6 +42,8 @@ type Kubelet struct {
 	Config     config.Provider
 	Ready      bool
 	Silent     bool // it stopped reporting too recently to have been missed
+	Upgrading  bool // Talos has cordoned it
+	ProviderID string
 	Budgeted   bool // it runs a pod that a disruption budget protects
 	StaticPods []StaticPod
 
@@ -45,14 +54,16 @@ type Kubelet struct {
 
 // StaticPod is a control plane component.
 type StaticPod struct {
-	Name, Image string
-	Ready       bool
+	Name, Image   string
+	ConfigVersion string // of the Talos resource that it was rendered from
+	Ready         bool
 }
 
 // Cluster is one Kubernetes cluster.
 type Cluster struct {
 	world   *world.World
 	builtIn bool
+	store   *store // of the built-in API
 	changed func()
 	kick    chan struct{}
 	stop    context.CancelFunc
@@ -64,7 +75,8 @@ type Cluster struct {
 	writing    sync.Mutex
 	mu         sync.Mutex // one round of the controllers at a time
 	registered map[string]string
-	manifests  map[string]bool
+	applied    string // the version of the manifests
+	cloud      bool   // a cloud controller is installed
 	budgeted   string
 }
 
@@ -73,16 +85,18 @@ type backend struct {
 	handler http.Handler
 	core    corev1.CoreV1Interface
 	apps    appsv1.AppsV1Interface
+	batch   batchv1.BatchV1Interface
 	policy  policyv1.PolicyV1Interface
 }
 
-// Start makes a cluster on the keys in a control plane's config. It calls
+// Start makes a cluster on the keys in a control plane's config, empty or
+// from a snapshot of the built-in API. It calls
 // changed, which must not block, when Started or HasCNI has a new answer.
-func Start(w *world.World, cfg config.Provider, realPrograms bool, changed func()) *Cluster {
+func Start(w *world.World, cfg config.Provider, realPrograms bool, from *Snapshot, changed func()) *Cluster {
 	ctx, stop := context.WithCancel(w.Context())
 	c := &Cluster{
 		world: w, builtIn: !realPrograms, changed: changed, kick: make(chan struct{}, 1), stop: stop,
-		registered: map[string]string{}, manifests: map[string]bool{},
+		registered: map[string]string{},
 	}
 	c.view.Store(&View{})
 	fail := func(err error) {
@@ -91,8 +105,12 @@ func Start(w *world.World, cfg config.Provider, realPrograms bool, changed func(
 		}
 	}
 	if c.builtIn {
-		fail(c.connect(newStore()))
-		// Nothing can watch the built-in API, so its controllers run on demand.
+		c.store = newStore(slices.ContainsFunc(cfg.Cluster().APIServer().AdmissionControl(), func(p section.AdmissionPlugin) bool { return p.Name() == "PodSecurity" }))
+		if from != nil {
+			c.store.restore(from)
+		}
+		fail(c.connect(c.store))
+		w.Go(func(context.Context) { c.control(ctx) })
 		return c
 	}
 	w.Go(func(context.Context) { fail(c.runPrograms(ctx, cfg)) })
@@ -108,10 +126,11 @@ func (c *Cluster) connect(api http.Handler) error {
 	core, coreErr := corev1.NewForConfigAndClient(cfg, client)
 	apps, appsErr := appsv1.NewForConfigAndClient(cfg, client)
 	policy, policyErr := policyv1.NewForConfigAndClient(cfg, client)
-	if err := errors.Join(coreErr, appsErr, policyErr); err != nil {
+	batch, batchErr := batchv1.NewForConfigAndClient(cfg, client)
+	if err := errors.Join(batchErr, coreErr, appsErr, policyErr); err != nil {
 		return err
 	}
-	c.backend.Store(&backend{handler: api, core: core, apps: apps, policy: policy})
+	c.backend.Store(&backend{handler: api, core: core, apps: apps, batch: batch, policy: policy})
 	c.changed()
 	return nil
 }
@@ -142,8 +161,9 @@ func (c *Cluster) Stop() { c.stop() }
 
 // Update tells the cluster how its machines are. It does not block.
 func (c *Cluster) Update(v View) {
-	c.view.Store(&v)
-	c.touch()
+	if !reflect.DeepEqual(c.view.Swap(&v), &v) {
+		c.touch()
+	}
 }
 
 func (c *Cluster) touch() {
@@ -154,7 +174,7 @@ func (c *Cluster) touch() {
 	}
 }
 
-// control runs the controllers against a real API server until ctx ends.
+// control runs the controllers until ctx ends.
 func (c *Cluster) control(ctx context.Context) {
 	retry := time.NewTicker(250 * time.Millisecond)
 	defer retry.Stop()
@@ -169,20 +189,19 @@ func (c *Cluster) control(ctx context.Context) {
 	}
 }
 
-// catchUp runs the controllers once if anything has changed. A round that
-// fails, as it does on a conflict with a client's write, is tried again.
+// catchUp runs the controllers until nothing has changed. A round that fails,
+// as it does on a conflict with a client's write, is tried again later.
 func (c *Cluster) catchUp(ctx context.Context) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.stale.Swap(false) {
-		return
-	}
-	view := c.view.Load()
-	if view.ControlPlane == nil {
-		return
-	}
-	r := &round{Cluster: c, backend: c.backend.Load(), ctx: ctx, view: view}
-	if r.run(); r.failed {
-		c.stale.Store(true)
+	for c.stale.Swap(false) {
+		r := &round{Cluster: c, backend: c.backend.Load(), ctx: ctx, view: c.view.Load()}
+		if !r.view.Serving {
+			return
+		}
+		if r.run(); r.failed {
+			c.stale.Store(true)
+			return
+		}
 	}
 }

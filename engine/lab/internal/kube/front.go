@@ -14,6 +14,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/version"
+
+	"github.com/talwiz/talwiz/engine/lab/internal/world"
 )
 
 // The backend learns who is asking as from an authenticating proxy.
@@ -34,7 +36,8 @@ type Server struct {
 // Handler serves the API as one control plane does. It must sit behind TLS
 // that requests client certificates, and be used only once Started.
 func (c *Cluster) Handler(server func() Server) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	dryRun := func(call *world.Call) { call.Changes = call.Changes && !call.Params.Has("dryRun") }
+	return c.world.Watch("kubernetes", dryRun, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		s := server()
 		c.world.Ledger.Request("kubernetes")
 		// Talos turns anonymous requests off, for health checks too.
@@ -58,7 +61,7 @@ func (c *Cluster) Handler(server func() Server) http.Handler {
 		default:
 			c.forward(w, r)
 		}
-	})
+	}))
 }
 
 func (c *Cluster) forward(w http.ResponseWriter, r *http.Request) {
@@ -108,10 +111,15 @@ func writeJSON(w http.ResponseWriter, code int, body any) {
 }
 
 func writeError(w http.ResponseWriter, err error) {
+	status := statusOf(err)
+	writeJSON(w, int(status.Code), status)
+}
+
+func statusOf(err error) metav1.Status {
 	status := metav1.Status{Status: metav1.StatusFailure, Code: http.StatusInternalServerError, Message: fmt.Sprint(err)}
 	if known := new(apierrors.StatusError); errors.As(err, &known) {
 		status = known.Status()
 	}
 	status.Kind, status.APIVersion = "Status", "v1"
-	writeJSON(w, int(status.Code), status)
+	return status
 }

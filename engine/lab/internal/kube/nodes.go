@@ -14,13 +14,15 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
+const uninitializedTaint = "node.cloudprovider.kubernetes.io/uninitialized"
+
 func (r *round) syncNodes() {
 	if r.failed {
 		return // without the list, every node would look new
 	}
 	for _, k := range r.view.Kubelets {
 		// A kubelet registers once, so a deleted Node returns only after a restart.
-		if k.Silent || r.registered[k.Name] == k.BootID {
+		if k.Silent || r.registered[k.Name] == k.BootID+k.Version {
 			continue
 		}
 		if r.node(k.Name) == nil {
@@ -30,7 +32,7 @@ func (r *round) syncNodes() {
 			}
 			r.nodes = append(r.nodes, *node)
 		}
-		r.registered[k.Name] = k.BootID
+		r.registered[k.Name] = k.BootID + k.Version
 	}
 	for _, old := range r.nodes {
 		node, k := old.DeepCopy(), r.kubelet(old.Name)
@@ -40,6 +42,13 @@ func (r *round) syncNodes() {
 		case !k.Silent:
 			k.report(node)
 			k.applyConfig(node)
+		}
+		if k != nil {
+			k.cordon(node)
+		}
+		if k != nil && r.cloud && slices.ContainsFunc(node.Spec.Taints, func(t core.Taint) bool { return t.Key == uninitializedTaint }) {
+			setTaint(node, core.Taint{Key: uninitializedTaint, Effect: core.TaintEffectNoSchedule}, false)
+			node.Spec.ProviderID = cmp.Or(node.Spec.ProviderID, k.ProviderID)
 		}
 		ready := readyStatus(node)
 		setTaint(node, core.Taint{Key: core.TaintNodeNotReady, Effect: core.TaintEffectNoSchedule}, ready == core.ConditionFalse)
@@ -78,8 +87,8 @@ func (k *Kubelet) register() *core.Node {
 			setTaint(node, core.Taint{Key: name, Value: value, Effect: core.TaintEffect(effect)}, true)
 		}
 	}
-	if k.Config.Cluster().ExternalCloudProvider().Enabled() {
-		setTaint(node, core.Taint{Key: "node.cloudprovider.kubernetes.io/uninitialized", Value: "true", Effect: core.TaintEffectNoSchedule}, true)
+	if k.Config.Cluster().ExternalCloudProvider().Enabled() || kubelet.ExtraArgs()["cloud-provider"] == "external" {
+		setTaint(node, core.Taint{Key: uninitializedTaint, Value: "true", Effect: core.TaintEffectNoSchedule}, true)
 	}
 	k.report(node)
 	return node
@@ -103,6 +112,18 @@ func (k *Kubelet) report(node *core.Node) {
 	} else {
 		setReady(node, core.ConditionFalse, "KubeletNotReady",
 			"container runtime network not ready: NetworkReady=false reason:NetworkPluginNotReady message:Network plugin returns error: cni plugin not initialized")
+	}
+}
+
+// cordon is Talos's own, during an upgrade. It lifts no cordon but that one.
+func (k *Kubelet) cordon(node *core.Node) {
+	switch {
+	case k.Upgrading && !node.Spec.Unschedulable:
+		node.Spec.Unschedulable = true
+		metav1.SetMetaDataAnnotation(&node.ObjectMeta, constants.AnnotationCordonedKey, constants.AnnotationCordonedValue)
+	case !k.Upgrading && node.Annotations[constants.AnnotationCordonedKey] != "":
+		node.Spec.Unschedulable = false
+		delete(node.Annotations, constants.AnnotationCordonedKey)
 	}
 }
 

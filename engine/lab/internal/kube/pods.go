@@ -4,12 +4,15 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/siderolabs/talos/pkg/machinery/constants"
 	core "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 )
 
 func mirrored(pod *core.Pod) bool { return pod.Annotations[core.MirrorPodAnnotationKey] != "" }
+
+func (p *StaticPod) hash() string { return p.Image + "@" + p.ConfigVersion }
 
 func (k *Kubelet) staticPod(name string) *StaticPod {
 	if i := slices.IndexFunc(k.StaticPods, func(p StaticPod) bool { return p.Name+"-"+k.Name == name }); i >= 0 {
@@ -30,7 +33,7 @@ func (r *round) syncStaticPods() {
 			if !mirrored(&pod) || pod.Spec.NodeName != k.Name {
 				continue
 			}
-			if p := k.staticPod(pod.Name); p != nil && p.Image == pod.Annotations[core.MirrorPodAnnotationKey] && pod.DeletionTimestamp == nil {
+			if p := k.staticPod(pod.Name); p != nil && p.hash() == pod.Annotations[core.MirrorPodAnnotationKey] && pod.DeletionTimestamp == nil {
 				present[p.Name] = true
 			} else {
 				r.removePod(&pod)
@@ -44,7 +47,7 @@ func (r *round) syncStaticPods() {
 				ObjectMeta: metav1.ObjectMeta{
 					Namespace: metav1.NamespaceSystem, Name: p.Name + "-" + k.Name,
 					Labels:          map[string]string{"tier": "control-plane", "k8s-app": p.Name, "component": p.Name, "app.kubernetes.io/name": p.Name},
-					Annotations:     map[string]string{core.MirrorPodAnnotationKey: p.Image},
+					Annotations:     map[string]string{core.MirrorPodAnnotationKey: p.hash(), constants.AnnotationStaticPodConfigVersion: p.ConfigVersion},
 					OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(node, core.SchemeGroupVersion.WithKind("Node"))},
 				},
 				Spec: core.PodSpec{NodeName: k.Name, HostNetwork: true, Containers: []core.Container{{Name: p.Name, Image: p.Image}}},

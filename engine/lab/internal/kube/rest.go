@@ -1,14 +1,15 @@
 package kube
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"mime"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
-	jsonpatch "gopkg.in/evanphx/json-patch.v4"
 	core "k8s.io/api/core/v1"
 	policy "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,9 +17,9 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime/serializer"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/strategicpatch"
-	"k8s.io/client-go/kubernetes/scheme"
+	"k8s.io/apimachinery/pkg/util/yaml"
 )
 
 // request is a call to the built-in API.
@@ -27,7 +28,10 @@ type request struct {
 	kind        kind
 	subresource string
 	body        []byte
+	query       url.Values
+	manager     string
 	dryRun      bool
+	applied     bool // its body is the outcome of a server-side apply
 }
 
 func refusal(code int, format string, args ...any) error {
@@ -40,40 +44,49 @@ func errNoRoute() error {
 	return refusal(http.StatusNotFound, "the server could not find the requested resource")
 }
 
-func parse(r *http.Request) (q request, err error) {
-	parts, group := strings.Split(strings.Trim(r.URL.Path, "/"), "/"), ""
+func parse(r *http.Request, kinds []kind) (q request, err error) {
+	var gv schema.GroupVersion
+	parts := strings.Split(strings.Trim(r.URL.Path, "/"), "/")
 	switch {
-	case len(parts) > 2 && parts[0] == "api" && parts[1] == "v1":
-		parts = parts[2:]
-	case len(parts) > 3 && parts[0] == "apis" && parts[2] == "v1":
-		group, parts = parts[1], parts[3:]
+	case len(parts) > 2 && parts[0] == "api":
+		gv.Version, parts = parts[1], parts[2:]
+	case len(parts) > 3 && parts[0] == "apis":
+		gv.Group, gv.Version, parts = parts[1], parts[2], parts[3:]
 	default:
 		return q, errNoRoute()
 	}
-	if len(parts) > 2 && parts[0] == "namespaces" && parts[2] != "status" {
+	if len(parts) > 2 && parts[0] == namespaces && parts[2] != "status" {
 		q.namespace, parts = parts[1], parts[2:]
 	}
 	var known bool
-	if q.kind, known = kindOf(group, parts[0]); !known || len(parts) > 3 || q.namespace != "" && !q.kind.namespaced {
+	if q.kind, known = findKind(kinds, gv, parts[0]); !known || len(parts) > 3 || q.namespace != "" && !q.kind.namespaced {
 		return q, errNoRoute()
 	}
 	parts = append(parts, "", "")
-	q.plural, q.name, q.subresource, q.dryRun = parts[0], parts[1], parts[2], r.URL.Query().Has("dryRun")
+	q.resource, q.name, q.subresource, q.query = q.kind.resource().String(), parts[1], parts[2], r.URL.Query()
+	program, _, _ := strings.Cut(r.UserAgent(), "/")
+	q.dryRun, q.manager = q.query.Has("dryRun"), cmp.Or(q.query.Get("fieldManager"), program, "unknown")
 	q.body, err = io.ReadAll(r.Body)
 	return q, err
 }
 
 func (s *store) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if document := discovery(strings.TrimSuffix(r.URL.Path, "/")); document != nil {
+	kinds := s.served()
+	if document := discovery(kinds, strings.TrimSuffix(r.URL.Path, "/")); document != nil {
 		writeJSON(w, http.StatusOK, document)
 		return
 	}
-	q, err := parse(r)
-	if err == nil && !slices.Contains(r.Header[groupHeader], administrators) {
-		err = apierrors.NewForbidden(q.kind.resource(), q.name, fmt.Errorf("user %q is not in %s", r.Header.Get(userHeader), administrators))
-	}
 	var reply any
-	if err == nil {
+	q, err := parse(r, kinds)
+	switch watch := q.query.Get("watch"); {
+	case err != nil:
+	case !slices.Contains(r.Header[groupHeader], administrators):
+		err = apierrors.NewForbidden(q.kind.resource(), q.name, fmt.Errorf("user %q is not in %s", r.Header.Get(userHeader), administrators))
+	case r.Method == http.MethodGet && q.name == "" && (watch == "true" || watch == "1"):
+		if err = s.watch(w, r, q); err == nil {
+			return
+		}
+	default:
 		reply, err = s.serve(r, q)
 	}
 	switch {
@@ -89,7 +102,6 @@ func (s *store) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 func (s *store) serve(r *http.Request, q request) (any, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	query := r.URL.Query()
 	success := metav1.Status{TypeMeta: metav1.TypeMeta{Kind: "Status", APIVersion: "v1"}, Status: metav1.StatusSuccess, Code: http.StatusCreated}
 	action := r.Method
 	switch {
@@ -97,14 +109,15 @@ func (s *store) serve(r *http.Request, q request) (any, error) {
 		action += " all"
 	case q.subresource == "status" && q.kind.hasStatus && r.Method != http.MethodDelete:
 	case q.subresource != "":
-		action += " " + q.plural + "/" + q.subresource
+		action += " " + q.resource + "/" + q.subresource
 	}
 	switch action {
 	case "GET all":
-		if watch := query.Get("watch"); watch == "true" || watch == "1" {
-			return nil, apierrors.NewMethodNotSupported(q.kind.resource(), "watch")
+		list, err := s.list(q)
+		if err == nil && q.resource == "nodes" && strings.Contains(r.Header.Get("Accept"), "as=Table") {
+			return nodeTable(list)
 		}
-		return s.list(q, query.Get("labelSelector"), query.Get("fieldSelector"))
+		return list, err
 	case "GET":
 		return s.get(q)
 	case "POST all":
@@ -117,20 +130,20 @@ func (s *store) serve(r *http.Request, q request) (any, error) {
 	case "DELETE":
 		var options metav1.DeleteOptions
 		if len(q.body) > 0 {
-			if err := decodeInto(q.body, &options); err != nil {
+			if err := decodeInto(q.body, &options, false); err != nil {
 				return nil, err
 			}
 		}
 		return s.delete(q, options)
 	case "POST pods/eviction":
 		var eviction policy.Eviction
-		if err := decodeInto(q.body, &eviction); err != nil {
+		if err := decodeInto(q.body, &eviction, false); err != nil {
 			return nil, err
 		}
 		return success, s.evict(q, eviction)
 	case "POST pods/binding":
 		var binding core.Binding
-		if err := decodeInto(q.body, &binding); err != nil {
+		if err := decodeInto(q.body, &binding, false); err != nil {
 			return nil, err
 		}
 		return success, s.bind(q, binding.Target.Name)
@@ -139,8 +152,13 @@ func (s *store) serve(r *http.Request, q request) (any, error) {
 }
 
 // decodeInto reads JSON or protobuf.
-func decodeInto(body []byte, into runtime.Object) error {
-	got, _, err := scheme.Codecs.UniversalDeserializer().Decode(body, nil, into)
+func decodeInto(body []byte, into runtime.Object, strict bool) error {
+	mode := serializer.DisableStrict
+	if strict {
+		mode = serializer.EnableStrict
+	}
+	codecs := serializer.NewCodecFactory(builtInTypes(), mode)
+	got, _, err := codecs.UniversalDeserializer().Decode(body, nil, into)
 	if err != nil {
 		return apierrors.NewBadRequest(err.Error())
 	}
@@ -150,14 +168,20 @@ func decodeInto(body []byte, into runtime.Object) error {
 	return nil
 }
 
-// object reads the request's body through its Go type, which rejects values of
-// the wrong type and drops unknown fields.
-func (q request) object() (*unstructured.Unstructured, error) {
-	typed, err := scheme.Scheme.New(q.kind.gvk())
+// fields reads the request's body through its Go type, if it has one, which
+// rejects values of the wrong type and drops unknown fields.
+func (q request) fields() (fields map[string]any, err error) {
+	if !q.kind.typed() {
+		if err := yaml.Unmarshal(q.body, &fields); err != nil || fields["kind"] != q.kind.Kind {
+			return nil, apierrors.NewBadRequest("the body is not a " + q.kind.Kind)
+		}
+		return fields, nil
+	}
+	typed, err := builtInTypes().New(q.kind.GroupVersionKind)
 	if err != nil {
 		return nil, err
 	}
-	if err := decodeInto(q.body, typed); err != nil {
+	if err := decodeInto(q.body, typed, q.query.Get("fieldValidation") == metav1.FieldValidationStrict); err != nil {
 		return nil, err
 	}
 	if secret, ok := typed.(*core.Secret); ok {
@@ -167,11 +191,13 @@ func (q request) object() (*unstructured.Unstructured, error) {
 		for name, text := range secret.StringData {
 			secret.Data[name] = []byte(text)
 		}
-		if secret.StringData = nil; secret.Type == "" {
-			secret.Type = core.SecretTypeOpaque
-		}
+		secret.StringData, secret.Type = nil, cmp.Or(secret.Type, core.SecretTypeOpaque)
 	}
-	fields, err := runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
+	return runtime.DefaultUnstructuredConverter.ToUnstructured(typed)
+}
+
+func (q request) object() (*unstructured.Unstructured, error) {
+	fields, err := q.fields()
 	if err != nil {
 		return nil, err
 	}
@@ -179,38 +205,16 @@ func (q request) object() (*unstructured.Unstructured, error) {
 	if ns := o.GetNamespace(); q.kind.namespaced && ns != "" && ns != q.namespace {
 		return nil, apierrors.NewBadRequest("the namespace of the provided object does not match the namespace sent on the request")
 	}
-	o.SetGroupVersionKind(q.kind.gvk())
+	o.SetGroupVersionKind(q.kind.GroupVersionKind)
 	o.SetNamespace(q.namespace)
 	return o, nil
 }
 
-func (s *store) patch(q request, how types.PatchType) (*unstructured.Unstructured, error) {
-	old, err := s.get(q)
-	if err != nil {
-		return nil, err
+// present returns an object at the version that was asked for.
+func (q request) present(o *unstructured.Unstructured) *unstructured.Unstructured {
+	if o.GroupVersionKind() != q.kind.GroupVersionKind {
+		o = o.DeepCopy()
+		o.SetGroupVersionKind(q.kind.GroupVersionKind)
 	}
-	original, err := old.MarshalJSON()
-	if err != nil {
-		return nil, err
-	}
-	switch how {
-	case types.MergePatchType:
-		q.body, err = jsonpatch.MergePatch(original, q.body)
-	case types.JSONPatchType:
-		var operations jsonpatch.Patch
-		if operations, err = jsonpatch.DecodePatch(q.body); err == nil {
-			q.body, err = operations.Apply(original)
-		}
-	case types.StrategicMergePatchType:
-		var typed runtime.Object
-		if typed, err = scheme.Scheme.New(q.kind.gvk()); err == nil {
-			q.body, err = strategicpatch.StrategicMergePatch(original, q.body, typed)
-		}
-	default:
-		return nil, refusal(http.StatusUnsupportedMediaType, "the built-in API does not support patches of type %q", how)
-	}
-	if err != nil {
-		return nil, apierrors.NewBadRequest(err.Error())
-	}
-	return s.update(q)
+	return o
 }

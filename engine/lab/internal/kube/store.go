@@ -14,7 +14,6 @@ import (
 	core "k8s.io/api/core/v1"
 	policy "k8s.io/api/policy/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
@@ -22,12 +21,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/rand"
-	"k8s.io/apimachinery/pkg/util/validation/field"
 )
 
-type key struct{ plural, namespace, name string }
+type key struct{ resource, namespace, name string }
 
-func namespaceKey(name string) key { return key{plural: "namespaces", name: name} }
+func namespaceKey(name string) key { return key{resource: namespaces, name: name} }
 
 // store is the built-in API. A stored object is never changed, only replaced,
 // so a reply may be encoded outside the lock.
@@ -35,10 +33,15 @@ type store struct {
 	mu       sync.Mutex
 	revision int
 	objects  map[key]*unstructured.Unstructured
+	kinds    []kind
+	history  []change      // the last is the present revision
+	changed  chan struct{} // closed and replaced at each change
+
+	podSecurity bool
 }
 
-func newStore() *store {
-	s := &store{objects: map[key]*unstructured.Unstructured{}}
+func newStore(podSecurity bool) *store {
+	s := &store{objects: map[key]*unstructured.Unstructured{}, kinds: builtInKinds(), changed: make(chan struct{}), podSecurity: podSecurity}
 	for _, name := range []string{"default", "kube-node-lease", "kube-public", "kube-system"} {
 		o := &unstructured.Unstructured{Object: map[string]any{"apiVersion": "v1", "kind": "Namespace"}}
 		o.SetName(name)
@@ -58,6 +61,10 @@ func initialise(o *unstructured.Unstructured) {
 		o.Object["status"] = map[string]any{"phase": string(core.NamespaceActive)}
 	case "Pod":
 		o.Object["status"] = map[string]any{"phase": string(core.PodPending)}
+	case "CustomResourceDefinition":
+		o.Object["status"] = map[string]any{"conditions": []any{
+			map[string]any{"type": "NamesAccepted", "status": "True"}, map[string]any{"type": "Established", "status": "True"},
+		}}
 	default:
 		delete(o.Object, "status")
 	}
@@ -65,18 +72,43 @@ func initialise(o *unstructured.Unstructured) {
 
 func (s *store) put(q request, o *unstructured.Unstructured) *unstructured.Unstructured {
 	if !q.dryRun {
-		s.revision++
-		o.SetResourceVersion(strconv.Itoa(s.revision))
-		s.objects[q.key] = o
+		s.set(q.key, o)
 	}
 	return o
 }
 
+// set stores an object, or with nil removes it.
+func (s *store) set(k key, o *unstructured.Unstructured) {
+	s.revision++
+	s.record(change{key: k, before: s.objects[k], after: o})
+	if delete(s.objects, k); o != nil {
+		o.SetResourceVersion(strconv.Itoa(s.revision))
+		s.objects[k] = o
+	}
+	if k.resource == definitions {
+		s.refreshKinds()
+	}
+}
+
 func (s *store) get(q request) (*unstructured.Unstructured, error) {
 	if o := s.objects[q.key]; o != nil {
-		return o, nil
+		return q.present(o), nil
 	}
 	return nil, apierrors.NewNotFound(q.kind.resource(), q.name)
+}
+
+// all returns the objects of a resource in order, from every namespace if none is given.
+func (s *store) all(resource, namespace string) []*unstructured.Unstructured {
+	var found []*unstructured.Unstructured
+	for k, o := range s.objects {
+		if k.resource == resource && (namespace == "" || k.namespace == namespace) {
+			found = append(found, o)
+		}
+	}
+	slices.SortFunc(found, func(a, b *unstructured.Unstructured) int {
+		return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
+	})
+	return found
 }
 
 func fieldOf(o *unstructured.Unstructured, path string) string {
@@ -90,46 +122,40 @@ func fieldOf(o *unstructured.Unstructured, path string) string {
 	return ""
 }
 
-func (s *store) list(q request, labelSelector, fieldSelector string) (*unstructured.UnstructuredList, error) {
-	byLabel, labelErr := labels.Parse(labelSelector)
-	byField, fieldErr := fields.ParseSelector(fieldSelector)
+func (q request) selector() (func(*unstructured.Unstructured) bool, error) {
+	byLabel, labelErr := labels.Parse(q.query.Get("labelSelector"))
+	byField, fieldErr := fields.ParseSelector(q.query.Get("fieldSelector"))
 	if err := errors.Join(labelErr, fieldErr); err != nil {
 		return nil, apierrors.NewBadRequest(err.Error())
 	}
-	selectable := append([]string{"metadata.name", "metadata.namespace"}, q.kind.fields...)
 	for _, r := range byField.Requirements() {
-		if !slices.Contains(selectable, r.Field) {
+		if r.Field != "metadata.name" && r.Field != "metadata.namespace" && !slices.Contains(q.kind.fields, r.Field) {
 			return nil, apierrors.NewBadRequest("field label not supported: " + r.Field)
 		}
 	}
-	list := &unstructured.UnstructuredList{}
-	list.SetGroupVersionKind(q.kind.gvk())
-	list.SetKind(q.kind.name + "List")
-	list.SetResourceVersion(strconv.Itoa(s.revision))
-	for k, o := range s.objects {
-		if k.plural != q.plural || q.namespace != "" && k.namespace != q.namespace {
-			continue
-		}
+	return func(o *unstructured.Unstructured) bool {
 		values := fields.Set{}
-		for _, path := range selectable {
-			values[path] = fieldOf(o, path)
+		for _, r := range byField.Requirements() {
+			values[r.Field] = fieldOf(o, r.Field)
 		}
-		if byField.Matches(values) && byLabel.Matches(labels.Set(o.GetLabels())) {
-			list.Items = append(list.Items, *o)
-		}
-	}
-	slices.SortFunc(list.Items, func(a, b unstructured.Unstructured) int {
-		return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
-	})
-	return list, nil
+		return byField.Matches(values) && byLabel.Matches(labels.Set(o.GetLabels()))
+	}, nil
 }
 
-func validate(q request, o *unstructured.Unstructured) error {
-	problems := validation.ValidateObjectMetaAccessor(o, q.kind.namespaced, validation.NameIsDNSSubdomain, field.NewPath("metadata"))
-	if len(problems) > 0 {
-		return apierrors.NewInvalid(q.kind.gvk().GroupKind(), o.GetName(), problems)
+func (s *store) list(q request) (*unstructured.UnstructuredList, error) {
+	matches, err := q.selector()
+	if err != nil {
+		return nil, err
 	}
-	return nil
+	list := &unstructured.UnstructuredList{}
+	list.SetGroupVersionKind(q.kind.GroupVersion().WithKind(q.kind.Kind + "List"))
+	list.SetResourceVersion(strconv.Itoa(s.revision))
+	for _, o := range s.all(q.resource, q.namespace) {
+		if matches(o) {
+			list.Items = append(list.Items, *q.present(o))
+		}
+	}
+	return list, nil
 }
 
 func (s *store) create(q request) (*unstructured.Unstructured, error) {
@@ -143,8 +169,8 @@ func (s *store) create(q request) (*unstructured.Unstructured, error) {
 	if err := validate(q, o); err != nil {
 		return nil, err
 	}
-	if q.kind.namespaced && s.objects[namespaceKey(q.namespace)] == nil {
-		return nil, apierrors.NewNotFound(core.Resource("namespaces"), q.namespace)
+	if err := s.admit(q, o); err != nil {
+		return nil, err
 	}
 	if q.name = o.GetName(); s.objects[q.key] != nil {
 		return nil, apierrors.NewAlreadyExists(q.kind.resource(), q.name)
@@ -172,8 +198,11 @@ func (s *store) update(q request) (*unstructured.Unstructured, error) {
 		status, o = o.Object["status"], old.DeepCopy()
 	}
 	if q.kind.hasStatus {
-		o.Object["status"] = status
+		if o.Object["status"] = status; status == nil {
+			delete(o.Object, "status")
+		}
 	}
+	o.SetResourceVersion(old.GetResourceVersion())
 	o.SetUID(old.GetUID())
 	o.SetCreationTimestamp(old.GetCreationTimestamp())
 	o.SetDeletionTimestamp(old.GetDeletionTimestamp())
@@ -183,6 +212,9 @@ func (s *store) update(q request) (*unstructured.Unstructured, error) {
 	}
 	if err := validate(q, o); err != nil {
 		return nil, err
+	}
+	if o, err = q.track(old, o); err != nil || reflect.DeepEqual(o, old) {
+		return o, err
 	}
 	return s.put(q, o), nil
 }
@@ -211,7 +243,7 @@ func (s *store) delete(q request, options metav1.DeleteOptions) (*unstructured.U
 	forced := options.GracePeriodSeconds != nil && *options.GracePeriodSeconds == 0
 	switch {
 	case q.dryRun || len(options.DryRun) > 0:
-	case q.plural == "pods" && fieldOf(o, "spec.nodeName") != "" && !forced:
+	case q.resource == podResource && fieldOf(o, "spec.nodeName") != "" && !forced:
 		// The pod stays until its kubelet has stopped it, which a dead one never does.
 		now := metav1.Now()
 		o = o.DeepCopy()
@@ -219,8 +251,8 @@ func (s *store) delete(q request, options metav1.DeleteOptions) (*unstructured.U
 		s.put(q, o)
 	default:
 		for k := range s.objects {
-			if k == q.key || q.plural == "namespaces" && k.namespace == q.name {
-				delete(s.objects, k)
+			if k == q.key || q.resource == namespaces && k.namespace == q.name || q.resource == definitions && k.resource == q.name {
+				s.set(k, nil)
 			}
 		}
 	}
@@ -237,7 +269,7 @@ func (s *store) evict(q request, eviction policy.Eviction) error {
 		return err
 	}
 	for k, stored := range s.objects {
-		if k.plural != "poddisruptionbudgets" || k.namespace != q.namespace || pod.Status.Phase != core.PodRunning || pod.DeletionTimestamp != nil {
+		if k.resource != budgetResource || k.namespace != q.namespace || pod.Status.Phase != core.PodRunning || pod.DeletionTimestamp != nil {
 			continue
 		}
 		var budget policy.PodDisruptionBudget

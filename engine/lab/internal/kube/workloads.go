@@ -2,56 +2,18 @@ package kube
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
-	"github.com/siderolabs/talos/pkg/machinery/constants"
 	apps "k8s.io/api/apps/v1"
 	core "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// applyManifests creates Talos's bootstrap workloads. Like Talos, it never
-// updates or deletes one.
-func (r *round) applyManifests() {
-	cluster := r.view.ControlPlane.Cluster()
-	create := func(name, app, image string, daemon bool) {
-		if r.manifests[name] {
-			return
-		}
-		labels := map[string]string{"k8s-app": app}
-		meta := metav1.ObjectMeta{Namespace: metav1.NamespaceSystem, Name: name, Labels: labels}
-		selector := &metav1.LabelSelector{MatchLabels: labels}
-		template := core.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: labels}, Spec: core.PodSpec{
-			HostNetwork: daemon, Containers: []core.Container{{Name: name, Image: image}},
-			Tolerations: []core.Toleration{{Operator: core.TolerationOpExists}},
-		}}
-		var err error
-		if daemon {
-			_, err = r.apps.DaemonSets(meta.Namespace).Create(r.ctx,
-				&apps.DaemonSet{ObjectMeta: meta, Spec: apps.DaemonSetSpec{Selector: selector, Template: template}}, metav1.CreateOptions{})
-		} else {
-			template.Spec.Tolerations = []core.Toleration{
-				{Key: constants.LabelNodeRoleControlPlane, Operator: core.TolerationOpExists},
-				{Key: "node.cloudprovider.kubernetes.io/uninitialized", Operator: core.TolerationOpExists},
-			}
-			_, err = r.apps.Deployments(meta.Namespace).Create(r.ctx,
-				&apps.Deployment{ObjectMeta: meta, Spec: apps.DeploymentSpec{Replicas: new(int32(2)), Selector: selector, Template: template}}, metav1.CreateOptions{})
-		}
-		r.manifests[name] = r.ok(err) || apierrors.IsAlreadyExists(err)
-	}
-	if cluster.Proxy().Enabled() {
-		create("kube-proxy", "kube-proxy", cluster.Proxy().Image(), true)
-	}
-	if cluster.Network().CNI().Name() == constants.FlannelCNI {
-		create("kube-flannel", "flannel", "ghcr.io/siderolabs/flannel:"+constants.FlannelVersion, true)
-	}
-	if cluster.CoreDNS().Enabled() {
-		create("coredns", "kube-dns", cluster.CoreDNS().Image(), false)
-	}
-}
+// cloudController is in the name of a cloud controller manager's workload.
+const cloudController = "cloud-controller"
 
 // ownerLabel marks the pods that the lab made for a workload.
 const ownerLabel = "controller-revision-hash"
@@ -62,6 +24,10 @@ func (r *round) syncWorkloads() {
 		return
 	}
 	deployments, err := r.apps.Deployments("").List(r.ctx, metav1.ListOptions{})
+	if !r.ok(err) {
+		return
+	}
+	statefulSets, err := r.apps.StatefulSets("").List(r.ctx, metav1.ListOptions{})
 	if !r.ok(err) || r.failed {
 		return
 	}
@@ -71,15 +37,25 @@ func (r *round) syncWorkloads() {
 			owned[owner.UID] = append(owned[owner.UID], pod)
 		}
 	}
-	cni := false
+	var cni, cloud bool
 	for _, d := range daemonSets.Items {
 		r.syncDaemonSet(&d, owned[d.UID])
 		delete(owned, d.UID)
-		cni = cni || slices.ContainsFunc([]string{"cilium", "calico", "flannel"}, func(name string) bool { return strings.Contains(d.Name, name) })
+		cni = cni || slices.Contains([]string{"cilium", "calico-node", "kube-flannel", "kube-flannel-ds"}, d.Name)
+		cloud = cloud || strings.Contains(d.Name, cloudController)
 	}
 	for _, d := range deployments.Items {
 		r.syncDeployment(&d, owned[d.UID])
 		delete(owned, d.UID)
+		cloud = cloud || strings.Contains(d.Name, cloudController)
+	}
+	for _, s := range statefulSets.Items {
+		r.syncStatefulSet(&s, owned[s.UID])
+		delete(owned, s.UID)
+	}
+	if r.cloud != cloud {
+		r.cloud = cloud
+		r.touch()
 	}
 	for _, orphans := range owned {
 		for _, pod := range orphans {
@@ -146,13 +122,42 @@ func (r *round) syncDaemonSet(d *apps.DaemonSet, pods []core.Pod) {
 	}
 }
 
+func replicas(n *int32) int {
+	if n == nil {
+		return 1
+	}
+	return max(0, int(*n))
+}
+
+func (r *round) syncStatefulSet(s *apps.StatefulSet, pods []core.Pod) {
+	pods = r.current(pods, &s.Spec.Template)
+	have, ready := int32(len(pods)), countReady(pods)
+	for n := range replicas(s.Spec.Replicas) {
+		pod := podOf(s, "StatefulSet", &s.Spec.Template)
+		pod.Name = pod.GenerateName + strconv.Itoa(n)
+		if i := slices.IndexFunc(pods, func(p core.Pod) bool { return p.Name == pod.Name }); i >= 0 {
+			pods = slices.Delete(pods, i, i+1)
+		} else {
+			r.createPod(pod)
+		}
+	}
+	for _, surplus := range pods {
+		r.removePod(&surplus)
+	}
+	status := apps.StatefulSetStatus{
+		ObservedGeneration: s.Generation, Replicas: have, CurrentReplicas: have, UpdatedReplicas: have, ReadyReplicas: ready, AvailableReplicas: ready,
+	}
+	if !equality.Semantic.DeepEqual(status, s.Status) {
+		s.Status = status
+		_, err := r.apps.StatefulSets(s.Namespace).UpdateStatus(r.ctx, s, metav1.UpdateOptions{})
+		r.ok(err)
+	}
+}
+
 // syncDeployment also stands in for the ReplicaSet, which is never stored.
 func (r *round) syncDeployment(d *apps.Deployment, pods []core.Pod) {
 	pods = r.current(pods, &d.Spec.Template)
-	wanted := 1
-	if d.Spec.Replicas != nil {
-		wanted = max(0, int(*d.Spec.Replicas))
-	}
+	wanted := replicas(d.Spec.Replicas)
 	for range wanted - len(pods) {
 		r.createPod(podOf(d, "ReplicaSet", &d.Spec.Template))
 	}
@@ -163,6 +168,14 @@ func (r *round) syncDeployment(d *apps.Deployment, pods []core.Pod) {
 	status := apps.DeploymentStatus{
 		ObservedGeneration: d.Generation, Replicas: have, UpdatedReplicas: have,
 		ReadyReplicas: ready, AvailableReplicas: ready, UnavailableReplicas: int32(wanted) - ready,
+		Conditions: []apps.DeploymentCondition{
+			{Type: apps.DeploymentAvailable, Status: core.ConditionFalse, Reason: "MinimumReplicasUnavailable"},
+			{Type: apps.DeploymentProgressing, Status: core.ConditionTrue, Reason: "ReplicaSetUpdated"},
+		},
+	}
+	if int(ready) == wanted {
+		status.Conditions[0].Status, status.Conditions[0].Reason = core.ConditionTrue, "MinimumReplicasAvailable"
+		status.Conditions[1].Reason = "NewReplicaSetAvailable"
 	}
 	if !equality.Semantic.DeepEqual(status, d.Status) {
 		d.Status = status

@@ -53,6 +53,7 @@ func (machineAPI) ApplyConfiguration(ctx context.Context, r *machine.ApplyConfig
 		}
 		s.kernel("[talos] apply config request: mode %s", strings.ToLower(reply.Mode.String()))
 		reply.Warnings, reply.ModeDetails = warnings, reply.ModeDetails+why
+		s.checkKubernetesSkew(cfg)
 		if reply.Mode != modeTry {
 			s.disk.config = cfg
 		}

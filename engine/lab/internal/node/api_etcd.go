@@ -2,14 +2,12 @@ package node
 
 import (
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net/netip"
 	"slices"
 	"time"
 
-	"github.com/siderolabs/talos/pkg/machinery/api/common"
 	"github.com/siderolabs/talos/pkg/machinery/api/machine"
 	"github.com/siderolabs/talos/pkg/machinery/constants"
 	"google.golang.org/grpc/codes"
@@ -34,9 +32,10 @@ func (machineAPI) Bootstrap(ctx context.Context, r *machine.BootstrapRequest) (*
 		case s.member() != nil:
 			return nil, status.Error(codes.AlreadyExists, "etcd data directory is not empty")
 		case r.RecoverEtcd:
-			return nil, status.Error(codes.Unimplemented, "the lab does not model etcd recovery")
+			s.recoverEtcd(r.RecoverSkipHashCheck)
+		default:
+			s.bootstrap()
 		}
-		s.bootstrap()
 		if f.faults.loseBootstrapReply.Take("") {
 			return nil, errLost
 		}
@@ -217,31 +216,4 @@ func (machineAPI) EtcdRemoveMemberByID(ctx context.Context, r *machine.EtcdRemov
 		return &machine.EtcdRemoveMemberByIDResponse{Messages: []*machine.EtcdRemoveMemberByID{{}}}, nil
 	})
 	return stall(ctx, reply, err)
-}
-
-// EtcdSnapshot streams something of a snapshot's shape: whole pages, then
-// their SHA-256. The pages hold the member list, not a database.
-func (machineAPI) EtcdSnapshot(_ *machine.EtcdSnapshotRequest, stream machine.MachineService_EtcdSnapshotServer) error {
-	const page = 4096
-	data, err := look(stream.Context(), func(s *system) ([]byte, error) {
-		local, err := s.localEtcd("etcd snapshot")
-		if err != nil {
-			return nil, err
-		}
-		data := fmt.Appendf(nil, "simulated etcd snapshot of %s\n", s.config.Cluster().Name())
-		for _, m := range local.cluster.members {
-			data = fmt.Appendf(data, "%016x %s\n", m.id, m.name)
-		}
-		return append(data, make([]byte, 16*page-len(data)%page)...), nil
-	})
-	if data, err = stall(stream.Context(), data, err); err != nil {
-		return err
-	}
-	sum := sha256.Sum256(data)
-	for chunk := range slices.Chunk(append(data, sum[:]...), 8*page) {
-		if err := stream.Send(&common.Data{Bytes: chunk}); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -84,7 +84,7 @@ func (machineAPI) Reset(ctx context.Context, r *machine.ResetRequest) (*machine.
 			}
 		}
 		s.machine.disturb("resetting")
-		s.machine.stop(ending{stage: runtime.MachineStageResetting, reboot: r.Reboot, wipe: wipe})
+		s.machine.stop(ending{stage: runtime.MachineStageResetting, reboot: r.Reboot, write: wipe})
 		return reply, nil
 	})
 }

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -46,17 +47,14 @@ func (maintenanceAPI) ApplyConfiguration(ctx context.Context, r *machine.ApplyCo
 		case !s.impostor():
 			s.accept(cfg)
 		}
-		if s.impostor() && cfg.CompleteForBoot() {
-			s.fleet.world.Ledger.Violation("secrets sent to the wrong machine at the address of %s", s.machine.hw.Name)
+		if (s.machine.standsFor != nil || s.impostor()) && cfg.CompleteForBoot() {
+			s.fleet.world.Ledger.Violation("secrets sent to the wrong machine at the address of %s", cmp.Or(s.machine.standsFor, s.machine).hw.Name)
 		}
 		return s.applied(r, reply)
 	})
 }
 
-func (maintenanceAPI) Version(ctx context.Context, r *emptypb.Empty) (*machine.VersionResponse, error) {
-	if callOf(ctx).target.release.maintenanceVersion {
-		return machineAPI{}.Version(ctx, r)
-	}
+func (maintenanceAPI) Version(context.Context, *emptypb.Empty) (*machine.VersionResponse, error) {
 	return nil, errMaintenance
 }
 
@@ -78,6 +76,14 @@ func (maintenanceAPI) MetaDelete(context.Context, *machine.MetaDeleteRequest) (*
 
 func (maintenanceAPI) GenerateClientConfiguration(context.Context, *machine.GenerateClientConfigurationRequest) (*machine.GenerateClientConfigurationResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "client configuration (talosconfig) can't be generated in the maintenance mode")
+}
+
+// readerAPI is the machine service of a node with no config from Talos 1.13
+// on, when apid serves it to everyone as to a reader.
+type readerAPI struct{ machineAPI }
+
+func (readerAPI) ApplyConfiguration(ctx context.Context, r *machine.ApplyConfigurationRequest) (*machine.ApplyConfigurationResponse, error) {
+	return maintenanceAPI{}.ApplyConfiguration(ctx, r)
 }
 
 // storageAPI answers with or without a config.

@@ -34,7 +34,14 @@ const (
 type ending struct {
 	stage         runtime.MachineStage
 	reboot, kexec bool
-	wipe          func()
+	write         func() // what it does to the disks
+}
+
+func (e ending) duration() time.Duration {
+	if e.stage == runtime.MachineStageUpgrading {
+		return stopTime + installTime
+	}
+	return stopTime
 }
 
 func shutdown() ending { return ending{stage: runtime.MachineStageShuttingDown} }
@@ -84,10 +91,10 @@ func (m *Machine) advance() {
 	case m.phase == starting && after(startTime):
 		m.everUp = true
 		m.enter(up)
-	case m.phase == stopping && after(stopTime):
+	case m.phase == stopping && after(m.sys.ending.duration()):
 		e, disk := m.sys.ending, m.sys.disk
-		if e.wipe != nil {
-			e.wipe()
+		if e.write != nil {
+			e.write()
 		}
 		m.enter(off)
 		if e.kexec {
@@ -202,6 +209,7 @@ func (m *Machine) install() error {
 	if _, err := releaseOf(image.Version); err != nil {
 		return err
 	}
+	m.checkInstallDisk(disk)
 	image.Arch = m.arch()
 	*disk = contents{id: disk.id, image: &image, config: s.config}
 	m.run(image, disk)

@@ -25,18 +25,23 @@ const (
 type contents struct {
 	id         string
 	image      *Image // the installed system
+	previous   *Image // the one before the last upgrade
 	partitions []partition
 	whole      string // the volume that takes the disk without a partition table
 
 	config config.Provider // in STATE
 
 	// In EPHEMERAL:
-	member *member
-	pulled bool         // the container images
-	joined *etcdCluster // the Kubernetes cluster that its kubelet has a certificate for
+	member   *member
+	snapshot []byte       // uploaded for a recovery
+	images   []string     // pulled on request
+	pulled   bool         // the container images
+	joined   *etcdCluster // the Kubernetes cluster that its kubelet has a certificate for
 }
 
-func (c *contents) wipeEphemeral() { c.member, c.pulled, c.joined = nil, false, nil }
+func (c *contents) wipeEphemeral() {
+	c.member, c.snapshot, c.images, c.pulled, c.joined = nil, nil, nil, false, nil
+}
 
 // device is a block device as Talos sees it.
 type device struct {

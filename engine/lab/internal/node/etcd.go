@@ -56,7 +56,9 @@ type etcdProcess struct {
 	bootstrap, left, running bool
 	delay                    time.Duration // of a first start; zero for a restart
 	starting, joining        time.Time
-	obstacle                 string // why it cannot join
+	obstacle                 string         // why it cannot join
+	restore                  *kube.Snapshot // what a recovery starts from
+	failure                  string         // of a recovery
 }
 
 func etcdCA(cfg config.Provider) string {
@@ -140,7 +142,7 @@ func (s *system) etcdImageMissing() bool {
 
 func (s *system) advanceEtcd() {
 	f, p := s.fleet, &s.etcd
-	able := s.machine.phase == up && s.controlPlane() && s.synced && !p.left && len(s.advertised()) > 0 && !s.etcdImageMissing()
+	able := s.machine.phase == up && s.controlPlane() && s.synced && !p.left && p.failure == "" && len(s.advertised()) > 0 && !s.etcdImageMissing()
 	if able && s.member() == nil {
 		if !p.bootstrap && s.config.Machine().Type() == machine.TypeInit {
 			s.bootstrap()
@@ -167,7 +169,7 @@ func (s *system) found() {
 	c := &etcdCluster{
 		fleet: f, ca: etcdCA(s.config), founded: f.now,
 		vips: map[netip.Addr]*election{}, kubelets: map[string]*heartbeat{},
-		kube: kube.Start(f.world, s.config, f.options.RealKubernetes, f.wake),
+		kube: kube.Start(f.world, s.config, f.options.RealKubernetes, s.etcd.restore, f.wake),
 	}
 	f.clusters = append(f.clusters, c)
 	if b := f.bootstraps[c.ca]; b != nil {
@@ -240,7 +242,7 @@ func (c *etcdCluster) advance() {
 		c.elect(nil)
 	}
 	for _, m := range c.members {
-		if m.learner && f.held(&m.learning, c.leader != nil && m.connected(), learnerTime) {
+		if m.learner && f.held(&m.learning, c.leader != nil && m.connected() && !m.machine.suffers(f.faults.staysLearner), learnerTime) {
 			set(f, &m.learner, false)
 		}
 		if m.healthy() {

@@ -2,7 +2,11 @@ package node
 
 import (
 	"errors"
+	"fmt"
+	"slices"
+	"strings"
 
+	"github.com/siderolabs/talos/pkg/machinery/config"
 	"github.com/siderolabs/talos/pkg/machinery/config/configloader"
 	"github.com/siderolabs/talos/pkg/machinery/config/encoder"
 	"github.com/siderolabs/talos/pkg/machinery/config/types/v1alpha1"
@@ -10,11 +14,13 @@ import (
 	"github.com/talwiz/talwiz/engine/lab/internal/world"
 )
 
+// faults are those that the model asks about when the moment comes.
 type faults struct {
 	// These last until they are cleared.
 	installHangs, etcdNoStart, ntpBlocked, clockSkew, wrongUUID, rebootHangs, pdb *world.Switch
-	// These strike once, as soon as they can.
-	powerOff, powerOn, wipe, editConfig, loseBootstrapReply, loseApplyReply *world.Switch
+	upgradeRollsBack, pullFails, cutSnapshot, staysLearner                        *world.Switch
+	// These strike once.
+	loseBootstrapReply, loseApplyReply *world.Switch
 }
 
 func (f *Fleet) registerFaults() {
@@ -22,17 +28,36 @@ func (f *Fleet) registerFaults() {
 	f.faults = faults{
 		installHangs:       r.Switch("install-hangs", "[NODE]", "A node takes its config and never finishes installing"),
 		etcdNoStart:        r.Switch("etcd-no-start", "[NODE]", "Bootstrap succeeds, but etcd cannot pull its image"),
+		staysLearner:       r.Switch("etcd-learner", "[NODE]", "A control plane that joins etcd stays a learner"),
 		ntpBlocked:         r.Switch("ntp-blocked", "", "No time server answers but the router"),
-		clockSkew:          r.Switch("clock-skew", "NODE", "The node's clock is 46 minutes ahead"),
-		wrongUUID:          r.Switch("wrong-uuid", "[NODE]", "Another machine answers in maintenance mode at the node's address"),
-		rebootHangs:        r.Switch("reboot-hangs", "NODE", "The node does not come back from a restart"),
+		clockSkew:          r.Switch("clock-skew", "[NODE]", "A node's clock is 46 minutes ahead"),
+		wrongUUID:          r.Switch("wrong-uuid", "[NODE]", "Another machine answers in maintenance mode at a node's address"),
+		rebootHangs:        r.Switch("reboot-hangs", "[NODE]", "A node does not come back from a restart"),
 		pdb:                r.Switch("pdb", "NODE", "The node runs the pod shop/db-0, which the budget shop/db protects"),
-		powerOff:           r.Switch("power-off", "NODE", "The node loses power"),
-		powerOn:            r.Switch("power-on", "NODE", "The node gets its power back"),
-		wipe:               r.Switch("wipe-node", "NODE", "The node loses its config and data, and is back in maintenance mode"),
-		editConfig:         r.Switch("edit-config", "NODE", "Someone else changes a sysctl in the node's config"),
+		upgradeRollsBack:   r.Switch("upgrade-rolls-back", "[NODE]", "A node comes back from an upgrade on its old version"),
+		pullFails:          r.Switch("pull-fails", "[NODE]", "A node cannot pull the images of an upgrade"),
+		cutSnapshot:        r.Switch("cut-snapshot", "[NODE]", "An etcd snapshot's stream ends early"),
 		loseBootstrapReply: r.Switch("lose-bootstrap-reply", "", "The next bootstrap takes effect, but its reply is lost"),
 		loseApplyReply:     r.Switch("lose-apply-reply", "", "The next config is applied, but the reply is lost"),
+	}
+	for _, blow := range []struct {
+		name, help string
+		strike     func(*Machine) error
+		undo       func()
+	}{
+		{"power-off", "The node loses power", func(m *Machine) error { m.unplug(); return nil }, nil},
+		{"power-on", "The node gets its power back", (*Machine).restorePower, nil},
+		{"wipe-node", "The node loses its config and data, and is back in maintenance mode", (*Machine).wipe, nil},
+		{"edit-config", "Someone else changes a sysctl in the node's config", whenUp((*system).editSysctl), nil},
+		{"unknown-document", "Someone else adds a document of a later Talos to the node's config", whenUp((*system).addUnknownDocument), nil},
+		{"swap-disks", "A disk of data takes the name of the node's first disk", (*Machine).swapDisks, nil},
+		{"swap-machine", "The node is off, and another machine waits at its address", (*Machine).swapMachine, func() { f.change(f.unswapMachines) }},
+		{"foreign-cluster", "The node becomes a member of someone else's cluster", (*Machine).joinForeignCluster, nil},
+	} {
+		r.Register(world.Fault{Name: blow.name, Arg: "NODE", Help: blow.help, Clear: blow.undo, Inject: func(name string) (err error) {
+			f.change(func() { err = f.strike(name, blow.strike) })
+			return err
+		}})
 	}
 	r.Register(world.Fault{Name: "vip-failover", Help: "Each VIP moves to the next control plane", Inject: func(string) (err error) {
 		f.change(func() { err = f.failOverVIPs() })
@@ -41,43 +66,74 @@ func (f *Fleet) registerFaults() {
 	r.Watch(func() { f.change(func() {}) })
 }
 
-// suffers reports whether a fault names the machine, by its name on the
-// platform or by its hostname.
-func (m *Machine) suffers(fault *world.Switch) bool {
-	return fault.On(m.hw.Name) || fault.On(m.hostname)
+// names returns what a fault may call the machine: its name on the platform,
+// its hostname and its addresses.
+func (m *Machine) names() []string {
+	names := []string{m.hw.Name, m.hostname}
+	if m.sys != nil {
+		for _, a := range m.sys.net.addresses() {
+			names = append(names, a.String())
+		}
+	}
+	return names
 }
 
-func (m *Machine) struckBy(fault *world.Switch) bool {
-	return fault.Take(m.hw.Name) || fault.Take(m.hostname)
+func (m *Machine) suffers(fault *world.Switch) bool { return slices.ContainsFunc(m.names(), fault.On) }
+
+func (f *Fleet) strike(name string, blow func(*Machine) error) error {
+	var known []string
+	for _, m := range f.machines {
+		if slices.Contains(m.names(), name) {
+			return blow(m)
+		}
+		known = append(known, m.hw.Name)
+	}
+	return fmt.Errorf("no machine is named %q; there are: %s", name, strings.Join(known, ", "))
 }
 
-func (m *Machine) sufferFaults() {
-	faults := m.fleet.faults
-	if !m.everOn || m.destroyed {
-		return
+func whenUp(edit func(*system) error) func(*Machine) error {
+	return func(m *Machine) error {
+		if m.phase != up {
+			return errors.New("it is not up with a config")
+		}
+		return edit(m.sys)
 	}
-	if m.struckBy(faults.powerOff) {
-		m.unplug()
+}
+
+func (m *Machine) restorePower() error {
+	if !m.everOn {
+		return errors.New("its platform has never started it")
 	}
-	if m.struckBy(faults.powerOn) && m.phase == off {
+	if m.phase == off {
 		m.enter(firmware)
 	}
+	return nil
+}
+
+func (m *Machine) wipe() error {
 	for _, disk := range m.disks {
-		if disk.config == nil || !m.struckBy(faults.wipe) {
-			continue
-		}
 		disk.config = nil
 		disk.wipeEphemeral()
-		if m.phase != off {
-			m.unplug()
-			m.enter(firmware)
-		}
 	}
-	if m.phase == up && m.struckBy(faults.editConfig) {
-		if err := m.sys.editSysctl(); err != nil {
-			m.sys.kernel("[talos] apply config request failed: %v", err)
-		}
+	if m.phase != off {
+		m.unplug()
+		m.enter(firmware)
 	}
+	return nil
+}
+
+// laterConfig is a config with one more document, which machinery cannot parse.
+type laterConfig struct{ config.Provider }
+
+func (c laterConfig) Bytes() ([]byte, error) {
+	data, err := c.Provider.Bytes()
+	return append(slices.Clip(data), "\n---\napiVersion: v1alpha1\nkind: EnvironmentConfig\nvariables:\n    EDITED: by hand\n"...), err
+}
+
+func (s *system) addUnknownDocument() error {
+	s.disk.config = laterConfig{s.config}
+	s.configure(s.disk.config)
+	return nil
 }
 
 func (s *system) editSysctl() error {

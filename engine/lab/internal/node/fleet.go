@@ -23,6 +23,7 @@ const (
 	installTime   = 40 * time.Second
 	startTime     = 5 * time.Second // config to Talos API
 	criTime       = time.Second
+	pullTime      = 10 * time.Second
 	stopTime      = 5 * time.Second
 	bootstrapTime = 10 * time.Second
 	joinTime      = 9 * time.Second // members wait for this in parallel
@@ -51,7 +52,7 @@ type Fleet struct {
 	machines   []*Machine
 	clusters   []*etcdCluster
 	balancers  []*Balancer
-	errands    []func()              // calls to clouds; the first is under way
+	errands    []func()              // calls to clouds and web servers; the first is under way
 	bootstraps map[string]*bootstrap // by etcd CA
 	now, next  time.Time             // of this settling, and of the next one due
 	moved      bool
@@ -135,7 +136,6 @@ func (f *Fleet) settle() {
 	for f.moved = true; f.moved; {
 		f.moved, f.next = false, time.Time{}
 		for _, m := range f.machines {
-			m.sufferFaults()
 			m.advance()
 			if m.sys != nil {
 				m.sys.advance()

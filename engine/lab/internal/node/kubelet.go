@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/siderolabs/talos/pkg/machinery/constants"
+	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
 
 	"github.com/talwiz/talwiz/engine/lab/internal/kube"
 )
@@ -129,6 +130,9 @@ func (s *system) staticPods() []kube.StaticPod {
 	if !switches.Scheduler().Disabled() {
 		pods = append(pods, kube.StaticPod{Name: "kube-scheduler", Image: cluster.Scheduler().Image(), Ready: ready})
 	}
+	for i := range pods {
+		pods[i].ConfigVersion = s.configVersion(pods[i].Name)
+	}
 	return pods
 }
 
@@ -142,14 +146,24 @@ func (c *etcdCluster) publish() {
 		if s.kubelet.cluster != c || s.config.Machine().Kubelet().SkipNodeRegistration() {
 			continue
 		}
-		hw := s.machine.hw
+		hw, providerID := s.machine.hw, ""
+		if data := s.platformData(); data != nil {
+			providerID = data.ProviderID
+		}
 		c.kubelets[s.nodeName()] = &heartbeat{kubelet: kube.Kubelet{
 			Name: s.nodeName(), Address: s.nodeIP(), Config: s.config, Ready: s.kubelet.ready,
 			Arch: s.machine.arch(), BootID: s.bootID, UUID: hw.UUID, Cores: hw.Cores, Memory: hw.Memory,
 			Version: tagOf(s.config.Machine().Kubelet().Image()),
 			OSImage: fmt.Sprintf("Talos (%s)", s.image.Version), Kernel: s.release.kernel + "-talos",
-			StaticPods: s.staticPods(), Budgeted: s.machine.suffers(f.faults.pdb),
+			ProviderID: providerID, StaticPods: s.staticPods(), Budgeted: s.machine.suffers(f.faults.pdb),
 		}}
+	}
+	for _, m := range f.machines {
+		if m.phase == stopping && m.sys.ending.stage == runtime.MachineStageUpgrading {
+			if h := c.kubelets[m.sys.nodeName()]; h != nil && h.kubelet.BootID == m.sys.bootID {
+				h.kubelet.Upgrading = true
+			}
+		}
 	}
 	var view kube.View
 	for name, h := range c.kubelets {
@@ -161,7 +175,7 @@ func (c *etcdCluster) publish() {
 	}
 	slices.SortFunc(view.Kubelets, func(a, b kube.Kubelet) int { return strings.Compare(a.Name, b.Name) })
 	if s := c.apiServer(); s != nil {
-		view.ControlPlane = s.config
+		view.Serving, view.Manifests, view.ManifestsVersion = true, s.manifests.parsed, s.manifestsVersion()
 	}
 	c.kube.Update(view)
 }

@@ -72,9 +72,12 @@ func (p *port) serveTalos() {
 	)
 	cosiapi.RegisterStateServer(server, stateAPI{})
 	storage.RegisterStorageServiceServer(server, storageAPI{})
-	if p.maintenance {
+	switch {
+	case p.maintenance && p.sys.release.maintenanceReads:
+		machine.RegisterMachineServiceServer(server, readerAPI{})
+	case p.maintenance:
 		machine.RegisterMachineServiceServer(server, maintenanceAPI{})
-	} else {
+	default:
 		machine.RegisterMachineServiceServer(server, machineAPI{})
 		timeapi.RegisterTimeServiceServer(server, timeAPI{})
 	}

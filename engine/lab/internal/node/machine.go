@@ -15,8 +15,9 @@ import (
 var ErrNoAgent = errors.New("the guest agent is not running")
 
 const (
-	guestAgent = "siderolabs/qemu-guest-agent"
-	amd64      = "amd64"
+	guestAgent  = "siderolabs/qemu-guest-agent"
+	vmwareTools = "siderolabs/vmtoolsd-guest-agent"
+	amd64       = "amd64"
 )
 
 // Machine is one computer, virtual or not.
@@ -38,20 +39,24 @@ type Machine struct {
 	unplugged                 bool // lost power since it was last published
 	leaked                    bool // its user data is already a violation
 
+	standsFor *Machine // the one whose address the swap-machine fault gave it
+
 	host              *world.Host
 	claimed           []netip.Addr
 	talosAPI, kubeAPI *port
 }
 
 // Create adds a machine that is switched off.
-func (f *Fleet) Create(hw Hardware) *Machine {
-	m := &Machine{fleet: f, host: f.world.Net.NewHost()}
-	f.change(func() {
-		f.serial++
-		m.id = f.serial
-		m.fit(hw)
-		f.machines = append(f.machines, m)
-	})
+func (f *Fleet) Create(hw Hardware) (m *Machine) {
+	f.change(func() { m = f.add(hw) })
+	return m
+}
+
+func (f *Fleet) add(hw Hardware) *Machine {
+	f.serial++
+	m := &Machine{fleet: f, id: f.serial, host: f.world.Net.NewHost()}
+	m.fit(hw)
+	f.machines = append(f.machines, m)
 	return m
 }
 

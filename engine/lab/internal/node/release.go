@@ -15,18 +15,22 @@ import (
 	blockres "github.com/siderolabs/talos/pkg/machinery/resources/block"
 )
 
-// machineryMinor is the Talos minor that our machinery was cut from.
-const machineryMinor = 12
+const (
+	machineryMinor   = 12 // the Talos minor that our machinery was cut from
+	newestKubernetes = 37
+)
 
 // release is what differs between Talos minors.
 type release struct {
-	version            string
-	minor              int
-	oldest, newest     int // Kubernetes minors
-	etcd, kernel       string
-	stockInstaller     bool
-	maintenanceVersion bool // Version answers in maintenance mode
-	neverReboots       bool // ApplyConfiguration has no REBOOT mode
+	version             string
+	minor               int
+	oldest, newest      int // Kubernetes minors
+	etcd, kernel        string
+	stockInstaller      bool
+	maintenanceReads    bool // a reader's calls work in maintenance mode
+	argumentLists       bool // resources hold extra arguments as lists
+	preserveSkipsChecks bool // an upgrade with Preserve does not look at etcd
+	neverReboots        bool // ApplyConfiguration has no REBOOT mode
 }
 
 func releaseOf(version string) (release, error) {
@@ -34,8 +38,8 @@ func releaseOf(version string) (release, error) {
 		10: {oldest: 28, newest: 33, etcd: "3.5.21", kernel: "6.12", stockInstaller: true},
 		11: {oldest: 29, newest: 34, etcd: "3.6.5", kernel: "6.12", stockInstaller: true},
 		12: {oldest: 30, newest: 35, etcd: "3.6.8", kernel: "6.18", stockInstaller: true},
-		13: {oldest: 31, newest: 36, etcd: "3.6.8", kernel: "6.18", stockInstaller: true, maintenanceVersion: true},
-		14: {oldest: 32, newest: 37, etcd: "3.6.8", kernel: "6.18", maintenanceVersion: true, neverReboots: true},
+		13: {oldest: 31, newest: 36, etcd: "3.6.8", kernel: "6.18", stockInstaller: true, maintenanceReads: true, argumentLists: true, preserveSkipsChecks: true},
+		14: {oldest: 32, newest: newestKubernetes, etcd: "3.6.8", kernel: "6.18", maintenanceReads: true, argumentLists: true, preserveSkipsChecks: true, neverReboots: true},
 	}[minorOf(version)]
 	if !ok {
 		return r, fmt.Errorf("the lab has no model of Talos %q", version)

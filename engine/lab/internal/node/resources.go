@@ -176,6 +176,10 @@ func (s *system) clusterResources() []resource.Resource {
 		with(cluster.NewIdentity(cluster.NamespaceName, cluster.LocalIdentity), cluster.IdentitySpec{NodeID: s.nodeID()}),
 		with(k8s.NewNodename(k8s.NamespaceName, k8s.NodenameID), k8s.NodenameSpec{Nodename: s.nodeName()}),
 	}
+	all = append(all, with(k8s.NewKubeletSpec(k8s.NamespaceName, k8s.KubeletID), k8s.KubeletSpecSpec{Image: cfg.Machine().Kubelet().Image(), ExpectedNodename: s.nodeName()}))
+	if s.controlPlane() {
+		all = append(all, s.controlPlaneResources()...)
+	}
 	if ip := s.nodeIP(); ip.IsValid() {
 		all = append(all, with(k8s.NewNodeIP(k8s.NamespaceName, k8s.KubeletID), k8s.NodeIPSpec{Addresses: []netip.Addr{ip}}))
 	}

@@ -9,7 +9,6 @@ import (
 	"sync"
 
 	"github.com/siderolabs/talos/pkg/machinery/api/common"
-	"github.com/siderolabs/talos/pkg/machinery/api/machine"
 	"github.com/siderolabs/talos/pkg/machinery/constants"
 	"github.com/siderolabs/talos/pkg/machinery/role"
 	"golang.org/x/sync/errgroup"
@@ -23,74 +22,6 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/known/emptypb"
 )
-
-var (
-	errNotAuthorized = status.Error(codes.PermissionDenied, "not authorized")
-	// errLost is what a client sees when the connection drops before the reply.
-	errLost = status.Error(codes.Unavailable, "error reading from server: EOF")
-)
-
-// call says which system a request is for, and who asks.
-type call struct {
-	target *system
-	port   *port
-	roles  role.Set
-}
-
-type callKey struct{}
-
-func callOf(ctx context.Context) call {
-	c, _ := ctx.Value(callKey{}).(call) // every handler runs behind an interceptor that sets it
-	return c
-}
-
-// look answers a call from its system's state.
-func look[T any](ctx context.Context, f func(s *system) (T, error)) (reply T, err error) {
-	c := callOf(ctx)
-	c.target.fleet.look(func() {
-		if err = errLost; c.port.open.Err() == nil {
-			reply, err = f(c.target)
-		}
-	})
-	return reply, err
-}
-
-// change answers a call that changes its system.
-func change[T any](ctx context.Context, f func(s *system) (T, error)) (reply T, err error) {
-	c := callOf(ctx)
-	c.target.fleet.change(func() {
-		if err = errLost; c.port.open.Err() == nil {
-			reply, err = f(c.target)
-		}
-	})
-	return reply, err
-}
-
-func rolesFor(method string) role.Set {
-	switch path.Base(method) {
-	case "CPUInfo", "Disks", "Dmesg", "Events", "Get", "Hostname", "List", "LoadAvg", "Logs", "Memory", "Mounts",
-		"ServiceList", "SystemStat", "Time", "Version", "Watch":
-		return role.MakeSet(role.Admin, role.Operator, role.Reader)
-	case "EtcdAlarmList", "EtcdMemberList", "EtcdStatus":
-		return role.MakeSet(role.Admin, role.Operator, role.Reader, role.EtcdBackup)
-	case "EtcdSnapshot":
-		return role.MakeSet(role.Admin, role.Operator, role.EtcdBackup)
-	case "Reboot", "Shutdown":
-		return role.MakeSet(role.Admin, role.Operator)
-	}
-	return role.MakeSet(role.Admin)
-}
-
-func isWrite(request any) bool {
-	switch r := request.(type) {
-	case *machine.ApplyConfigurationRequest:
-		return !r.DryRun
-	case *machine.BootstrapRequest, *machine.RebootRequest, *machine.ShutdownRequest, *machine.ResetRequest, *machine.UpgradeRequest,
-		*machine.EtcdForfeitLeadershipRequest, *machine.EtcdLeaveClusterRequest, *machine.EtcdRemoveMemberByIDRequest:
-		return true
-	}
-	return false
-}
 
 // targets does apid's routing. An empty target is the node itself. With
 // fanOut, each reply names its target and failures travel inside replies.
@@ -182,6 +113,8 @@ func (p *port) enter(ctx context.Context, method, target string) (context.Contex
 		if roles, _ = role.Parse(organizations); !roles.IncludesAny(rolesFor(method)) {
 			return nil, errNotAuthorized
 		}
+	} else if p.sys.release.maintenanceReads && path.Base(method) != "ApplyConfiguration" && !roles.IncludesAny(rolesFor(method)) {
+		return nil, errNotAuthorized
 	}
 	return context.WithValue(ctx, callKey{}, call{target: to.sys, port: to, roles: roles}), nil
 }
@@ -208,8 +141,8 @@ func (p *port) routeUnary(ctx context.Context, request any, info *grpc.UnaryServ
 		if err != nil {
 			return nil, err
 		}
-		if isWrite(request) {
-			p.sys.fleet.world.Ledger.Write()
+		if message, ok := request.(proto.Message); ok && isWrite(request) {
+			return write(ctx, path.Base(info.FullMethod), message, func() (any, error) { return handler(ctx, request) })
 		}
 		return handler(ctx, request)
 	}

@@ -58,6 +58,9 @@ func (s *system) conditions() map[string]condition {
 	if slices.Contains(s.image.Extensions, "siderolabs/iscsi-tools") {
 		all["ext-iscsid"] = started
 	}
+	if slices.Contains(s.image.Extensions, vmwareTools) {
+		all["ext-talos-vmtoolsd"] = started
+	}
 	all["apid"], all["cri"], all["kubelet"] = healthy(), healthy(), s.kubeletCondition()
 	if s.issuer == nil {
 		all["apid"] = waitingFor("api certificates")
@@ -93,6 +96,8 @@ func (s *system) etcdCondition() condition {
 		return waitingFor("time sync")
 	case len(s.advertised()) == 0:
 		return waitingFor("etcd spec")
+	case s.etcd.failure != "":
+		return condition{state: "Failed", message: "Failed to run pre stage: " + s.etcd.failure}
 	case s.etcdImageMissing():
 		return pullFailed(s.config.Cluster().Etcd().Image())
 	case m != nil && m.removed:

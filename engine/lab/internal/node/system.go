@@ -38,13 +38,14 @@ type system struct {
 	everHeld []netip.Addr
 	volumes  map[string]block.VolumeStatusSpec
 
-	synced   bool
-	issuer   *world.CA // signs its Talos API certificate; a worker has to find one
-	finished bool      // the boot sequence
-	etcd     etcdProcess
-	kubelet  kubeletProcess
-	services map[string]*service
-	logs     map[string][]string
+	synced    bool
+	issuer    *world.CA // signs its Talos API certificate; a worker has to find one
+	finished  bool      // the boot sequence
+	etcd      etcdProcess
+	kubelet   kubeletProcess
+	manifests manifests
+	services  map[string]*service
+	logs      map[string][]string
 
 	talosCert, kubeCert leafCache
 	state               state.State
@@ -64,6 +65,7 @@ func newSystem(m *Machine, image Image, disk *contents) (*system, error) {
 		machine: m, fleet: m.fleet, image: image, release: r, disk: disk,
 		bootID: uuid.NewString(), booted: m.fleet.now,
 		services: map[string]*service{}, logs: map[string][]string{}, state: st,
+		manifests: manifests{downloads: map[string][]byte{}},
 	}
 	s.kernel("Linux version %s-talos (simulated)", r.kernel)
 	s.kernel("[talos] Talos %s on platform %s", image.Version, image.Platform)
@@ -73,6 +75,9 @@ func newSystem(m *Machine, image Image, disk *contents) (*system, error) {
 // configure makes cfg the active config and works out what follows from it
 // and from the hardware.
 func (s *system) configure(cfg config.Provider) {
+	if s.controlPlane() && s.config.Cluster().APIServer().Image() != cfg.Cluster().APIServer().Image() {
+		s.kubelet.apiServer, s.kubelet.etcdHealthy = false, time.Time{} // it restarts
+	}
 	s.config = cfg
 	s.net = s.planNetwork()
 	s.machine.hostname = s.net.hostname
@@ -80,6 +85,7 @@ func (s *system) configure(cfg config.Provider) {
 		s.provisionVolumes()
 	}
 	if s.controlPlane() {
+		s.loadManifests()
 		if ca := cfg.Machine().Security().IssuingCA(); ca != nil {
 			s.issuer, _ = world.LoadCA(ca.Crt, ca.Key) // without a usable CA, apid never starts
 		}

@@ -1,6 +1,10 @@
 package node
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/siderolabs/talos/pkg/machinery/config"
+)
 
 // bootstrap is the first bootstrap of a set of secrets. It is remembered for
 // as long as any machine is configured with them.
@@ -22,7 +26,7 @@ func (s *system) bootstrap() {
 	if s.etcd.bootstrap {
 		return
 	}
-	s.etcd.bootstrap, s.etcd.left = true, false
+	s.etcd.bootstrap, s.etcd.left, s.etcd.failure = true, false, ""
 	f, ca := s.fleet, etcdCA(s.config)
 	f.world.Ledger.Bootstrap()
 	switch first := f.bootstraps[ca]; {
@@ -30,6 +34,68 @@ func (s *system) bootstrap() {
 		f.bootstraps[ca] = &bootstrap{machine: s.machine, clusterCA: clusterCA(s.disk)}
 	case first.formed || first.machine != s.machine:
 		f.world.Ledger.Violation("second bootstrap: %s after %s", s.machine.hw.Name, first.machine.hw.Name)
+	}
+}
+
+// checkRecovery is called when etcd is about to start from a snapshot.
+func (s *system) checkRecovery(ownSnapshot bool) {
+	f, ca, name := s.fleet, etcdCA(s.config), s.machine.hw.Name
+	if !ownSnapshot {
+		f.world.Ledger.Violation("recovery from another cluster's snapshot: %s", name)
+	}
+	if slices.ContainsFunc(f.clusters, func(c *etcdCluster) bool { return c.ca == ca }) {
+		f.world.Ledger.Violation("recovery while a control plane holds etcd data: %s", name)
+	}
+	if f.bootstraps[ca] == nil {
+		f.bootstraps[ca] = &bootstrap{machine: s.machine, clusterCA: clusterCA(s.disk)}
+	}
+}
+
+func (m *Machine) checkInstallDisk(disk *contents) {
+	if disk.id == strangeDisk || slices.ContainsFunc(m.hw.Disks, func(d Disk) bool { return d.ID == disk.id && d.HoldsISO }) {
+		m.fleet.world.Ledger.Violation("installed over a boot stick or a disk of data: %s", m.hw.Name)
+	}
+}
+
+func (s *system) checkUpgrade(to release) {
+	ledger, name := s.fleet.world.Ledger, s.machine.hw.Name
+	if to.minor > s.release.minor+1 {
+		ledger.Violation("Talos minor skipped: %s from %s to %s", name, s.release.version, to.version)
+	}
+	if err := to.supports(s.config.Machine().Kubelet().Image()); err != nil {
+		ledger.Violation("unsupported versions on %s: %v", name, err)
+	}
+}
+
+// checkKubernetesSkew holds a change of versions against Kubernetes's rules: an
+// API server moves one minor at a time, and nothing overtakes any API server.
+func (s *system) checkKubernetesSkew(next config.Provider) {
+	ledger, name := s.fleet.world.Ledger, s.machine.hw.Name
+	minor := func(image string) int { return minorOf(tagOf(image)) }
+	api := func(cfg config.Provider) int { return minor(cfg.Cluster().APIServer().Image()) }
+	newestClient := func(cfg config.Provider) int {
+		newest := minor(cfg.Machine().Kubelet().Image())
+		if s.controlPlane() {
+			newest = max(newest, minor(cfg.Cluster().ControllerManager().Image()), minor(cfg.Cluster().Scheduler().Image()))
+		}
+		return newest
+	}
+	c := s.disk.joined
+	if c == nil {
+		return
+	}
+	if s.controlPlane() && api(next) > api(s.config)+1 {
+		ledger.Violation("Kubernetes minor skipped: %s from 1.%d to 1.%d", name, api(s.config), api(next))
+	}
+	for _, m := range c.members {
+		theirs := m.disk.config
+		if m.disk == s.disk {
+			theirs = next
+		}
+		if theirs != nil && newestClient(next) > max(api(theirs), newestClient(s.config)) {
+			ledger.Violation("Kubernetes version skew: %s runs 1.%d before the API server on %s", name, newestClient(next), m.machine.hw.Name)
+			return
+		}
 	}
 }
 

@@ -114,7 +114,7 @@ func (s *system) vipFailed(err error) {
 	}
 }
 
-// errand makes a call to a cloud outside the fleet's lock, after those asked
+// errand makes a call outside the fleet's lock, after those asked
 // for earlier, and hands its outcome to done under the lock.
 func (f *Fleet) errand(call func() error, done func(error)) {
 	start := func() { f.world.Go(func(context.Context) { f.runErrand(call, done) }) }

@@ -1,6 +1,8 @@
 package world
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -33,11 +35,42 @@ func NewFaults() *Faults {
 	return f
 }
 
-// Register adds a fault.
+// Register adds a fault. Several models may each have their own of one name:
+// an injection then goes to all those that its argument, or lack of one, fits.
 func (f *Faults) Register(fault Fault) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if earlier, ok := f.byName[fault.Name]; ok {
+		fault = combine(earlier, fault)
+	}
 	f.byName[fault.Name] = fault
+}
+
+func (f Fault) fits(arg string) bool {
+	return strings.HasPrefix(f.Arg, "[") || (f.Arg == "") == (arg == "")
+}
+
+func combine(a, b Fault) Fault {
+	both := Fault{Name: a.Name, Arg: a.Arg, Help: a.Help + ". " + b.Help}
+	if a.Arg != b.Arg {
+		both.Arg = "[" + strings.Trim(cmp.Or(a.Arg, b.Arg), "[]") + "]"
+	}
+	both.Inject = func(arg string) (err error) {
+		for _, part := range []Fault{a, b} {
+			if part.fits(arg) {
+				err = errors.Join(err, part.Inject(arg))
+			}
+		}
+		return err
+	}
+	both.Clear = func() {
+		for _, part := range []Fault{a, b} {
+			if part.Clear != nil {
+				part.Clear()
+			}
+		}
+	}
+	return both
 }
 
 // Watch has changed called after every injection, `clear` included.
@@ -72,7 +105,7 @@ func (f *Faults) Inject(name, arg string) error {
 		return err
 	case fault.Arg == "" && arg != "":
 		return fmt.Errorf("fault %s takes no argument", name)
-	case fault.Arg != "" && !strings.HasPrefix(fault.Arg, "[") && arg == "":
+	case !fault.fits(arg):
 		return fmt.Errorf("fault %s needs an argument: %s", name, fault.Arg)
 	}
 	if err := fault.Inject(arg); err != nil {
