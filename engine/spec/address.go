@@ -21,7 +21,7 @@ func (a *Address) UnmarshalText(text []byte) error {
 	s := strings.TrimSpace(string(text))
 	if strings.EqualFold(s, "dhcp") {
 		*a = Address{DHCP: true}
-	} else if p, err := netip.ParsePrefix(s); err == nil && p.Addr().Is4() && p.Bits() > 0 {
+	} else if p, err := parsePrefix(s); err == nil && p.Addr().Is4() && p.Bits() > 0 {
 		*a = Address{IP: p.Addr(), Bits: p.Bits()}
 	} else if ip, err := netip.ParseAddr(s); err == nil && ip.Is4() {
 		*a = Address{IP: ip}
@@ -29,6 +29,18 @@ func (a *Address) UnmarshalText(text []byte) error {
 		return fmt.Errorf("%q is not an IPv4 address; write it like 192.168.1.11, or dhcp", s)
 	}
 	return nil
+}
+
+// parsePrefix also takes spaces around the slash, and a netmask after it.
+func parsePrefix(s string) (netip.Prefix, error) {
+	ip, length, _ := strings.Cut(s, "/")
+	length = strings.TrimSpace(length)
+	if mask, err := netip.ParseAddr(length); err == nil && mask.Is4() {
+		if ones, bits := net.IPMask(mask.AsSlice()).Size(); bits != 0 {
+			length = strconv.Itoa(ones)
+		}
+	}
+	return netip.ParsePrefix(strings.TrimSpace(ip) + "/" + length)
 }
 
 // String gives "dhcp", the bare IP, or nothing for the zero Address.
@@ -47,8 +59,8 @@ type Range struct{ From, To netip.Addr }
 
 // UnmarshalText reads "192.0.2.20-192.0.2.49", "192.0.2.20-49" or a subnet.
 func (r *Range) UnmarshalText(text []byte) error {
-	s := strings.ReplaceAll(string(text), " ", "")
-	if p, err := netip.ParsePrefix(s); err == nil && p.Addr().Is4() {
+	s := strings.NewReplacer(" to ", "-", "..", "-", "–", "-", " ", "").Replace(string(text))
+	if p, err := parsePrefix(s); err == nil && p.Addr().Is4() {
 		*r = RangeOf(p)
 		return nil
 	}
@@ -144,5 +156,5 @@ func parseURL(s string) (*url.URL, error) {
 	if u.User != nil {
 		return nil, fmt.Errorf("the URL holds a user name or password; remove it, as credentials come from the environment")
 	}
-	return &url.URL{Scheme: u.Scheme, Host: strings.ToLower(u.Host), Path: strings.TrimRight(u.Path, "/")}, nil
+	return &url.URL{Scheme: u.Scheme, Host: strings.TrimSuffix(strings.ToLower(u.Host), ":"), Path: strings.TrimRight(u.Path, "/")}, nil
 }

@@ -2,13 +2,12 @@ package spec
 
 import (
 	"cmp"
-	"encoding"
-	"errors"
 	"fmt"
-	"net/netip"
 	"reflect"
-	"strconv"
+	"regexp"
+	"slices"
 	"strings"
+	"unicode"
 
 	"go.yaml.in/yaml/v3"
 
@@ -22,16 +21,51 @@ import (
 type decoder struct {
 	lines    map[string]int
 	problems Problems
+	nodes    int
+	zeros    []string // the paths of numbers set to 0, which reads like a key left out
+	stopped  bool     // by a limit
 }
 
+// maxEntries bounds each list and map, since every node may inherit them.
+const maxEntries = 1000
+
 func (d *decoder) fail(n *yaml.Node, path, hint, format string, args ...any) {
-	d.problems.add(Problem{Severity: Error, File: FileName, Line: n.Line, Path: path, Hint: hint, Message: fmt.Sprintf(format, args...)})
+	if !d.stopped {
+		d.problems.add(Problem{Severity: Error, File: FileName, Line: n.Line, Path: path, Hint: hint, Message: fmt.Sprintf(format, args...)})
+	}
+	d.stopped = d.stopped || len(d.problems) > maxProblems
+}
+
+// within reports whether a list or map is of a size that is worth reading.
+func (d *decoder) within(n *yaml.Node, path string, entries int) bool {
+	if entries > maxEntries {
+		d.fail(n, path, "shorten it", "%s has more than the %d entries that talwiz handles", lastKey(path), maxEntries)
+		d.stopped = true
+	}
+	return !d.stopped
+}
+
+// scalar returns a value without the spaces and typographic quotes that come with copying.
+func scalar(n *yaml.Node) string {
+	return strings.TrimFunc(n.Value, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune("“”„‘’\u200b\ufeff", r) })
+}
+
+// blank reports whether a value is as good as left out.
+func blank(n *yaml.Node) bool {
+	n = yamltext.Resolve(n)
+	return n.Tag == "!!null" || n.Kind == yaml.ScalarNode && scalar(n) == "" && !hasOwnTag(n)
+}
+
+func hasOwnTag(n *yaml.Node) bool {
+	return n.Tag != "" && !strings.HasPrefix(n.Tag, "!!") || n.Tag == "!!binary"
 }
 
 func (d *decoder) decode(n *yaml.Node, v reflect.Value, path string) {
 	n = yamltext.Resolve(n)
 	switch {
-	case n.Tag == "!!null":
+	case d.stopped || blank(n):
+	case hasOwnTag(n):
+		d.fail(n, path, "write the value itself, in quotes if it starts with !", "%s has a YAML tag, which talwiz does not follow", lastKey(path))
 	case v.Type() == reflect.TypeFor[Patch]():
 		v.Set(reflect.ValueOf(patchOf(n)))
 	case v.Type() == reflect.TypeFor[Taints]() && n.Kind == yaml.MappingNode:
@@ -47,11 +81,19 @@ func (d *decoder) decode(n *yaml.Node, v reflect.Value, path string) {
 		d.decode(n, v.Elem(), path)
 	case n.Kind != yaml.ScalarNode:
 		d.fail(n, path, "write it on the key's own line, with no list or keys below", "%s must be a single value", lastKey(path))
-	case strings.TrimSpace(n.Value) == "":
 	default:
-		if err := setScalar(v, strings.TrimSpace(n.Value)); err != nil {
-			cause, hint, _ := strings.Cut(err.Error(), "; ")
+		text := scalar(n)
+		if path == "version" {
+			text = strings.TrimLeft(text, "vV")
+		}
+		if err := setScalar(v, text); err != nil {
+			cause, hint := err.Error(), ""
+			if at := strings.LastIndex(cause, "; "); at >= 0 { // the value may hold one too
+				cause, hint = cause[:at], cause[at+2:]
+			}
 			d.fail(n, path, hint, "%s: %s", lastKey(path), cause)
+		} else if v.Kind() == reflect.Int && v.IsZero() {
+			d.zeros = append(d.zeros, path)
 		}
 	}
 }
@@ -69,46 +111,95 @@ func (d *decoder) block(n *yaml.Node, v reflect.Value, path string) {
 		d.fail(n, path, "write keys such as  "+fields[0].key+": …", "%s must hold keys and values", lastKey(path))
 		return
 	}
-	// A key is recognised in any case and with hyphens or underscores.
-	plain := strings.NewReplacer("-", "", "_", "")
 	seen := map[string]bool{}
-pairs:
 	for key, value := range yamltext.Pairs(n) {
-		names := make([]string, len(fields))
-		for i, f := range fields {
-			names[i] = f.key
-			if !strings.EqualFold(plain.Replace(key.Value), f.key) {
-				continue
+		i := slices.IndexFunc(fields, func(f field) bool { return yamltext.SameKey(key.Value, f.key) })
+		switch {
+		case d.stopped:
+			return
+		case i >= 0:
+			name := fields[i].key
+			if seen[name] {
+				d.fail(key, join(path, name), "keep one of them", "%s is set twice", name)
 			}
-			if seen[f.key] {
-				d.fail(key, join(path, f.key), "keep one of them", "%s is set twice", f.key)
-			}
-			seen[f.key] = true
-			d.lines[join(path, f.key)] = key.Line
-			d.decode(value, v.FieldByIndex(f.index), join(path, f.key))
-			continue pairs
-		}
-		if !strings.HasPrefix(key.Value, "x-") { // a place for anchors, as in Compose files
-			d.fail(key, join(path, cmp.Or(suggest.Nearest(key.Value, names), key.Value)), suggest.Fix(key.Value, names), "unknown key %q", key.Value)
+			seen[name], d.lines[join(path, name)] = true, key.Line
+			d.decode(value, v.FieldByIndex(fields[i].index), join(path, name))
+		case !strings.HasPrefix(key.Value, "x-"): // a place for anchors, as in Compose files
+			d.unknownKey(key, path, fields)
 		}
 	}
 }
 
-func (d *decoder) list(n *yaml.Node, v reflect.Value, path string) {
-	items := n.Content
-	if n.Kind != yaml.SequenceNode {
-		items = []*yaml.Node{n} // one item needs no list around it
+// otherNames are what other tools call our keys.
+var otherNames = map[string]string{
+	"ram": "memory", "mem": "memory", "cores": "cpu", "vcpus": "cpu", "ip": "address", "id": "vmid", "hostname": "name",
+	"dns": "nameservers", "ntp": "timeServers", "cidr": "subnet", "gw": "gateway", "endpoint": "url", "datastore": "storage",
+}
+
+var credentialKey = regexp.MustCompile(`(?i)token|password|secret|username`)
+
+// unknownKey never quotes a value, which could be a secret under a mistyped key.
+func (d *decoder) unknownKey(key *yaml.Node, path string, fields []field) {
+	var names []string
+	for _, f := range fields {
+		names = append(names, f.key)
 	}
-	v.Set(reflect.MakeSlice(v.Type(), 0, len(items)))
-	for _, item := range items {
-		if yamltext.Resolve(item).Tag == "!!null" {
-			continue
+	typed := key.Value
+	if at := strings.IndexAny(typed, ":="); at >= 0 {
+		typed = typed[:at]
+	}
+	meant, hint := suggest.Nearest(typed, names), suggest.Fix(typed, names)
+	switch other := otherNames[strings.ToLower(typed)]; {
+	case credentialKey.MatchString(typed):
+		meant, hint = "", "remove it: credentials come from the environment, never from this file"
+	case typed != key.Value:
+		d.fail(key, join(path, cmp.Or(meant, typed)), "write a colon and a space after it", "the key %q runs into its value", typed)
+		return
+	case slices.Contains(names, other):
+		meant, hint = other, "did you mean "+other+"?"
+	}
+	d.fail(key, join(path, cmp.Or(meant, typed)), hint, "unknown key %q", typed)
+}
+
+// items returns what a list holds. One item needs no list around it.
+func items(n *yaml.Node) []*yaml.Node {
+	if yamltext.Resolve(n).Kind != yaml.SequenceNode {
+		return []*yaml.Node{n}
+	}
+	return slices.DeleteFunc(slices.Clone(yamltext.Resolve(n).Content), blank)
+}
+
+// words splits "1.1.1.1, 8.8.8.8" as brackets around it would.
+func words(n *yaml.Node) []*yaml.Node {
+	var list []*yaml.Node
+	for word := range strings.FieldsFuncSeq(n.Value, func(r rune) bool { return r == ',' || r == ';' || unicode.IsSpace(r) }) {
+		if list = append(list, &yaml.Node{Kind: yaml.ScalarNode, Value: word, Line: n.Line}); len(list) > maxEntries {
+			break
 		}
-		itemPath := fmt.Sprintf("%s[%d]", path, v.Len())
+	}
+	return slices.DeleteFunc(list, blank)
+}
+
+func (d *decoder) list(n *yaml.Node, v reflect.Value, path string) {
+	kind, list := v.Type().Elem(), items(n)
+	// File names and kernel arguments can hold commas and spaces of their own.
+	if n.Kind == yaml.ScalarNode && kind != reflect.TypeFor[Patch]() && lastKey(path) != "kernelArgs" {
+		list = words(n)
+	}
+	if kind == reflect.TypeFor[Node]() {
+		if d.nodes += len(list); d.nodes > MaxNodes {
+			d.fail(n, path, tooManyNodesHint, tooManyNodes, MaxNodes)
+			d.stopped = true
+		}
+	}
+	if !d.within(n, path, len(list)) {
+		return
+	}
+	v.Set(reflect.MakeSlice(v.Type(), len(list), len(list)))
+	for i, item := range list {
+		itemPath := fmt.Sprintf("%s[%d]", path, i)
 		d.lines[itemPath] = item.Line
-		value := reflect.New(v.Type().Elem()).Elem()
-		d.decode(item, value, itemPath)
-		v.Set(reflect.Append(v, value))
+		d.decode(item, v.Index(i), itemPath)
 	}
 }
 
@@ -119,50 +210,13 @@ func (d *decoder) dictionary(n *yaml.Node, v reflect.Value, path string) {
 	}
 	v.Set(reflect.MakeMap(v.Type()))
 	for key, item := range yamltext.Pairs(n) {
+		if !d.within(n, path, v.Len()+1) {
+			return
+		}
 		value := reflect.New(v.Type().Elem()).Elem()
 		d.decode(item, value, path)
 		v.SetMapIndex(reflect.ValueOf(key.Value), value)
 	}
-}
-
-// setScalar's errors have the form "cause; fix".
-func setScalar(v reflect.Value, s string) error {
-	switch dst := v.Addr().Interface().(type) {
-	case *netip.Addr:
-		ip, err := netip.ParseAddr(s)
-		if p, perr := netip.ParsePrefix(s); perr == nil {
-			ip, err = p.Addr(), nil
-		}
-		if err != nil || ip.Zone() != "" {
-			return fmt.Errorf("%q is not an IP address; write it like 192.168.1.1", s)
-		}
-		*dst = ip
-	case *netip.Prefix:
-		p, err := netip.ParsePrefix(s)
-		if err != nil {
-			return fmt.Errorf("%q is not a subnet; write it like 192.168.1.0/24", s)
-		}
-		*dst = p.Masked()
-	case encoding.TextUnmarshaler:
-		return dst.UnmarshalText([]byte(s))
-	case *int:
-		n, err := strconv.Atoi(strings.TrimSuffix(s, ".0"))
-		if err != nil {
-			return fmt.Errorf("%q is not a whole number; write digits only", s)
-		}
-		*dst = n
-	case *bool:
-		on, known := map[string]bool{"true": true, "yes": true, "on": true, "false": false, "no": false, "off": false}[strings.ToLower(s)]
-		if !known {
-			return fmt.Errorf("%q is neither true nor false; write one of those", s)
-		}
-		*dst = on
-	case *string:
-		*dst = s
-	default:
-		return errors.New("this key cannot be set; remove it")
-	}
-	return nil
 }
 
 // patchOf tells a file name from inline YAML, which may also be written as a string.
@@ -170,10 +224,10 @@ func patchOf(n *yaml.Node) Patch {
 	switch {
 	case n.Kind != yaml.ScalarNode:
 		return Patch{Inline: string(yamltext.Encode(yamltext.Expand(n))), Line: n.Line}
-	case strings.Contains(n.Value, "\n") || strings.Contains(n.Value, ": "):
+	case strings.Contains(strings.TrimSpace(n.Value), "\n") || strings.Contains(n.Value, ":") && strings.ContainsAny(n.Value, "{\n") || strings.Contains(n.Value, ": "):
 		return Patch{Inline: n.Value, Line: n.Line}
 	}
-	return Patch{File: strings.TrimPrefix(strings.TrimSpace(n.Value), "@"), Line: n.Line}
+	return Patch{File: strings.ReplaceAll(strings.TrimPrefix(scalar(n), "@"), `\`, "/"), Line: n.Line}
 }
 
 // taintList turns Talos's map form into the list form.

@@ -54,7 +54,7 @@ func (f *File) RemoveNode(name string) (*File, error) {
 	}
 	return f.edit(want, func(e *yamltext.Editor) {
 		pool := poolNode(e.Root, m.Pool)
-		e.Remove(pool, "nodes", named(yamltext.Get(pool, "nodes"), name))
+		e.Remove(pool, "nodes", named(child(pool, "nodes"), name))
 	})
 }
 
@@ -65,7 +65,7 @@ func (f *File) SetNode(name, key, value string) (*File, error) {
 		return nil, err
 	}
 	return f.set(m.Path+"."+key, value, func(e *yamltext.Editor, value *yaml.Node) {
-		e.Set(named(yamltext.Get(poolNode(e.Root, m.Pool), "nodes"), name), strings.Split(key, "."), value)
+		e.Set(named(child(poolNode(e.Root, m.Pool), "nodes"), name), strings.Split(key, "."), value)
 	})
 }
 
@@ -86,8 +86,12 @@ func (f *File) set(path, value string, change func(*yamltext.Editor, *yaml.Node)
 		return nil, Problems{{Severity: Error, Message: fmt.Sprintf("there is no key %s", path)}}
 	}
 	d := decoder{lines: map[string]int{}}
-	if d.decode(yamltext.String(value), target, path); d.problems != nil {
-		return nil, d.problems
+	if blank(yamltext.String(value)) {
+		d.fail(&yaml.Node{}, path, "give a value", "%s is empty", lastKey(path))
+	}
+	d.decode(yamltext.String(value), target, path)
+	if want.refuseZeros(&d); d.problems != nil {
+		return nil, presentable(d.problems)
 	}
 	return f.edit(want.Cluster, func(e *yamltext.Editor) { change(e, encode(target, nil)) })
 }
@@ -104,17 +108,23 @@ func (c *Cluster) Member(name string) (Member, error) {
 	return Member{}, Problems{{Severity: Error, Message: fmt.Sprintf("there is no node %q", name), Hint: suggest.Fix(name, names)}}
 }
 
-func poolNode(root *yaml.Node, name string) *yaml.Node {
-	return named(yamltext.Get(root, "pools"), name)
+func poolNode(root *yaml.Node, name string) *yaml.Node { return named(child(root, "pools"), name) }
+
+// child finds a key as the decoder would, or returns an empty node.
+func child(n *yaml.Node, name string) *yaml.Node {
+	for key, value := range yamltext.Pairs(n) {
+		if yamltext.SameKey(key.Value, name) {
+			return value
+		}
+	}
+	return &yaml.Node{}
 }
 
 // named finds the item of a list that has the name, or returns an empty node.
 func named(list *yaml.Node, name string) *yaml.Node {
-	if list != nil {
-		for _, item := range append([]*yaml.Node{list}, list.Content...) {
-			if got := yamltext.Get(item, "name"); got != nil && strings.TrimSpace(got.Value) == name {
-				return item
-			}
+	for _, item := range items(list) {
+		if scalar(child(item, "name")) == name {
+			return item
 		}
 	}
 	return &yaml.Node{}

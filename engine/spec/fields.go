@@ -3,7 +3,9 @@ package spec
 import (
 	"encoding"
 	"reflect"
+	"slices"
 	"strings"
+	"sync"
 )
 
 // field is one key of a block.
@@ -20,14 +22,22 @@ func isBlock(t reflect.Type) bool {
 
 // fieldsOf lists a block's keys in order, those of embedded structs included.
 func fieldsOf(t reflect.Type) []field {
+	if known, ok := fieldCache.Load(t); ok {
+		return known.([]field)
+	}
 	var fields []field
 	for _, f := range reflect.VisibleFields(t) {
 		if !f.Anonymous {
 			fields = append(fields, field{key: f.Tag.Get("yaml"), doc: f.Tag.Get("doc"), index: f.Index})
 		}
 	}
+	fields = slices.Clip(fields)
+	fieldCache.Store(t, fields)
 	return fields
 }
+
+// fieldCache spares a thousand nodes the same reflection. Its lists are read-only.
+var fieldCache sync.Map
 
 // lookup follows a path such as "pools[0].cpu". The result is invalid if the path leads nowhere.
 func lookup(v reflect.Value, path string) reflect.Value {
@@ -42,7 +52,7 @@ func lookup(v reflect.Value, path string) reflect.Value {
 				next = v.FieldByIndex(f.index)
 			}
 		}
-		if !next.IsValid() || (indexed && atoi(index) >= next.Len()) {
+		if !next.IsValid() || indexed && (next.Kind() != reflect.Slice || atoi(index) < 0 || atoi(index) >= next.Len()) {
 			return reflect.Value{}
 		}
 		if v = next; indexed {

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"unicode"
 
 	"go.yaml.in/yaml/v3"
 
@@ -39,26 +40,85 @@ func Parse(text []byte) (*File, error) {
 		d.fail(docs[1], "", "keep one cluster in a file, and put Talos documents in a patch", "there is a second YAML document")
 	default:
 		f.root = docs[0]
-		if version := yamltext.Get(f.root, "version"); version != nil && atoi(version.Value) > FormatVersion {
+		if version := child(f.root, "version"); atoi(strings.TrimLeft(scalar(version), "vV")) > FormatVersion {
 			d.fail(version, "version", "install a newer talwiz", "format version %s is newer than this talwiz reads", version.Value)
+			d.stopped = true
 			break
 		}
 		d.decode(f.root, reflect.ValueOf(&f.Cluster).Elem(), "")
 	}
-	if len(d.problems) > 0 {
-		return nil, f.withValidation(d.problems)
+	f.refuseZeros(&d)
+	switch {
+	case d.stopped:
+		return nil, presentable(f.Locate(d.problems))
+	case len(d.problems) > 0:
+		return nil, presentable(f.withValidation(d.problems))
 	}
 	return f, nil
+}
+
+// refuseZeros finds the zeros that would silently become something else.
+func (f *File) refuseZeros(d *decoder) {
+	for _, path := range d.zeros {
+		at := &yaml.Node{Line: f.lines[path]}
+		pool, _, _ := strings.Cut(path, ".")
+		inherited := lookup(reflect.ValueOf(f.Cluster), pool+".network.vlan")
+		switch key := lastKey(path); {
+		case key == "cpu":
+			d.fail(at, path, "give the number of cores, like  cpu: 2", "0 is not a number of cores")
+		case key == "vlan" && inherited.IsValid() && (f.Cluster.Network.VLAN != 0 || !inherited.IsZero()):
+			d.fail(at, path, "remove the inherited tag, and set vlan only where it is wanted", "vlan: 0 cannot switch off an inherited VLAN")
+		}
+	}
+}
+
+// maxProblems is more than anyone fixes in one go.
+const maxProblems = 200
+
+// presentable keeps a user's text from flooding or steering the terminal.
+func presentable(problems Problems) Problems {
+	if len(problems) > maxProblems {
+		slices.SortStableFunc(problems, func(a, b Problem) int { return cmp.Compare(a.Severity, b.Severity) })
+		more := Problem{Severity: problems[maxProblems].Severity, Message: "there are more problems than are listed", Hint: "fix these first"}
+		problems = append(problems[:maxProblems], more)
+	}
+	for i, p := range problems {
+		problems[i].Message = printable(p.Message)
+	}
+	return problems
+}
+
+func printable(text string) string {
+	const half = 150
+	runes := []rune(text)
+	if len(runes) > 2*half {
+		runes = slices.Concat(runes[:half], []rune("…"), runes[len(runes)-half:])
+	}
+	for i, r := range runes {
+		if !unicode.IsGraphic(r) {
+			runes[i] = unicode.ReplacementChar
+		}
+	}
+	return string(runes)
+}
+
+// inside reports whether a path is outer, or leads through it.
+func inside(path, outer string) bool {
+	rest, ok := strings.CutPrefix(path, outer)
+	return ok && (outer == "" || rest == "" || rest[0] == '.' || rest[0] == '[')
 }
 
 // withValidation adds what the validator finds in the parts that could be read,
 // so that one run reports every mistake. A key that could not be read is not
 // reported again as missing.
 func (f *File) withValidation(unread Problems) Problems {
-	all := unread
+	all := slices.Clone(unread)
 	for _, p := range f.Validate() {
 		related := slices.ContainsFunc(unread, func(u Problem) bool {
-			return strings.HasPrefix(p.Path, u.Path) || strings.HasPrefix(u.Path, p.Path)
+			if p.Path == "pools" { // about the control planes, which only these keys can hide
+				return u.Path == "" || slices.Contains([]string{"pools", "role", "nodes"}, lastKey(u.Path))
+			}
+			return inside(p.Path, u.Path) || inside(u.Path, p.Path)
 		})
 		if p.Severity == Error && !related {
 			all = append(all, p)

@@ -29,7 +29,7 @@ func encode(v reflect.Value, noted map[string]bool) *yaml.Node {
 		if value.File != "" {
 			return yamltext.String(value.File)
 		}
-		if docs, err := yamltext.Parse([]byte(value.Inline)); err == nil && len(docs) == 1 {
+		if docs, err := yamltext.Parse([]byte(value.Inline)); err == nil && len(docs) == 1 && docs[0].Kind != yaml.ScalarNode {
 			return docs[0]
 		}
 		return yamltext.String(value.Inline)

@@ -19,7 +19,7 @@ const (
 	TiB Size = 1 << 40
 )
 
-var sizeForm = regexp.MustCompile(`^(\d+(?:\.\d+)?)\s*(?:([mgt])i?b?)?$`)
+var sizeForm = regexp.MustCompile(`^(\d*\.?\d+)[\s\x{a0}]*(?:([kmgt])i?b?)?$`)
 
 // UnmarshalText reads a size such as "4GiB". A bare number is refused.
 func (s *Size) UnmarshalText(text []byte) error {
@@ -31,7 +31,7 @@ func (s *Size) UnmarshalText(text []byte) error {
 		return fmt.Errorf("%s has no unit; write %[1]sGiB or %[1]sMiB", m[1])
 	}
 	n, _ := strconv.ParseFloat(m[1], 64)
-	bytes := n * float64(map[string]Size{"m": MiB, "g": GiB, "t": TiB}[m[2]])
+	bytes := n * float64(map[string]Size{"k": 1 << 10, "m": MiB, "g": GiB, "t": TiB}[m[2]])
 	if bytes < float64(MiB) || bytes > float64(1024*TiB) {
 		return fmt.Errorf("%s is out of range; give between 1MiB and 1024TiB", text)
 	}

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"net/netip"
 	"reflect"
@@ -9,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/talwiz/talwiz/engine/internal/release"
 	"github.com/talwiz/talwiz/engine/internal/suggest"
@@ -18,20 +20,31 @@ import (
 // MaxNodes is the largest cluster a spec may describe.
 const MaxNodes = 1000
 
+const (
+	tooManyNodes     = "there are more than the %d nodes that talwiz handles"
+	tooManyNodesHint = "split it into several clusters"
+)
+
 type validator struct {
 	Problems
 	c       *Cluster
 	members []Member
+	// profiles is read when it is first needed.
+	profiles []string
 }
 
 // Validate runs every check that needs nothing but the spec. Problems carry a
 // path; File.Locate adds the line.
 func (c *Cluster) Validate() Problems {
-	v := &validator{c: c, members: c.Members()}
-	if len(v.members) > MaxNodes {
-		v.Refuse("pools", "split it into several clusters", "%d nodes are more than the %d that talwiz handles", len(v.members), MaxNodes)
+	v, count := &validator{c: c}, 0
+	for _, pool := range c.Pools {
+		count += len(pool.Nodes)
+	}
+	if count > MaxNodes {
+		v.Refuse("pools", tooManyNodesHint, tooManyNodes, MaxNodes)
 		return v.Problems
 	}
+	v.members = c.Members()
 	if c.Version != FormatVersion {
 		v.Refuse("version", "start the file with  version: 1", "the format version is missing or unknown")
 	}
@@ -39,19 +52,40 @@ func (c *Cluster) Validate() Problems {
 	v.versions()
 	v.pools()
 	v.nodes()
+	v.eachLevel(v.settings)
 	v.network()
 	if rules, ok := platformRules[c.Platform]; ok {
 		rules(v)
 	} else {
 		v.Refuse("platform", "add  platform: proxmox", "the platform is missing or unknown")
 	}
-	return v.Problems
+	return presentable(v.Problems)
+}
+
+// Refuse stops listing once presentable would cut the list anyway.
+func (v *validator) Refuse(path, hint, format string, args ...any) {
+	if len(v.Problems) <= maxProblems || !v.Failed() {
+		v.Problems.Refuse(path, hint, format, args...)
+	}
+}
+
+// eachLevel visits the settings as they are written: the cluster's, each
+// pool's and each node's. A prefix is empty or ends in a dot.
+func (v *validator) eachLevel(visit func(prefix string, s Settings)) {
+	visit("", Settings{Network: v.c.Network, Talos: v.c.Talos.TalosImage, Patching: v.c.Patching})
+	for i, pool := range v.c.Pools {
+		visit(fmt.Sprintf("pools[%d].", i), pool.Settings)
+		for j, node := range pool.Nodes {
+			visit(fmt.Sprintf("pools[%d].nodes[%d].", i, j), node.Settings)
+		}
+	}
 }
 
 var (
-	dnsLabel  = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
-	labelPart = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?$`)
-	oneWord   = regexp.MustCompile(`^[[:graph:]]+$`)
+	dnsLabel     = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
+	labelPart    = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?$`)
+	platformName = regexp.MustCompile(`^[a-z][a-zA-Z0-9-]*$`)
+	oneWord      = regexp.MustCompile(`^[[:graph:]]+$`)
 )
 
 func isDomain(s string) bool {
@@ -59,8 +93,11 @@ func isDomain(s string) bool {
 }
 
 func isHost(s string) bool {
-	_, err := netip.ParseAddr(s)
-	return err == nil || isDomain(strings.ToLower(s))
+	if ip, err := netip.ParseAddr(s); err == nil {
+		return ip.Zone() == ""
+	}
+	// Digits and dots alone are a mistyped address.
+	return isDomain(strings.ToLower(s)) && strings.Trim(s, "0123456789.") != ""
 }
 
 func isLabelKey(key string) bool {
@@ -98,12 +135,14 @@ func (c *Cluster) PathOf(m Member, key string) string {
 }
 
 func (v *validator) versions() {
-	talos, kube := v.c.Talos, v.c.Kubernetes
+	talos, kube, before := v.c.Talos, v.c.Kubernetes, len(v.Problems)
 	for _, version := range [][2]string{{"talos.version", string(talos.Version)}, {"kubernetes.version", string(kube.Version)}} {
 		if version[1] != "" && strings.Count(version[1], ".") < 2 {
 			v.Refuse(version[0], "add the patch number, or leave the key out for the default", "%s %s is not a whole version", version[0], version[1])
-			return
 		}
+	}
+	if len(v.Problems) > before {
+		return
 	}
 	running, err := release.Find(string(cmp.Or(talos.Version, release.DefaultTalos)))
 	if err != nil {
@@ -125,7 +164,7 @@ func (v *validator) pools() {
 	for i, pool := range v.c.Pools {
 		path := "pools[" + strconv.Itoa(i) + "]"
 		v.label(path+".name", "a pool's name", pool.Name)
-		if seen[pool.Name] {
+		if seen[pool.Name] && pool.Name != "" {
 			v.Refuse(path+".name", "give each its own name", "two pools are named %s", pool.Name)
 		}
 		seen[pool.Name] = true
@@ -151,35 +190,44 @@ func (v *validator) controlPlanes() []Member {
 
 func (v *validator) nodes() {
 	seen := map[string]bool{}
-	known := profiles.PatchNames()
 	for _, m := range v.members {
 		v.label(m.Path+".name", "a node's name", m.Name)
 		if seen[m.Name] && m.Name != "" {
 			v.Refuse(m.Path+".name", "give each its own name: a second node with one name would evict the first", "two nodes are named %s", m.Name)
 		}
 		seen[m.Name] = true
-		for _, name := range m.Profiles {
-			if !slices.Contains(known, name) {
-				v.Refuse(v.setAt(m, "profiles"), suggest.Fix(name, known), "there is no profile %q", name)
-			}
-		}
-		for _, word := range [][2]string{{"talos.installer", m.Talos.Installer}, {"talos.platform", m.Talos.Platform}} {
-			if word[1] != "" && !oneWord.MatchString(word[1]) {
-				v.Refuse(v.setAt(m, word[0]), "remove the spaces", "%s %q is not one word", word[0], word[1])
-			}
-		}
-		v.dataDisks(m)
-		v.labels(m)
 	}
 }
 
-func (v *validator) dataDisks(m Member) {
-	if len(m.DataDisks) == 0 {
-		return
+// settings checks what is wrong wherever it is written, whoever inherits it.
+func (v *validator) settings(prefix string, s Settings) {
+	for _, name := range s.Profiles {
+		if v.profiles == nil {
+			v.profiles = profiles.PatchNames()
+		}
+		if !slices.Contains(v.profiles, name) {
+			v.Refuse(prefix+"profiles", suggest.Fix(name, v.profiles), "there is no profile %q", name)
+		}
 	}
-	path := v.setAt(m, "dataDisks")
+	if installer := s.Talos.Installer; installer != "" && !oneWord.MatchString(installer) {
+		v.Refuse(prefix+"talos.installer", "remove the spaces", "talos.installer %q is not one word", installer)
+	}
+	if platform := s.Talos.Platform; platform != "" && !platformName.MatchString(platform) {
+		v.Refuse(prefix+"talos.platform", "write it like nocloud or metal", "%q is not a Talos platform", platform)
+	}
+	for _, arg := range s.Talos.KernelArgs {
+		if strings.ContainsFunc(arg, unicode.IsControl) {
+			v.Refuse(prefix+"talos.kernelArgs", "give each argument as an item of its own", "a kernel argument holds a line break or control character")
+		}
+	}
+	v.dataDisks(prefix+"dataDisks", s.DataDisks)
+	v.labels(prefix, s)
+	v.networkSettings(prefix+"network.", s.Network)
+}
+
+func (v *validator) dataDisks(path string, disks []DataDisk) {
 	seen := map[string]bool{}
-	for _, disk := range m.DataDisks {
+	for _, disk := range disks {
 		if !dnsLabel.MatchString(disk.Name) || len(disk.Name) > 34 {
 			v.Refuse(path, "use up to 34 lower-case letters, digits and hyphens", "%q cannot name a data disk", disk.Name)
 		}
@@ -191,21 +239,21 @@ func (v *validator) dataDisks(m Member) {
 			v.Refuse(path, "write it like  size: 100GiB", "data disk %s needs a size in whole GiB", disk.Name)
 		}
 	}
-	if len(m.DataDisks) > 15 {
+	if len(disks) > 15 {
 		v.Refuse(path, "use fewer, larger disks", "a node takes at most 15 data disks")
 	}
 }
 
-func (v *validator) labels(m Member) {
+func (v *validator) labels(prefix string, s Settings) {
 	const rule = "Kubernetes allows up to 63 letters, digits, dots, hyphens and underscores, and a domain/ before a key"
-	for _, key := range slices.Sorted(maps.Keys(m.Labels)) {
-		if value := m.Labels[key]; !isLabelKey(key) || (value != "" && !labelPart.MatchString(value)) {
-			v.Refuse(v.setAt(m, "labels"), rule, "label %q is not valid", key+"="+value)
+	for _, key := range slices.Sorted(maps.Keys(s.Labels)) {
+		if value := s.Labels[key]; !isLabelKey(key) || (value != "" && !labelPart.MatchString(value)) {
+			v.Refuse(prefix+"labels", rule, "label %q is not valid", key+"="+value)
 		}
 	}
-	for _, taint := range m.Taints {
+	for _, taint := range s.Taints {
 		if !isLabelKey(taint.Key) || (taint.Value != "" && !labelPart.MatchString(taint.Value)) {
-			v.Refuse(v.setAt(m, "taints"), rule, "taint %q is not valid", taint)
+			v.Refuse(prefix+"taints", rule, "taint %q is not valid", taint)
 		}
 	}
 }

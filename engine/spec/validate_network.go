@@ -3,6 +3,7 @@ package spec
 import (
 	"cmp"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -23,28 +24,43 @@ func (v *validator) network() {
 			}
 			holders[ip] = m.Name
 		}
-		n := m.Network
-		if n.VIP != v.c.Network.VIP {
-			v.Refuse(v.setAt(m, "network.vip"), "move it to the top-level network block", "a pool or node cannot have its own VIP")
-		}
-		if n.VLAN < 0 || n.VLAN > 4094 {
-			v.Refuse(v.setAt(m, "network.vlan"), "give a tag from 1 to 4094", "%d is not a VLAN tag", n.VLAN)
-		}
-		if n.MTU != 0 && (n.MTU < 576 || n.MTU > 65520) {
-			v.Refuse(v.setAt(m, "network.mtu"), "give one from 576 to 65520; 1500 is usual", "%d is not an MTU", n.MTU)
-		}
-		for _, server := range n.TimeServers {
-			if !isHost(server) && !strings.HasPrefix(server, "/dev/ptp") {
-				v.Refuse(v.setAt(m, "network.timeServers"), "give a host name or an IP address", "%q is not a time server", server)
-			}
-		}
 	}
 	if name, taken := holders[v.c.Network.VIP]; taken {
 		v.Refuse("network.vip", "choose an address that nothing else uses", "the VIP %s is also the address of %s", v.c.Network.VIP, name)
 	}
+	if server, err := netip.ParseAddr(Endpoint(v.c.Proxmox.URL).Host()); err == nil {
+		const hint = "choose an address that nothing else uses"
+		if server == v.c.Network.VIP {
+			v.Refuse("network.vip", hint, "the VIP %s is the Proxmox host's address", server)
+		}
+		for _, m := range v.members {
+			if m.Address.IP == server {
+				v.Refuse(m.Path+".address", hint, "%s's address %s is the Proxmox host's", m.Name, server)
+			}
+		}
+	}
 	v.endpoints()
 	v.ranges()
 }
+
+func (v *validator) networkSettings(prefix string, n Network) {
+	if n.VIP.IsValid() && n.VIP != v.c.Network.VIP {
+		v.Refuse(prefix+"vip", "move it to the top-level network block", "a pool or node cannot have its own VIP")
+	}
+	if n.VLAN < 0 || n.VLAN > 4094 {
+		v.Refuse(prefix+"vlan", "give a tag from 1 to 4094", "%d is not a VLAN tag", n.VLAN)
+	}
+	if n.MTU != 0 && (n.MTU < 576 || n.MTU > 65520) {
+		v.Refuse(prefix+"mtu", "give one from 576 to 65520; 1500 is usual", "%d is not an MTU", n.MTU)
+	}
+	for _, server := range n.TimeServers {
+		if !isHost(server) && !ptpDevice.MatchString(server) {
+			v.Refuse(prefix+"timeServers", "give a host name or an IP address", "%q is not a time server", server)
+		}
+	}
+}
+
+var ptpDevice = regexp.MustCompile(`^/dev/ptp\w*$`)
 
 func (v *validator) endpoints() {
 	vip, kube := v.c.Network.VIP, v.c.Kubernetes
@@ -80,27 +96,41 @@ func (v *validator) endpoints() {
 func (v *validator) ranges() {
 	pods := cmp.Or(v.c.Kubernetes.PodSubnet, DefaultPodSubnet())
 	services := cmp.Or(v.c.Kubernetes.ServiceSubnet, DefaultServiceSubnet())
+	// Each network of the nodes, and where it is written.
 	var subnets []netip.Prefix
+	paths := map[netip.Prefix]string{}
 	for _, m := range v.members {
-		if s := m.Network.Subnet; s.IsValid() && !slices.Contains(subnets, s) {
-			subnets = append(subnets, s)
+		s, key := m.Network.Subnet, "network.subnet"
+		if !s.IsValid() {
+			s, key = netip.PrefixFrom(m.Address.IP, m.Address.IP.BitLen()), "address"
+		}
+		if s.IsValid() && paths[s] == "" {
+			subnets, paths[s] = append(subnets, s), v.setAt(m, key)
 		}
 	}
 	used := append([]netip.Prefix{pods, services}, subnets...)
 	for _, r := range []struct {
 		key, name string
 		prefix    netip.Prefix
-	}{{"podSubnet", "pod", pods}, {"serviceSubnet", "service", services}} {
-		for _, subnet := range subnets {
-			if subnet.Overlaps(r.prefix) {
-				v.Refuse("kubernetes."+r.key, "add under kubernetes:  "+r.key+": "+freeRange(used).String(),
-					"the nodes' subnet %s overlaps the %s range %s", subnet, r.name, RangeOf(r.prefix))
-				used = append(used, freeRange(used))
-			}
+		written   bool
+	}{{"podSubnet", "pod", pods, v.c.Kubernetes.PodSubnet.IsValid()}, {"serviceSubnet", "service", services, v.c.Kubernetes.ServiceSubnet.IsValid()}} {
+		i := slices.IndexFunc(subnets, r.prefix.Overlaps)
+		if i < 0 {
+			continue
 		}
+		path, free := "kubernetes."+r.key, freeRange(used)
+		if !r.written {
+			path = paths[subnets[i]]
+		}
+		v.Refuse(path, "write under kubernetes:  "+r.key+": "+free.String(), "the nodes' subnet %s overlaps the %s range %s", subnets[i], r.name, RangeOf(r.prefix))
+		used = append(used, free)
 	}
 	if pods.Overlaps(services) {
-		v.Refuse("kubernetes.podSubnet", "use  podSubnet: "+freeRange(used).String(), "the pod range %s overlaps the service range %s", pods, services)
+		key := "podSubnet"
+		if !v.c.Kubernetes.PodSubnet.IsValid() {
+			key = "serviceSubnet"
+		}
+		v.Refuse("kubernetes."+key, "use  "+key+": "+freeRange(used).String(), "the pod range %s overlaps the service range %s", pods, services)
 	}
 	if pods.Addr().Is4() && (pods.Bits() > 24 || pods.Bits() < 8 || len(v.members) > 1<<(24-pods.Bits())) {
 		v.Refuse("kubernetes.podSubnet", "each node takes a /24 of it; a /16 holds 256 nodes and a /14 holds 1024", "the pod range %s does not suit %d nodes", pods, len(v.members))

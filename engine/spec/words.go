@@ -1,13 +1,60 @@
 package spec
 
 import (
+	"encoding"
+	"errors"
 	"fmt"
+	"net/netip"
+	"reflect"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/talwiz/talwiz/engine/internal/suggest"
 )
+
+// setScalar's errors have the form "cause; fix".
+func setScalar(v reflect.Value, s string) error {
+	switch dst := v.Addr().Interface().(type) {
+	case *netip.Addr:
+		ip, err := netip.ParseAddr(s)
+		if p, perr := parsePrefix(s); perr == nil {
+			ip, err = p.Addr(), nil
+		}
+		if err != nil || ip.Zone() != "" {
+			return fmt.Errorf("%q is not an IP address; write it like 192.168.1.1", s)
+		}
+		*dst = ip.Unmap()
+	case *netip.Prefix:
+		p, err := parsePrefix(s)
+		if err != nil {
+			return fmt.Errorf("%q is not a subnet; write it like 192.168.1.0/24", s)
+		}
+		*dst = p.Masked()
+	case encoding.TextUnmarshaler:
+		return dst.UnmarshalText([]byte(s))
+	case *int:
+		n, err := strconv.Atoi(strings.ReplaceAll(strings.TrimSuffix(s, ".0"), "_", ""))
+		if err != nil {
+			return fmt.Errorf("%q is not a whole number; write digits only", s)
+		}
+		*dst = n
+	case *bool:
+		on, known := truths[strings.ToLower(s)]
+		if !known {
+			return fmt.Errorf("%q is neither true nor false; write one of those", s)
+		}
+		*dst = on
+	case *string:
+		*dst = s
+	default:
+		return errors.New("this key cannot be set; remove it")
+	}
+	return nil
+}
+
+var truths = map[string]bool{"true": true, "yes": true, "y": true, "on": true, "1": true, "false": false, "no": false, "n": false, "off": false, "0": false}
 
 // Role is what a node does.
 type Role string
@@ -33,12 +80,18 @@ const (
 // UnmarshalText reads a CNI's name, in any case.
 func (c *CNI) UnmarshalText(text []byte) error { return oneOf(c, text, Flannel, NoCNI) }
 
+// synonyms are other names that can mean only one of our words.
+var synonyms = map[string]string{
+	"master": "controlplane", "cp": "controlplane", "pve": "proxmox", "proxmoxve": "proxmox",
+	"hcloud": "hetzner", "hetznercloud": "hetzner", "vmware": "vsphere", "baremetal": "metal",
+}
+
 // oneOf reads one of a few words, ignoring case, separators and a plural s.
 func oneOf[T ~string](dst *T, text []byte, words ...T) error {
 	got := strings.NewReplacer("-", "", "_", "", " ", "").Replace(strings.ToLower(string(text)))
 	names := make([]string, len(words))
 	for i, word := range words {
-		if got == string(word) || got == string(word)+"s" {
+		if got == string(word) || got == string(word)+"s" || synonyms[got] == string(word) {
 			*dst = word
 			return nil
 		}
@@ -87,7 +140,8 @@ var fingerprintForm = regexp.MustCompile(`^[0-9A-F]{64}$`)
 
 // UnmarshalText reads a fingerprint in any case, with or without colons.
 func (f *Fingerprint) UnmarshalText(text []byte) error {
-	s := strings.NewReplacer(":", "", " ", "").Replace(strings.TrimPrefix(strings.ToUpper(strings.TrimSpace(string(text))), "SHA256"))
+	// OpenSSL prints it after "sha256 Fingerprint=".
+	s := strings.NewReplacer("SHA256", "", "SHA-256", "", "FINGERPRINT=", "", ":", "", " ", "").Replace(strings.ToUpper(strings.TrimSpace(string(text))))
 	if !fingerprintForm.MatchString(s) {
 		return fmt.Errorf("%q is not a SHA-256 fingerprint; it has 32 pairs of hex digits, like AB:CD:…", text)
 	}

@@ -53,13 +53,35 @@ func New(getenv func(string) string, direct Func) *Dialer {
 		direct = (&net.Dialer{}).DialContext
 	}
 	config := httpproxy.Config{
-		HTTPSProxy: cmp.Or(getenv("HTTPS_PROXY"), getenv("https_proxy")),
+		HTTPSProxy: strings.TrimSpace(cmp.Or(getenv("HTTPS_PROXY"), getenv("https_proxy"))),
 		NoProxy:    cmp.Or(getenv("NO_PROXY"), getenv("no_proxy")),
 	}
 	return &Dialer{
 		direct:   direct,
-		proxyFor: config.ProxyFunc(),
+		proxyFor: proxyFunc(config),
 		roots:    sync.OnceValues(func() (*x509.CertPool, error) { return loadRoots(getenv("TALWIZ_CA_FILE")) }),
+	}
+}
+
+// proxyFunc refuses a malformed proxy, which the library would pass over and
+// connect directly. The value is never quoted, since it may hold a password.
+func proxyFunc(config httpproxy.Config) func(*url.URL) (*url.URL, error) {
+	if config.HTTPSProxy == "" {
+		return config.ProxyFunc()
+	}
+	if !strings.Contains(config.HTTPSProxy, "://") {
+		config.HTTPSProxy = "http://" + config.HTTPSProxy
+	}
+	if u, err := url.Parse(config.HTTPSProxy); err == nil && u.Hostname() != "" && !strings.Contains(u.Path+u.RawQuery+u.Fragment, "@") {
+		return config.ProxyFunc()
+	}
+	config.HTTPSProxy = "http://malformed"
+	needed := config.ProxyFunc()
+	return func(target *url.URL) (*url.URL, error) {
+		if via, err := needed(target); via == nil {
+			return nil, err
+		}
+		return nil, hint.Errorf("write it like http://host:3128 or socks5://localhost:1080, with any password percent-encoded", "HTTPS_PROXY is not a URL")
 	}
 }
 
@@ -93,7 +115,7 @@ func (d *Dialer) DialContext(ctx context.Context, network, address string) (net.
 	case via == nil:
 		return d.direct(ctx, network, address)
 	case strings.HasPrefix(via.Scheme, "socks5"):
-		socks, err := proxy.FromURL(via, d.direct)
+		socks, err := proxy.FromURL(via, Func(d.reachProxy))
 		if err != nil {
 			return nil, err
 		}
@@ -102,16 +124,24 @@ func (d *Dialer) DialContext(ctx context.Context, network, address string) (net.
 	return d.tunnel(ctx, via, address)
 }
 
+func (d *Dialer) reachProxy(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := d.direct(ctx, network, address)
+	if err != nil {
+		// Not wrapped: the proxy's refusal must not pass for the target's.
+		return nil, hint.Errorf("check HTTPS_PROXY, or add the host to NO_PROXY", "reach the proxy %s: %s", address, err.Error())
+	}
+	return conn, nil
+}
+
 // tunnel asks an HTTP proxy to CONNECT.
 func (d *Dialer) tunnel(ctx context.Context, via *url.URL, address string) (net.Conn, error) {
 	port := map[string]string{"http": "80", "https": "443"}[via.Scheme]
 	if port == "" {
 		return nil, hint.Errorf("start HTTPS_PROXY with http://, https:// or socks5://", "cannot use a %s proxy", via.Scheme)
 	}
-	raw, err := d.direct(ctx, "tcp", net.JoinHostPort(via.Hostname(), cmp.Or(via.Port(), port)))
+	raw, err := d.reachProxy(ctx, "tcp", net.JoinHostPort(via.Hostname(), cmp.Or(via.Port(), port)))
 	if err != nil {
-		// Not wrapped: the proxy's refusal must not pass for the target's.
-		return nil, hint.Errorf("check HTTPS_PROXY, or add the host to NO_PROXY", "reach the proxy %s: %s", via.Host, err.Error())
+		return nil, err
 	}
 	conn := raw
 	if via.Scheme == "https" {
@@ -143,7 +173,10 @@ func connect(conn net.Conn, reader *bufio.Reader, user *url.Userinfo, address st
 	if err != nil {
 		return err
 	}
-	if resp.StatusCode != http.StatusOK {
+	if resp.StatusCode == http.StatusProxyAuthRequired {
+		return hint.Errorf("give the user and password in HTTPS_PROXY, as in http://user:password@host:3128", "%s", resp.Status)
+	}
+	if resp.StatusCode/100 != 2 {
 		return fmt.Errorf("%s", resp.Status)
 	}
 	return nil

@@ -7,7 +7,6 @@ import (
 	"iter"
 	"net/netip"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -64,8 +63,7 @@ func answers(ctx context.Context, d *dial.Dialer, ip netip.Addr) bool {
 
 func refused(err error) bool {
 	const windowsRefused = syscall.Errno(10061)
-	viaSOCKS := strings.HasPrefix(err.Error(), "socks")
-	return !viaSOCKS && (errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, windowsRefused))
+	return errors.Is(err, syscall.ECONNREFUSED) || errors.Is(err, windowsRefused)
 }
 
 // Candidates yields the addresses that a new node may take, best first: on from

@@ -5,7 +5,10 @@ package redact
 import (
 	"cmp"
 	"encoding/base64"
+	"net/url"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 
@@ -28,7 +31,7 @@ type Scrubber struct {
 	replacer *strings.Replacer
 }
 
-// Add records secrets, along with their base64 forms.
+// Add records secrets, along with their quoted and encoded forms.
 func (s *Scrubber) Add(values ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -36,12 +39,36 @@ func (s *Scrubber) Add(values ...string) {
 		s.values = map[string]bool{}
 	}
 	for _, value := range values {
-		if value = strings.TrimSpace(value); len(value) >= shortest && !s.values[value] {
-			s.values[value], s.values[base64.StdEncoding.EncodeToString([]byte(value))] = true, true
-			s.replacer = nil
+		if len(strings.TrimSpace(value)) < shortest {
+			continue
+		}
+		for _, form := range forms(value) {
+			if !s.values[form] {
+				s.values[form], s.replacer = true, nil
+			}
 		}
 	}
 }
+
+// forms lists the ways in which a secret gets written out.
+func forms(raw string) []string {
+	value := strings.TrimSpace(raw)
+	quoted := strconv.Quote(value)
+	all := []string{value, quoted[1 : len(quoted)-1], url.QueryEscape(value), base64.StdEncoding.EncodeToString([]byte(raw)), base64.StdEncoding.EncodeToString([]byte(value))}
+	// Within longer base64, such as user:password, it can start at any of three offsets.
+	for offset := range 3 {
+		if part := value[offset:]; len(part) >= shortest {
+			all = append(all, base64.StdEncoding.EncodeToString([]byte(part[:len(part)/3*3])))
+		}
+	}
+	// A key's lines outlive a change of indent.
+	if strings.Contains(value, "PRIVATE KEY-----") {
+		all = append(all, keyLine.FindAllString(value, -1)...)
+	}
+	return all
+}
+
+var keyLine = regexp.MustCompile(`[A-Za-z0-9+/]{20,}=*`)
 
 // AddBundle records every secret of a Talos secrets bundle.
 func (s *Scrubber) AddBundle(b *secrets.Bundle) {

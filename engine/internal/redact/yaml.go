@@ -17,6 +17,7 @@ var (
 		`|^(\.machine\.env|\.cluster\.extraManifestHeaders|EnvironmentConfig\.variables)\.`)
 	bulkPath    = regexp.MustCompile(`\.crt$`)
 	urlPassword = regexp.MustCompile(`(://[^/:@\s]+:)[^/@\s]+@`)
+	urlToken    = regexp.MustCompile(`(?i)([?&]\w*token=)[^&\s$][^&\s]*`)
 	reference   = regexp.MustCompile(`^\$\{secret:[^}]*\}$`)
 )
 
@@ -37,6 +38,7 @@ func (s *Scrubber) YAML(text, before []byte) []byte {
 	}
 	scalars(docs, func(path string, n *yaml.Node) {
 		shown := urlPassword.ReplaceAllString(s.Text(n.Value), "${1}"+Hidden+"@")
+		shown = urlToken.ReplaceAllString(shown, "${1}"+Hidden)
 		switch {
 		case n.Value == "" || reference.MatchString(n.Value):
 		case secretPath.MatchString(path):
@@ -84,6 +86,8 @@ func scalars(docs []*yaml.Node, visit func(path string, n *yaml.Node)) {
 		for _, op := range doc.Content {
 			if at, value := yamltext.Get(op, "path"), yamltext.Get(op, "value"); at != nil && value != nil {
 				walk(value, strings.ReplaceAll(listIndex.ReplaceAllString(at.Value, ""), "/", "."), visit)
+			} else {
+				walk(op, "", visit)
 			}
 		}
 	}

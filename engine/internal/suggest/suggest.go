@@ -3,6 +3,7 @@ package suggest
 
 import (
 	"fmt"
+	"math"
 	"strings"
 )
 
@@ -11,9 +12,18 @@ func Nearest(word string, choices []string) string {
 	if len(word) > 100 {
 		return ""
 	}
-	best, least := "", len(word)/3+2
+	best, least := "", math.MaxInt
 	for _, choice := range choices {
-		if d := distance(strings.ToLower(word), strings.ToLower(choice)); d < least && d < len(word) {
+		a, b := strings.ToLower(word), strings.ToLower(choice)
+		// A shared owner, as in siderolabs/zfs, says nothing about the name.
+		if owner := a[:strings.LastIndex(a, "/")+1]; strings.HasPrefix(b, owner) {
+			a, b = a[len(owner):], b[len(owner):]
+		}
+		d := distance(a, b)
+		if len(a) >= 3 && strings.Contains(b, a) {
+			d = min(d, 2) // a part of the name, as in iscsi for iscsi-tools
+		}
+		if d < least && d < len(a)/3+2 && d < len(a) {
 			best, least = choice, d
 		}
 	}

@@ -1,25 +1,31 @@
 package yamltext
 
 import (
-	"bytes"
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding"
 )
 
 // Editor makes one change to a document, in two ways: as a splice of the text,
 // which leaves every other line alone, and on the node tree, which keeps
 // comments and order but not blank lines. The second serves for layouts that
-// the first does not know.
+// the first does not know. The caller reads each result to see which is right.
 type Editor struct {
 	Root *yaml.Node
 
-	original []byte
-	lines    []string
-	spliced  []string
+	source
+	encoding encoding.Encoding
+	newline  string
+	splices  []splice
+}
+
+type splice struct {
+	from, to int
+	with     string
 }
 
 // Edit opens the first document of a text.
@@ -31,59 +37,106 @@ func Edit(text []byte) (*Editor, error) {
 	if len(docs) == 0 {
 		return nil, errors.New("the file is empty")
 	}
-	lines := strings.Split(strings.TrimSuffix(string(Clean(text)), "\n"), "\n")
-	return &Editor{Root: docs[0], original: text, lines: lines}, nil
+	e := &Editor{Root: docs[0], source: newSource(string(decode(text))), encoding: encodingOf(text), newline: "\n"}
+	if at := e.until(0, "\r\n"); at < len(e.text) {
+		e.newline = string(e.text[at:e.lineStart(e.lineOf(at)+1)])
+	}
+	return e, nil
 }
 
 // Results returns the edited text, best first, in the encoding and line ends of the original.
 func (e *Editor) Results() [][]byte {
-	results := [][]byte{e.asSaved(Encode(e.Root))}
-	if e.spliced != nil {
-		results = slices.Insert(results, 0, e.asSaved([]byte(strings.Join(e.spliced, "\n")+"\n")))
+	texts := []string{strings.ReplaceAll(string(Encode(e.Root)), "\n", e.newline)}
+	if text, ok := e.spliced(); ok {
+		texts = slices.Insert(texts, 0, text)
+	}
+	results := make([][]byte, len(texts))
+	for i, text := range texts {
+		results[i], _ = e.encoding.NewEncoder().Bytes([]byte(text)) // the text is valid UTF-8
 	}
 	return results
 }
 
-func (e *Editor) asSaved(text []byte) []byte {
-	if bytes.Contains(e.original, []byte("\r")) {
-		text = bytes.ReplaceAll(text, []byte("\n"), []byte("\r\n"))
+func (e *Editor) spliced() (string, bool) {
+	slices.SortStableFunc(e.splices, func(a, b splice) int { return cmp.Compare(a.from, b.from) })
+	text, done := "", 0
+	for _, s := range e.splices {
+		if s.from < done || s.to < s.from || s.to > len(e.text) { // an unknown position
+			return "", false
+		}
+		text, done = text+string(e.text[done:s.from])+strings.ReplaceAll(s.with, "\n", e.newline), s.to
 	}
-	encoding := unicode.UTF8
-	switch {
-	case bytes.HasPrefix(e.original, []byte("\xef\xbb\xbf")):
-		encoding = unicode.UTF8BOM
-	case bytes.HasPrefix(e.original, []byte("\xff\xfe")):
-		encoding = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
-	case bytes.HasPrefix(e.original, []byte("\xfe\xff")):
-		encoding = unicode.UTF16(unicode.BigEndian, unicode.UseBOM)
+	return text + string(e.text[done:]), len(e.splices) > 0
+}
+
+func (e *Editor) splice(from, to int, with string) {
+	e.splices = append(e.splices, splice{from, to, with})
+}
+
+// insertLines writes a node in block style before a line.
+func (e *Editor) insertLines(line, column int, n *yaml.Node) {
+	at, text := e.lineStart(line), ""
+	for line := range strings.Lines(string(Encode(n))) {
+		text += strings.Repeat(" ", column) + line
 	}
-	saved, _ := encoding.NewEncoder().Bytes(text) // the text is valid UTF-8
-	return saved
+	if !strings.ContainsRune(breaks, e.at(at-1)) { // the file has no last line end
+		text = "\n" + strings.TrimSuffix(text, "\n")
+	}
+	e.splice(at, at, text)
+}
+
+// insertFlow adds entries to a flow collection, on a line of their own if the last one has that.
+func (e *Editor) insertFlow(n *yaml.Node, entries ...*yaml.Node) {
+	at, text := e.lastEnd(n), flowText(n.Kind, entries...)
+	if len(n.Content) == 0 {
+		e.splice(at, at, text)
+		return
+	}
+	last, after := n.Content[len(n.Content)-len(entries)], e.skip(at, ","+blanks)
+	if !e.startsLine(e.start(last)) || !e.endsLine(after) {
+		e.splice(at, at, ", "+text)
+		return
+	}
+	if e.at(e.skip(at, blanks)) == ',' {
+		text += ","
+	} else {
+		e.splice(at, at, ",")
+	}
+	next := e.lineStart(e.lineOf(at) + 1)
+	e.splice(next, next, strings.Repeat(" ", last.Column-1)+text+"\n")
+}
+
+// flowText writes entries as they would stand between brackets.
+func flowText(kind yaml.Kind, entries ...*yaml.Node) string {
+	text := strings.TrimSpace(string(Encode(&yaml.Node{Kind: kind, Style: yaml.FlowStyle, Content: entries})))
+	return text[1 : len(text)-1]
+}
+
+func listOf(items ...*yaml.Node) *yaml.Node {
+	return &yaml.Node{Kind: yaml.SequenceNode, Content: items}
 }
 
 // Append adds an item to the list under a key, in the style of the last one.
 func (e *Editor) Append(parent *yaml.Node, key string, item *yaml.Node) {
-	keyNode, list := own(parent, key)
+	_, list := own(parent, key)
 	switch {
-	case list == nil:
-		e.Set(parent, []string{key}, &yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{item}})
+	case list != nil && list.Kind == yaml.SequenceNode && isFlow(list) && e.lineOf(e.end(list)) >= list.Line:
+		e.insertFlow(list, item) // it spans lines, so it may hold comments even if it is empty
+	case list == nil || len(list.Content) == 0:
+		e.Set(parent, []string{key}, listOf(item))
 		return
-	case len(list.Content) == 0:
-		if parent.Style != yaml.FlowStyle {
-			header := strings.Replace(e.lines[keyNode.Line-1], " []", "", 1)
-			e.splice(keyNode.Line-1, keyNode.Line, append([]string{header}, itemLines(item, keyNode.Column+1)...))
-		}
-		*list = yaml.Node{Kind: yaml.SequenceNode}
 	case list.Kind == yaml.MappingNode:
 		only := *list
-		*list = yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{&only}}
-	case list.Style != yaml.FlowStyle:
+		*list = *listOf(&only)
+	case isFlow(list):
+		e.insertFlow(list, item)
+	default:
 		last := list.Content[len(list.Content)-1]
-		if last.Style != yaml.FlowStyle {
+		if !isFlow(last) {
 			item.Style = 0
 		}
-		_, end := e.itemSpan(list, last)
-		e.splice(end, end, itemLines(item, e.dashColumn(list)))
+		column, _ := e.indent(e.dashLine(last))
+		e.insertLines(e.blockEnd(e.dashLine(last), column, false), column, listOf(item))
 	}
 	list.Content = append(list.Content, item)
 }
@@ -92,19 +145,39 @@ func (e *Editor) Append(parent *yaml.Node, key string, item *yaml.Node) {
 func (e *Editor) Remove(parent *yaml.Node, key string, item *yaml.Node) {
 	keyNode, list := own(parent, key)
 	if list == item {
-		*list = yaml.Node{Kind: yaml.SequenceNode}
+		e.Set(parent, []string{key}, listOf())
 	}
 	if list == nil || !slices.Contains(list.Content, item) {
 		return
 	}
-	if list.Style != yaml.FlowStyle {
-		start, end := e.itemSpan(list, item)
-		e.splice(start, end, nil)
+	i := slices.Index(list.Content, item)
+	if isFlow(list) {
+		e.removeFlow(list, i)
+	} else {
+		line := e.dashLine(item)
+		column, _ := e.indent(line)
+		e.removeLines(line, e.blockEnd(line, column, false))
 		if len(list.Content) == 1 {
-			e.spliced[keyNode.Line-1] = strings.Replace(e.lines[keyNode.Line-1], keyNode.Value+":", keyNode.Value+": []", 1)
+			e.splice(e.colonEnd(keyNode), e.colonEnd(keyNode), " []")
 		}
 	}
-	list.Content = slices.DeleteFunc(list.Content, func(n *yaml.Node) bool { return n == item })
+	list.Content = slices.Delete(list.Content, i, i+1)
+}
+
+func (e *Editor) removeLines(from, to int) { e.splice(e.lineStart(from), e.lineStart(to), "") }
+
+func (e *Editor) removeFlow(list *yaml.Node, i int) {
+	from, to := e.start(list.Content[i]), e.end(list.Content[i])
+	after := e.skip(to, ","+blanks)
+	switch {
+	case to == unknown:
+	case e.startsLine(from) && e.endsLine(after):
+		e.removeLines(e.lineOf(from), e.lineOf(to)+1)
+	case i > 0 && e.lineOf(e.end(list.Content[i-1])) == e.lineOf(from):
+		e.splice(e.end(list.Content[i-1]), to, "")
+	default:
+		e.splice(from, after, "")
+	}
 }
 
 // Set gives the key at a path a value, adding the blocks that are missing.
@@ -117,94 +190,48 @@ func (e *Editor) Set(parent *yaml.Node, path []string, value *yaml.Node) {
 	for _, name := range slices.Backward(path[1:]) {
 		value = &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{String(name), value}}
 	}
-	text := strings.TrimSpace(string(Encode(value)))
 	if old != nil {
-		if line := []rune(e.lines[key.Line-1]); old.Line == key.Line && old.Column <= len(line) && old.Value != "" {
-			rest := strings.Replace(string(line[old.Column-1:]), old.Value, text, 1)
-			e.splice(key.Line-1, key.Line, []string{string(line[:old.Column-1]) + rest})
-		}
-		value.LineComment = old.LineComment
+		e.replace(parent, key, old, value)
+		value.Anchor, value.LineComment = old.Anchor, old.LineComment
 		*old = *value
 		return
 	}
 	pair := []*yaml.Node{String(path[0]), value}
-	switch {
-	case len(parent.Content) == 0:
-	case parent.Style == yaml.FlowStyle:
-		line := e.lines[parent.Line-1]
-		code, _, _ := strings.Cut(line, " #")
-		if at := strings.LastIndex(code, "}"); at >= 0 {
-			at = len(strings.TrimRight(line[:at], " "))
-			flow := strings.TrimSpace(string(Encode(&yaml.Node{Kind: yaml.MappingNode, Style: yaml.FlowStyle, Content: pair})))
-			e.splice(parent.Line-1, parent.Line, []string{line[:at] + ", " + flow[1:len(flow)-1] + line[at:]})
-		}
-	default:
+	if isFlow(parent) {
+		e.insertFlow(parent, pair...)
+	} else if len(parent.Content) >= 2 {
 		last := parent.Content[len(parent.Content)-2]
-		end := e.blockEnd(last.Line-1, last.Column-1, true)
-		e.splice(end, end, indent(Encode(&yaml.Node{Kind: yaml.MappingNode, Content: pair}), last.Column-1))
+		e.insertLines(e.blockEnd(last.Line-1, last.Column-1, true), last.Column-1, &yaml.Node{Kind: yaml.MappingNode, Content: pair})
 	}
 	parent.Content = append(parent.Content, pair...)
 }
 
+func (e *Editor) replace(parent, key, old, value *yaml.Node) {
+	colon := e.colonEnd(key)
+	from, to, space := e.body(old), e.end(old), ""
+	if absent(old) {
+		from, to, space = colon, colon, " "
+	}
+	if value.Tag == "!!str" && value.Style == 0 {
+		value.Style = old.Style & (yaml.SingleQuotedStyle | yaml.DoubleQuotedStyle)
+	}
+	switch text := strings.TrimSpace(string(Encode(value))); {
+	case !isFlow(parent) && len(value.Content) > 0 && !isFlow(value):
+		e.splice(colon, to, "")
+		e.insertLines(e.lineOf(to)+1, key.Column+1, value)
+	case isFlow(parent) || strings.Contains(text, "\n"):
+		e.splice(from, to, space+flowText(yaml.SequenceNode, value))
+	default:
+		e.splice(from, to, space+text)
+	}
+}
+
 // own finds a key that the mapping sets itself, not through a merge.
 func own(mapping *yaml.Node, name string) (key, value *yaml.Node) {
-	for i := 0; i+1 < len(mapping.Content); i += 2 {
-		if strings.EqualFold(mapping.Content[i].Value, name) {
+	for i := 0; mapping.Kind == yaml.MappingNode && i+1 < len(mapping.Content); i += 2 {
+		if SameKey(mapping.Content[i].Value, name) {
 			return mapping.Content[i], mapping.Content[i+1]
 		}
 	}
 	return nil, nil
-}
-
-func (e *Editor) splice(start, end int, with []string) {
-	e.spliced = slices.Concat(e.lines[:start], with, e.lines[end:])
-}
-
-func (e *Editor) dashColumn(list *yaml.Node) int {
-	start := e.dashLine(list.Content[0])
-	return len(e.lines[start]) - len(strings.TrimLeft(e.lines[start], " "))
-}
-
-func (e *Editor) dashLine(item *yaml.Node) int {
-	line := item.Line - 1
-	for line > 0 && !strings.HasPrefix(strings.TrimSpace(e.lines[line]), "-") {
-		line--
-	}
-	return line
-}
-
-// itemSpan gives the lines of a block list's item, counted from 0, end excluded.
-func (e *Editor) itemSpan(list, item *yaml.Node) (start, end int) {
-	start = e.dashLine(item)
-	return start, e.blockEnd(start, e.dashColumn(list), false)
-}
-
-// blockEnd finds the end of the lines indented under one. A key also owns list
-// items at its own indent. Blank lines and outer comments after it are not its own.
-func (e *Editor) blockEnd(start, column int, isKey bool) int {
-	end := start + 1
-	for i := end; i < len(e.lines); i++ {
-		text := strings.TrimLeft(e.lines[i], " ")
-		depth := len(e.lines[i]) - len(text)
-		switch {
-		case text == "":
-		case depth > column || (isKey && depth == column && strings.HasPrefix(text, "- ")):
-			end = i + 1
-		case !strings.HasPrefix(text, "#"):
-			return end
-		}
-	}
-	return end
-}
-
-func itemLines(item *yaml.Node, column int) []string {
-	return indent(Encode(&yaml.Node{Kind: yaml.SequenceNode, Content: []*yaml.Node{item}}), column)
-}
-
-func indent(text []byte, column int) []string {
-	var lines []string
-	for line := range strings.Lines(string(text)) {
-		lines = append(lines, strings.Repeat(" ", column)+strings.TrimSuffix(line, "\n"))
-	}
-	return lines
 }

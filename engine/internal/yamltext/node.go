@@ -3,6 +3,7 @@ package yamltext
 import (
 	"bytes"
 	"iter"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -62,6 +63,12 @@ func Get(n *yaml.Node, keys ...string) *yaml.Node {
 	return n
 }
 
+var separators = strings.NewReplacer("-", "", "_", "", " ", "")
+
+// SameKey reports whether typed is the camel-case key name, in any case and
+// with any hyphens, underscores or spaces.
+func SameKey(typed, name string) bool { return strings.EqualFold(separators.Replace(typed), name) }
+
 // Expand returns a copy with no aliases, merge keys, anchors or comments.
 func Expand(n *yaml.Node) *yaml.Node {
 	n = Resolve(n)
@@ -80,7 +87,11 @@ func Expand(n *yaml.Node) *yaml.Node {
 
 // String returns a scalar that stays a string whatever it holds.
 func String(s string) *yaml.Node {
-	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: s}
+	n := &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: s}
+	if s == "<<" { // which the library writes bare, and reads back as a merge key
+		n.Style = yaml.DoubleQuotedStyle
+	}
+	return n
 }
 
 // Encode writes documents with an indent of two.

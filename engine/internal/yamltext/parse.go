@@ -13,15 +13,15 @@ import (
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // Limits on one file.
 const (
 	MaxBytes = 4 << 20
 	maxDepth = 100
-	maxNodes = 500_000 // after aliases are expanded
+	// These two count what aliases expand to.
+	maxValues   = 400_000
+	maxExpanded = 4 * MaxBytes
 )
 
 // Error is a file that is not well-formed. It never quotes a value.
@@ -32,85 +32,175 @@ type Error struct {
 
 func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Message) }
 
-// Clean returns the text as UTF-8 with LF line ends and no byte-order mark.
-func Clean(text []byte) []byte {
-	if decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text); err == nil {
-		text = decoded
-	}
-	return bytes.ReplaceAll(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
-}
-
 // Parse returns the root of each document that is not empty. Its error is an *Error.
 func Parse(text []byte) ([]*yaml.Node, error) {
 	if len(text) > MaxBytes {
 		return nil, &Error{Message: "the file is larger than 4 MiB", Hint: "split it up"}
 	}
-	text = Clean(text)
-	for i, line := range bytes.Split(text, []byte("\n")) {
-		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
-			return nil, &Error{Line: i + 1, Message: "the text is not UTF-8", Hint: "save the file as UTF-8"}
+	text = respace(Clean(text))
+	if err := screen(text); err != nil {
+		return nil, err
+	}
+	docs, err := load(text)
+	if err != nil && bytes.Contains(text, []byte("\t")) && blamesTab(err) {
+		// Only now, since a tab on such a line of a block scalar is content.
+		text = untab(text)
+		docs, err = load(text)
+	}
+	if err != nil {
+		return nil, syntaxError(err, text)
+	}
+	left := budget{values: maxValues, bytes: maxExpanded}
+	for _, doc := range docs {
+		if err := left.check(doc, 1); err != nil {
+			return nil, err
 		}
 	}
-	var docs []*yaml.Node
-	budget := maxNodes
+	return docs, nil
+}
+
+func load(text []byte) (docs []*yaml.Node, err error) {
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var doc yaml.Node
 		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
 			return docs, nil
 		} else if err != nil {
-			return nil, syntaxError(err, text)
-		}
-		if len(doc.Content) == 0 || doc.Content[0].Tag == "!!null" {
-			continue
-		}
-		if err := check(doc.Content[0], 1, &budget); err != nil {
 			return nil, err
 		}
-		docs = append(docs, doc.Content[0])
+		if len(doc.Content) > 0 && doc.Content[0].Tag != "!!null" {
+			docs = append(docs, doc.Content[0])
+		}
 	}
 }
 
-// check walks a document as if its aliases were expanded.
-func check(n *yaml.Node, depth int, budget *int) error {
-	if *budget--; *budget < 0 {
-		return &Error{Line: n.Line, Message: "the file holds too many values once its aliases are expanded", Hint: "use fewer aliases of aliases"}
-	}
-	if depth > maxDepth {
-		return &Error{Line: n.Line, Message: "values are nested more than 100 deep", Hint: "look for an alias that refers to itself"}
-	}
-	n = Resolve(n)
-	var keys map[string]int
-	if n.Kind == yaml.MappingNode {
-		keys = map[string]int{}
-	}
-	for i, child := range n.Content {
-		if keys != nil && i%2 == 0 && child.Tag != "!!merge" {
-			if first, twice := keys[child.Value]; twice {
-				return &Error{Line: child.Line, Message: fmt.Sprintf("the key %q is set twice, first on line %d", child.Value, first), Hint: "keep one, or merge the two blocks"}
+// screen refuses what the library would report with no line, or only after
+// building a huge tree. Each mark of punctuation that it counts can start two values.
+func screen(text []byte) error {
+	line, marks := 1, 0
+	for i := 0; i < len(text); {
+		r, size := utf8.DecodeRune(text[i:])
+		i += size
+		switch {
+		case r == '\n':
+			line++
+		case r == 0 || r == utf8.RuneError && size == 1:
+			return &Error{Line: line, Message: "the text is not UTF-8", Hint: "save the file as UTF-8"}
+		case r < ' ' && r != '\t', r >= 0x7f && r < 0xa0 && r != 0x85:
+			return &Error{Line: line, Message: fmt.Sprintf("the line holds the control character %U", r), Hint: "delete it, or type the line again"}
+		case r == ',' || r == '[' || r == '{' || r == '#', (r == ':' || r == '-' || r == '?') && (i == len(text) || text[i] <= ' '):
+			if marks++; marks > maxValues/2 {
+				return &Error{Line: line, Message: "the file holds too many values", Hint: "split it up"}
 			}
-			keys[child.Value] = child.Line
 		}
-		if err := check(child, depth+1, budget); err != nil {
+	}
+	return nil
+}
+
+// budget is what a file may still expand to.
+type budget struct{ values, bytes int }
+
+func tooDeep(line int) *Error {
+	return &Error{Line: line, Message: "values are nested more than 100 deep", Hint: "look for unclosed brackets, or an alias that refers to itself"}
+}
+
+// check walks a document as if its aliases were expanded.
+func (b *budget) check(n *yaml.Node, depth int) error {
+	if b.values, b.bytes = b.values-1, b.bytes-len(Resolve(n).Value); b.values < 0 || b.bytes < 0 {
+		return &Error{Line: n.Line, Message: "the file holds too much once its aliases are expanded", Hint: "use fewer aliases of aliases, or of long texts"}
+	}
+	if Resolve(n).Kind != yaml.ScalarNode && depth > maxDepth {
+		return tooDeep(n.Line)
+	}
+	if n = Resolve(n); n.Kind == yaml.MappingNode {
+		if err := checkKeys(n); err != nil {
+			return err
+		}
+	}
+	for _, child := range n.Content {
+		if err := b.check(child, depth+1); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
+func checkKeys(n *yaml.Node) error {
+	lines := map[string]int{}
+	for i := 0; i+1 < len(n.Content); i += 2 {
+		key, line := Resolve(n.Content[i]), n.Content[i].Line
+		if key.Tag == "!!merge" {
+			if !mergeable(Resolve(n.Content[i+1])) {
+				return &Error{Line: line, Message: "<< can merge only keys and values", Hint: "follow it with an alias, as in  <<: *defaults"}
+			}
+		} else if first, twice := lines[key.Value]; twice {
+			return &Error{Line: line, Message: fmt.Sprintf("the key %.80q is set twice, first on line %d", key.Value, first), Hint: "keep one, or merge the two blocks"}
+		}
+		lines[key.Value] = line
+	}
+	return nil
+}
+
+func mergeable(n *yaml.Node) bool {
+	if n.Kind != yaml.SequenceNode {
+		return n.Kind == yaml.MappingNode
+	}
+	for _, item := range n.Content {
+		if Resolve(item).Kind != yaml.MappingNode {
+			return false
+		}
+	}
+	return true
+}
+
 var (
-	errorLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-	tabIndent = regexp.MustCompile(`(?m)^ *\t[ \t]*[^\s#]`)
+	errorLine     = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
 )
 
+func blamesTab(err error) bool {
+	return strings.Contains(err.Error(), "tab character") || strings.Contains(err.Error(), "cannot start any token")
+}
+
 func syntaxError(err error, text []byte) *Error {
-	e := &Error{Message: err.Error(), Hint: "check the indentation, colons, brackets and quotes on this line and the ones after it"}
-	if m := errorLine.FindStringSubmatch(e.Message); m != nil {
-		e.Line, _ = strconv.Atoi(m[1])
-		e.Message = strings.TrimPrefix(e.Message, m[0])
+	at, cause := 1, err.Error()
+	if m := errorLine.FindStringSubmatch(cause); m != nil {
+		at, _ = strconv.Atoi(m[1])
+		at, cause = max(at, 1), strings.TrimPrefix(cause, m[0])
 	}
-	e.Line, e.Message = max(e.Line, 1), "not valid YAML: "+e.Message
-	if at := tabIndent.FindIndex(text); at != nil {
-		return &Error{Line: bytes.Count(text[:at[0]], []byte("\n")) + 1, Message: "the line is indented with a tab", Hint: "YAML allows only spaces there"}
+	// The library may name the line where the enclosing block starts.
+	firstLine := func(match func(line []byte) bool) int {
+		n := 0
+		for line := range bytes.Lines(text) {
+			if n++; n >= at && match(line) {
+				return n
+			}
+		}
+		return 0
 	}
-	return e
+	const quote = "put a value that starts with *, &, @, % or ` in quotes"
+	if m := unknownAnchor.FindStringSubmatch(cause); m != nil { // whose name could be a password that starts with *
+		return &Error{
+			Line:    firstLine(func(line []byte) bool { return bytes.Contains(line, []byte("*"+m[1])) }),
+			Message: "an alias names no anchor above it", Hint: "define the anchor first, or " + quote,
+		}
+	}
+	if n := firstLine(isConflictMarker); n > 0 {
+		return &Error{Line: n, Message: "the file holds an unresolved merge conflict", Hint: "keep one side and delete the markers"}
+	}
+	switch tab := firstLine(isTabIndented); {
+	case tab > 0 && (tab <= at+1 || strings.Contains(cause, "tab character")):
+		return &Error{Line: tab, Message: "the line is indented with a tab", Hint: "YAML allows only spaces there"}
+	case strings.Contains(cause, "exceeded max depth"):
+		return tooDeep(at)
+	case strings.Contains(cause, "cannot start any token"), strings.Contains(cause, "alphabetic or numeric"):
+		return &Error{Line: at, Message: "not valid YAML: a value starts with a reserved character", Hint: quote}
+	}
+	return &Error{Line: at, Message: "not valid YAML: " + cause, Hint: "check the indentation, brackets, quotes and the space after each colon, on this line and the ones after it"}
+}
+
+func isConflictMarker(line []byte) bool { return bytes.HasPrefix(line, []byte("<<<<<<< ")) }
+
+func isTabIndented(line []byte) bool {
+	rest := bytes.TrimSpace(line)
+	return len(rest) > 0 && rest[0] != '#' && bytes.HasPrefix(bytes.TrimLeft(line, " "), []byte("\t"))
 }

@@ -1,0 +1,79 @@
+package yamltext
+
+import (
+	"bytes"
+	"regexp"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode/utf32"
+)
+
+// encodingOf tells an encoding as YAML does: by the byte-order mark, or else by
+// the zero bytes around a first character that is ASCII.
+func encodingOf(text []byte) encoding.Encoding {
+	has := func(mark string) bool { return bytes.HasPrefix(text, []byte(mark)) }
+	switch {
+	case has("\xef\xbb\xbf"):
+		return unicode.UTF8BOM
+	case has("\xff\xfe\x00\x00"):
+		return utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)
+	case has("\x00\x00\xfe\xff"):
+		return utf32.UTF32(utf32.BigEndian, utf32.UseBOM)
+	case has("\xff\xfe"):
+		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)
+	case has("\xfe\xff"):
+		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM)
+	case len(text) > 1 && text[0] != 0 && text[1] == 0:
+		return unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
+	case len(text) > 1 && text[0] == 0 && text[1] != 0:
+		return unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
+	}
+	return encoding.Nop
+}
+
+// decode returns the text as UTF-8 with no byte-order mark. What should have
+// been UTF-8 and is not stays as it is, to be refused by line.
+func decode(text []byte) []byte {
+	enc := encodingOf(text)
+	if enc == unicode.UTF8BOM {
+		return bytes.TrimPrefix(text, []byte("\xef\xbb\xbf"))
+	}
+	if decoded, err := enc.NewDecoder().Bytes(text); err == nil {
+		return decoded
+	}
+	return text
+}
+
+// Clean returns the text as UTF-8 with LF line ends and no byte-order mark.
+func Clean(text []byte) []byte {
+	return bytes.ReplaceAll(bytes.ReplaceAll(decode(text), []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
+}
+
+const noBreakSpace = "\u00a0"
+
+// webSpacing finds a no-break space where only layout can be meant.
+var webSpacing = regexp.MustCompile(`^(?:[ -]*\w+:)?` + noBreakSpace)
+
+// respace repairs text that was copied from a web page. Like untab it keeps
+// every character in its line and column.
+func respace(text []byte) []byte {
+	for line := range bytes.Lines(text) {
+		if bytes.Contains(line, []byte(noBreakSpace)) && webSpacing.Match(line) {
+			return bytes.ReplaceAll(text, []byte(noBreakSpace), []byte(" "))
+		}
+	}
+	return text
+}
+
+// untab turns tabs into spaces on the lines that hold no value.
+func untab(text []byte) []byte {
+	out := make([]byte, 0, len(text))
+	for line := range bytes.Lines(text) {
+		if rest := bytes.TrimSpace(line); len(rest) == 0 || rest[0] == '#' {
+			line = bytes.ReplaceAll(line, []byte("\t"), []byte(" "))
+		}
+		out = append(out, line...)
+	}
+	return out
+}

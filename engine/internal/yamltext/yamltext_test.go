@@ -1,0 +1,88 @@
+package yamltext
+
+import (
+	"errors"
+	"reflect"
+	"strings"
+	"testing"
+
+	"go.yaml.in/yaml/v3"
+)
+
+func parseOne(t *testing.T, text string) *yaml.Node {
+	t.Helper()
+	docs, err := Parse([]byte(text))
+	if err != nil || len(docs) != 1 {
+		t.Fatalf("%q gives %d documents, %v", text, len(docs), err)
+	}
+	return docs[0]
+}
+
+const merges = "a: &a {x: 1, y: 1}\nb: &b {y: 2, z: 2} # note\nc:\n  <<: [*a, *b]\n  x: 3\n"
+
+func TestExpandFollowsMergeRules(t *testing.T) {
+	t.Parallel()
+	root := parseOne(t, merges)
+	if got, want := string(Encode(Expand(root))), "a: {x: 1, y: 1}\nb: {y: 2, z: 2}\nc:\n  x: 3\n  y: 1\n  z: 2\n"; got != want {
+		t.Errorf("got:\n%s", got)
+	}
+	if Get(root, "c", "z").Value != "2" || Get(root, "c", "w", "v") != nil {
+		t.Error("Get does not follow the merge")
+	}
+}
+
+func TestBlockScalarsKeepTheirTabsAndNoBreakSpaces(t *testing.T) {
+	t.Parallel()
+	root := parseOne(t, "make: |\r\n  all:\r\n  \t# note\r\n  \techo\u00a0é\r\n")
+	if got := Get(root, "make").Value; got != "all:\n\t# note\n\techo\u00a0é\n" {
+		t.Errorf("got %q", got)
+	}
+}
+
+var malformed = map[string]Error{
+	"a: 1\n\n\n\tb: 2\n":                   {Line: 4, Message: "indented with a tab"},
+	"a:\n  b: 1\n  \tc: 2\n":               {Line: 3, Message: "indented with a tab"},
+	"a: b: c\nd: 1\ne: |\n  x\n  \ty\n":    {Line: 1, Message: "mapping values are not allowed"},
+	"a: 1\nb:\n  c: 1\n  'c': 2\n":         {Line: 4, Message: `"c" is set twice, first on line 3`},
+	"a: 1\n<<: defaults\n":                 {Line: 2, Message: "can merge only"},
+	"a: 1\n\nb: *hunter2\n":                {Line: 3, Message: "no anchor"},
+	"a: 1\nb: @hunter2\n":                  {Line: 2, Message: "reserved character"},
+	"\xef\xbb\xbfa: 1\nb: hunter2\xff\n":   {Line: 2, Message: "not UTF-8"},
+	"a: 1\n---\nb: 'hunter2\n":             {Line: 3, Message: "not valid YAML"},
+	"a: &a\n  b: &b\n    <<: *a\n  c: 1\n": {Line: 2, Message: "nested more than 100"},
+}
+
+func TestErrorsNameTheLineAndNoValue(t *testing.T) {
+	t.Parallel()
+	for text, want := range malformed {
+		_, err := Parse([]byte(text))
+		got, ok := errors.AsType[*Error](err)
+		if !ok || got.Line != want.Line || !strings.Contains(got.Message, want.Message) || strings.Contains(got.Message+got.Hint, "hunter2") {
+			t.Errorf("%q gives %v, want %v", text, err, &want)
+		}
+	}
+}
+
+// Whatever Parse lets through is safe to expand, and means what it means to the library.
+func FuzzParse(f *testing.F) {
+	f.Add(merges)
+	f.Add("\xff\xfea\x00:\x00 \x001\x00")
+	for text := range malformed {
+		f.Add(text)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		docs, err := Parse([]byte(text))
+		if refusal, ok := errors.AsType[*Error](err); err != nil && (!ok || refusal.Hint == "") {
+			t.Fatalf("%v is not an Error with a fix", err)
+		}
+		for _, doc := range docs {
+			var direct, expanded map[string]map[string]string
+			if doc.Decode(&direct) != nil {
+				continue
+			}
+			if err := Expand(doc).Decode(&expanded); err != nil || !reflect.DeepEqual(direct, expanded) {
+				t.Errorf("it means %v, and once expanded %v, %v", direct, expanded, err)
+			}
+		}
+	})
+}
