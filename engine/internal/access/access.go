@@ -1,0 +1,122 @@
+// Package access mints admin credentials from a cluster's CAs, offline. So an
+// expired certificate never locks anyone out.
+package access
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"time"
+
+	siderox509 "github.com/siderolabs/crypto/x509"
+	clientconfig "github.com/siderolabs/talos/pkg/machinery/client/config"
+	"github.com/siderolabs/talos/pkg/machinery/config/generate/secrets"
+	"github.com/siderolabs/talos/pkg/machinery/constants"
+	"github.com/siderolabs/talos/pkg/machinery/role"
+	"k8s.io/client-go/tools/clientcmd"
+	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/talwiz/talwiz/engine/internal/workspace"
+)
+
+const lifetime = 365 * 24 * time.Hour
+
+// Admin is a client certificate with the CA that it trusts, as PEM.
+type Admin struct{ CA, Certificate, Key []byte }
+
+// String keeps the key out of anything printed by accident.
+func (Admin) String() string { return "<credentials>" }
+
+// ForTalos mints credentials for the Talos API.
+func ForTalos(b *secrets.Bundle) (Admin, error) { return mint(b.Certs.OS, string(role.Admin)) }
+
+// ForKubernetes mints credentials for the Kubernetes API.
+func ForKubernetes(b *secrets.Bundle) (Admin, error) {
+	return mint(b.Certs.K8s, constants.KubernetesAdminCertOrganization)
+}
+
+func mint(from *siderox509.PEMEncodedCertificateAndKey, group string) (Admin, error) {
+	ca, err := siderox509.NewCertificateAuthorityFromCertificateAndKey(from)
+	if err != nil {
+		return Admin{}, fmt.Errorf("read the cluster's CA: %w", err)
+	}
+	now := time.Now()
+	pair, err := siderox509.NewKeyPair(ca,
+		siderox509.CommonName(constants.KubernetesAdminCertCommonName), siderox509.Organization(group),
+		siderox509.NotBefore(now.Add(-workspace.Backdate)), siderox509.NotAfter(now.Add(lifetime)),
+		siderox509.KeyUsage(x509.KeyUsageDigitalSignature), siderox509.ExtKeyUsage([]x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}))
+	if err != nil {
+		return Admin{}, fmt.Errorf("issue an admin certificate: %w", err)
+	}
+	return Admin{CA: from.Crt, Certificate: pair.CrtPEM, Key: pair.KeyPEM}, nil
+}
+
+// TLS parses the credentials.
+func (a Admin) TLS() (ca *x509.Certificate, client tls.Certificate, err error) {
+	if ca, err = Parse(a.CA); err != nil {
+		return nil, client, err
+	}
+	client, err = tls.X509KeyPair(a.Certificate, a.Key)
+	return ca, client, err
+}
+
+// Parse reads a PEM certificate.
+func Parse(text []byte) (*x509.Certificate, error) {
+	block, _ := pem.Decode(text)
+	if block == nil {
+		return nil, errors.New("not a PEM certificate")
+	}
+	return x509.ParseCertificate(block.Bytes)
+}
+
+// KubeContext names a cluster's context and user as talosctl does.
+func KubeContext(cluster string) string { return "admin@" + cluster }
+
+// Kubeconfig writes a kubeconfig with one context.
+func (a Admin) Kubeconfig(cluster, server string) ([]byte, error) {
+	name := KubeContext(cluster)
+	return clientcmd.Write(clientcmdapi.Config{
+		CurrentContext: name,
+		Clusters:       map[string]*clientcmdapi.Cluster{cluster: {Server: server, CertificateAuthorityData: a.CA}},
+		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {ClientCertificateData: a.Certificate, ClientKeyData: a.Key}},
+		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: cluster, AuthInfo: name, Namespace: "default"}},
+	})
+}
+
+// Talosconfig writes a talosconfig with one context. Commands go to node unless they name another.
+func (a Admin) Talosconfig(cluster string, endpoints []string, node string) ([]byte, error) {
+	config := clientconfig.NewConfig(cluster, endpoints, a.CA, &siderox509.PEMEncodedCertificateAndKey{Crt: a.Certificate, Key: a.Key})
+	if node != "" {
+		config.Contexts[cluster].Nodes = []string{node}
+	}
+	return config.Bytes()
+}
+
+// KubeconfigExpiry says when the current user's certificate in a kubeconfig ends.
+func KubeconfigExpiry(text []byte) (time.Time, bool) {
+	config, err := clientcmd.Load(text)
+	if err != nil || config.AuthInfos[config.CurrentContext] == nil {
+		return time.Time{}, false
+	}
+	return Expiry(config.AuthInfos[config.CurrentContext].ClientCertificateData)
+}
+
+// TalosconfigExpiry is KubeconfigExpiry for a talosconfig.
+func TalosconfigExpiry(text []byte) (time.Time, bool) {
+	admin, _, err := ReadTalosconfig(text)
+	if err != nil {
+		return time.Time{}, false
+	}
+	return Expiry(admin.Certificate)
+}
+
+// Expiry says when a PEM certificate ends.
+func Expiry(text []byte) (time.Time, bool) {
+	cert, err := Parse(text)
+	if err != nil {
+		return time.Time{}, false
+	}
+	return cert.NotAfter, true
+}

@@ -1,0 +1,165 @@
+package health
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/kube"
+	"github.com/talwiz/talwiz/engine/internal/talos"
+	"github.com/talwiz/talwiz/engine/spec"
+	"github.com/talwiz/talwiz/engine/status"
+)
+
+// NoCNI is what is left to do for a user who brings the pod network.
+const NoCNI = "nodes stay NotReady until you install a CNI"
+
+type judge struct {
+	Target
+	Answers
+	quorum Quorum
+	out    status.Cluster
+}
+
+// Judge turns answers into a snapshot. It does no I/O.
+func Judge(t Target, a Answers) status.Cluster {
+	j := judge{Target: t, Answers: a, quorum: QuorumOf(t, a.Nodes)}
+	j.out = status.Cluster{Name: t.Name, Platform: string(t.Platform), Endpoint: string(t.Endpoint), Certificates: t.Certificates, At: time.Now()}
+	for _, m := range t.Members {
+		j.out.Nodes = append(j.out.Nodes, j.node(m))
+	}
+	j.out.Healthy = true
+	blocked := false
+	for _, check := range []status.Check{j.talosAPI(), j.etcd(), j.vip(), j.kubernetesAPI(), j.controlPlane(), j.nodesReady()} {
+		if check.State == status.Failed || check.State == status.Pending {
+			j.out.Healthy = false
+		}
+		if t.Building && check.State == status.Failed {
+			check.State, check.Hint = status.Waiting, ""
+			if blocked {
+				check.State = status.Pending
+			}
+			blocked = blocked || check.Name != status.CheckTalos // workers may answer only after etcd does
+		}
+		j.out.Checks = append(j.out.Checks, check)
+	}
+	if check, due := expiring(t.Certificates, j.out.At); due {
+		j.out.Checks = append(j.out.Checks, check)
+	}
+	return j.out
+}
+
+func (j *judge) node(m Member) status.Node {
+	s, asked := j.Nodes[m.Name]
+	n := status.Node{
+		Name: m.Name, Role: m.Role, Pool: m.Pool, Host: m.Host, Power: m.Power,
+		Reachable: asked && s.Err == nil, Stage: s.Stage, TalosVersion: s.Version, Services: s.Services, SeenAt: s.At, CPU: s.CPU,
+		MemoryUsed: spec.Size(s.Usage.MemoryUsed), MemoryTotal: spec.Size(s.Usage.MemoryTotal),
+		DiskUsed: spec.Size(s.Usage.DiskUsed), DiskTotal: spec.Size(s.Usage.DiskTotal), BootedAt: s.Usage.BootedAt,
+	}
+	if address := cmp.Or(m.Address, m.Reach); address.IsValid() {
+		n.Address = address.String()
+	}
+	if errors.Is(s.Err, talos.ErrUnconfigured) {
+		n.Stage = "maintenance"
+	}
+	var problem error
+	if asked {
+		problem = s.Up(m)
+	}
+	if j.Kubernetes != nil && j.Kubernetes.Nodes != nil {
+		k := j.Kubernetes.Nodes[m.Name]
+		n.Ready, n.Cordoned, n.KubernetesVersion = k.Ready, k.Cordoned, k.Kubelet
+		if problem == nil && !j.OwnCNI {
+			problem = j.Kubernetes.Ready(m.Name)
+		}
+	}
+	if problem != nil {
+		n.Problem = problem.Error()
+	}
+	return n
+}
+
+// Up says why the sampled node has not finished booting as that member.
+func (s Sample) Up(m Member) error {
+	replace := "talwiz node replace " + m.Name
+	switch {
+	case s.Err != nil && m.Power == "stopped":
+		return hint.Errorf("talwiz apply starts it", "its machine is stopped")
+	case s.Err != nil && m.Power == "missing":
+		return hint.Errorf("talwiz apply builds it", "it has no machine")
+	case errors.Is(s.Err, talos.ErrUnconfigured):
+		return hint.Errorf("talwiz apply sets up a new node; one that lost its config needs "+replace, "%w", s.Err)
+	case s.Err != nil:
+		return hint.Errorf(cmp.Or(hint.Of(s.Err), "look at its console; if it is lost for good, run "+replace), "%w", s.Err)
+	case s.AwaitedTime != nil:
+		return s.noTime()
+	case s.Stage == talos.Running && s.Hostname != "" && s.Hostname != m.Name:
+		return hint.Errorf("check the addresses in cluster.yaml", "the node at %s is %s", m.Reach, s.Hostname)
+	}
+	required := []string{"kubelet"}
+	if m.Role == spec.ControlPlane {
+		required = []string{"etcd", "kubelet"}
+	}
+	for _, name := range required {
+		if service := s.Service(name); service.State != "Running" {
+			return serviceError(name, service)
+		}
+	}
+	if s.Stage != talos.Running {
+		return fmt.Errorf("it is %s", s.Stage)
+	}
+	return nil
+}
+
+func (s Sample) noTime() error {
+	return hint.Errorf("name a time server on your network in network.timeServers, or open UDP port 123",
+		"it cannot get time from %s", strings.Join(s.AwaitedTime, " or "))
+}
+
+func serviceError(name string, s status.Service) error {
+	text := name + " is " + strings.ToLower(cmp.Or(s.State, "not started"))
+	if s.Message != "" {
+		text += ": " + s.Message
+	}
+	return hint.Errorf("read its log: open the node in the dashboard, or run talosctl logs "+name, "%s", text)
+}
+
+// Ready says why Kubernetes does not call a node Ready.
+func (k Kubernetes) Ready(name string) error {
+	switch n, registered := k.Nodes[name]; {
+	case !registered:
+		return hint.Errorf("read its kubelet's log; it must reach the cluster's endpoint", "not registered with Kubernetes")
+	case !n.Ready:
+		return hint.Errorf("kubectl describe node "+name+" says more", "not Ready: %s", cmp.Or(n.Reason, "its kubelet has not reported"))
+	}
+	return nil
+}
+
+// Serving says which of a control plane's components is not ready.
+func (k Kubernetes) Serving(name string) error {
+	for _, component := range kube.Components() {
+		if !slices.ContainsFunc(k.Pods, func(p kube.Pod) bool { return p.Node == name && p.Component == component && p.Ready }) {
+			return hint.Errorf("kubectl -n kube-system describe pod "+component+"-"+name+" says more", "%s is not ready", component)
+		}
+	}
+	return nil
+}
+
+// expiring warns of the first certificate that ends within a month.
+func expiring(certificates []status.Certificate, now time.Time) (status.Check, bool) {
+	for _, c := range certificates {
+		if c.Expires.Sub(now) < 30*24*time.Hour {
+			fix := "talwiz apply writes fresh files; merged ones need --merge again"
+			if strings.HasSuffix(c.Name, "CA") {
+				fix = "rotate it with talosctl rotate-ca"
+			}
+			return status.Check{Name: "Certificates", State: status.Warning, Detail: c.Name + " is valid until " + c.Expires.UTC().Format(time.DateOnly), Hint: fix}, true
+		}
+	}
+	return status.Check{}, false
+}

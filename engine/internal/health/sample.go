@@ -1,0 +1,160 @@
+// Package health asks a cluster how it is, and judges the answers.
+package health
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/talwiz/talwiz/engine/internal/kube"
+	"github.com/talwiz/talwiz/engine/internal/talos"
+	"github.com/talwiz/talwiz/engine/spec"
+	"github.com/talwiz/talwiz/engine/status"
+)
+
+// Target is the cluster as it should be.
+type Target struct {
+	Name     string
+	Platform spec.Platform
+	// Endpoint is what the kubeconfig names.
+	Endpoint spec.Endpoint
+	VIP      netip.Addr
+	// OwnCNI says that the user brings the pod network, so nodes need not be Ready.
+	OwnCNI bool
+	// Building turns what would be failures into waits.
+	Building     bool
+	Members      []Member
+	Certificates []status.Certificate
+}
+
+// Member is one node as it should be.
+type Member struct {
+	Name, Pool, Host, Power string
+	Role                    spec.Role
+	// Address is the node's own, and Reach is where we dial it.
+	Address, Reach netip.Addr
+	// Excused marks a node that was unwell before a run and is none of its business.
+	Excused bool
+}
+
+// Servers lists the API server of each control plane.
+func (t Target) Servers() (servers []spec.Endpoint) {
+	for _, m := range t.Members {
+		if m.Role == spec.ControlPlane && m.Reach.IsValid() {
+			servers = append(servers, spec.EndpointAt(m.Reach.String()))
+		}
+	}
+	return servers
+}
+
+// Sample is one node's answers.
+type Sample struct {
+	// Err says why the node did not answer as one of ours.
+	Err            error
+	At             time.Time
+	Stage, Version string
+	Hostname       string
+	Services       []status.Service
+	Addresses      []netip.Addr
+	// AwaitedTime lists the time servers that have not answered the node yet.
+	AwaitedTime []string
+	Etcd        talos.Etcd
+	EtcdErr     error
+	Usage       talos.Usage
+	// CPU is the share of time busy since the previous sample, or since the boot.
+	CPU float64
+}
+
+// Service returns one of the node's services, or the zero one.
+func (s Sample) Service(name string) status.Service {
+	if i := slices.IndexFunc(s.Services, func(s status.Service) bool { return s.Name == name }); i >= 0 {
+		return s.Services[i]
+	}
+	return status.Service{}
+}
+
+// Kubernetes is the Kubernetes API's answers.
+type Kubernetes struct {
+	// Err says why the kubeconfig's endpoint does not work. The rest may then
+	// come from a control plane's own address.
+	Err   error
+	Nodes map[string]kube.Node
+	Pods  []kube.Pod
+}
+
+// Sampler asks questions.
+type Sampler struct {
+	Talos *talos.Client
+	Kube  *kube.Cluster
+	// Patience is how long an answer may take.
+	Patience time.Duration
+}
+
+// Node asks one node. Usage is left out unless asked for.
+func (s Sampler) Node(ctx context.Context, m Member, usage bool) (sample Sample) {
+	sample.Err = s.Talos.Call(ctx, m.Reach, s.Patience, func(ctx context.Context, n *talos.Node) (err error) {
+		if sample.Stage, err = n.Stage(ctx); err != nil {
+			return err
+		}
+		if sample.Version, err = n.Version(ctx); err != nil {
+			return err
+		}
+		if sample.Services, err = n.Services(ctx); err != nil {
+			return err
+		}
+		sample.At = time.Now()
+		sample.Hostname, _ = n.Hostname(ctx) // these appear some time after the API does
+		if sample.Stage != talos.Running {
+			sample.AwaitedTime, _ = n.AwaitedTimeServers(ctx)
+		}
+		if usage {
+			sample.Usage, _ = n.Usage(ctx)
+			sample.CPU = share(talos.Usage{}, sample.Usage)
+		}
+		if m.Role == spec.ControlPlane {
+			return sample.askControlPlane(ctx, n)
+		}
+		return nil
+	})
+	return sample
+}
+
+func (s *Sample) askControlPlane(ctx context.Context, n *talos.Node) error {
+	links, err := n.Addresses(ctx)
+	for _, prefixes := range links {
+		for _, prefix := range prefixes {
+			s.Addresses = append(s.Addresses, prefix.Addr())
+		}
+	}
+	if s.Service("etcd").State == "Running" { // otherwise the call would wait for it
+		s.Etcd, s.EtcdErr = n.Etcd(ctx)
+	}
+	return err
+}
+
+func share(before, now talos.Usage) float64 {
+	if now.Total <= before.Total {
+		return 0
+	}
+	return min(max((now.Busy-before.Busy)/(now.Total-before.Total), 0), 1)
+}
+
+// Kubernetes asks the API, through the kubeconfig's endpoint if that works.
+func (s Sampler) Kubernetes(ctx context.Context, t Target) (k Kubernetes) {
+	client, err := s.Kube.Any(ctx, s.Patience, t.Endpoint)
+	if k.Err = err; err != nil {
+		if client, err = s.Kube.Any(ctx, s.Patience, t.Servers()...); err != nil {
+			return k
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*s.Patience)
+	defer cancel()
+	if k.Nodes, err = client.Nodes(ctx); err == nil {
+		k.Pods, err = client.ControlPlanePods(ctx)
+	}
+	if k.Err == nil {
+		k.Err = err
+	}
+	return k
+}

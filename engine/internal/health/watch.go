@@ -1,0 +1,114 @@
+package health
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/talwiz/talwiz/engine/internal/task"
+	"github.com/talwiz/talwiz/engine/spec"
+	"github.com/talwiz/talwiz/engine/status"
+)
+
+// Answers holds the latest sample of each source that has answered or failed to.
+type Answers struct {
+	Nodes      map[string]Sample
+	Kubernetes *Kubernetes
+}
+
+// Nodes asks several nodes at once.
+func (s Sampler) Nodes(ctx context.Context, members []Member, usage bool) map[string]Sample {
+	samples := make([]Sample, len(members))
+	var wg sync.WaitGroup
+	for i, m := range members {
+		wg.Go(func() { samples[i] = s.Node(ctx, m, usage) })
+	}
+	wg.Wait()
+	byName := map[string]Sample{}
+	for i, m := range members {
+		byName[m.Name] = samples[i]
+	}
+	return byName
+}
+
+// Quorum asks the control planes about etcd.
+func (s Sampler) Quorum(ctx context.Context, t Target) Quorum {
+	var planes []Member
+	for _, m := range t.Members {
+		if m.Role == spec.ControlPlane {
+			planes = append(planes, m)
+		}
+	}
+	return QuorumOf(t, s.Nodes(ctx, planes, false))
+}
+
+// Snapshot asks everything once.
+func (s Sampler) Snapshot(ctx context.Context, t Target) status.Cluster {
+	var k Kubernetes
+	var wg sync.WaitGroup
+	wg.Go(func() { k = s.Kubernetes(ctx, t) })
+	nodes := s.Nodes(ctx, t.Members, true)
+	wg.Wait()
+	return Judge(t, Answers{nodes, &k})
+}
+
+// Watch asks each source again and again, each by itself so that a dead node
+// stalls nothing, and reports from one goroutine until ctx ends. The target's
+// members may change their addresses, but not their number or order.
+func (s Sampler) Watch(ctx context.Context, target func() Target, every time.Duration, report func(status.Cluster)) {
+	var mu sync.Mutex
+	answers := Answers{Nodes: map[string]Sample{}}
+	news := make(chan struct{}, 1)
+	var wg sync.WaitGroup
+	defer wg.Wait()
+	repeat := func(ask func() (store func())) {
+		wg.Go(func() {
+			for store := ask(); ctx.Err() == nil; store = ask() {
+				mu.Lock()
+				store()
+				mu.Unlock()
+				select {
+				case news <- struct{}{}:
+				default:
+				}
+				_ = task.Sleep(ctx, every)
+			}
+		})
+	}
+	first := target()
+	report(Judge(first, answers))
+	for i, m := range first.Members {
+		repeat(func() func() {
+			sample := s.Node(ctx, target().Members[i], !first.Building)
+			return func() { answers.Nodes[m.Name] = sample.after(answers.Nodes[m.Name]) }
+		})
+	}
+	repeat(func() func() {
+		k := s.Kubernetes(ctx, target())
+		return func() { answers.Kubernetes = &k }
+	})
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-news:
+		}
+		_ = task.Sleep(ctx, every/20) // answers come in bursts
+		t := target()
+		mu.Lock()
+		snapshot := Judge(t, answers)
+		mu.Unlock()
+		report(snapshot)
+	}
+}
+
+// after keeps the last figures of a node that stopped answering.
+func (s Sample) after(before Sample) Sample {
+	if s.Err != nil {
+		return Sample{Err: s.Err, At: before.At, Version: before.Version, Services: before.Services, Usage: before.Usage, CPU: before.CPU}
+	}
+	if s.Usage.Total > before.Usage.Total {
+		s.CPU = share(before.Usage, s.Usage)
+	}
+	return s
+}

@@ -1,0 +1,108 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/kubectl/pkg/drain"
+)
+
+// BudgetError is a disruption budget that allows no eviction of a pod.
+type BudgetError struct {
+	Budget, Pod string
+	// Lasting says that all its pods are healthy, so waiting will not free it.
+	Lasting bool
+}
+
+func (e *BudgetError) Error() string {
+	return fmt.Sprintf("budget %s blocks eviction of %s", e.Budget, e.Pod)
+}
+
+// Hint gives the ways on.
+func (e *BudgetError) Hint() string {
+	return "add a replica or loosen the budget and run this again, or override it with --ignore-budgets"
+}
+
+func (c *Client) drainer(ctx context.Context) *drain.Helper {
+	return &drain.Helper{
+		Ctx: ctx, Client: c.set, Out: io.Discard, ErrOut: io.Discard,
+		Force: true, IgnoreAllDaemonSets: true, DeleteEmptyDirData: true, GracePeriodSeconds: -1,
+	}
+}
+
+func (c *Client) evictable(ctx context.Context, node string) ([]corev1.Pod, error) {
+	list, errs := c.drainer(ctx).GetPodsForDeletion(node)
+	if len(errs) > 0 {
+		return nil, fmt.Errorf("list the node's pods: %w", errors.Join(errs...))
+	}
+	return list.Pods(), nil
+}
+
+// Blocker returns a budget that would stop the node from being drained now, or nil.
+func (c *Client) Blocker(ctx context.Context, node string) (*BudgetError, error) {
+	pods, err := c.evictable(ctx, node)
+	if err != nil {
+		return nil, err
+	}
+	return c.blocker(ctx, pods)
+}
+
+func (c *Client) blocker(ctx context.Context, pods []corev1.Pod) (*BudgetError, error) {
+	budgets, err := c.set.PolicyV1().PodDisruptionBudgets("").List(ctx, metav1.ListOptions{})
+	if err != nil {
+		return nil, fmt.Errorf("list the disruption budgets: %w", err)
+	}
+	for _, budget := range budgets.Items {
+		selector, err := metav1.LabelSelectorAsSelector(budget.Spec.Selector)
+		if err != nil || budget.Status.DisruptionsAllowed > 0 {
+			continue
+		}
+		for _, pod := range pods {
+			if pod.Namespace == budget.Namespace && pod.DeletionTimestamp == nil && selector.Matches(labels.Set(pod.Labels)) {
+				lasting := budget.Status.CurrentHealthy >= budget.Status.ExpectedPods
+				return &BudgetError{Budget: budget.Namespace + "/" + budget.Name, Pod: pod.Name, Lasting: lasting}, nil
+			}
+		}
+	}
+	return nil, nil
+}
+
+// Evict asks each pod that can move to leave a cordoned node. It returns nil
+// once none is left, and otherwise what there is to wait for.
+func (c *Client) Evict(ctx context.Context, node string, ignoreBudgets bool) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	pods, err := c.evictable(ctx, node)
+	if err != nil || len(pods) == 0 {
+		return err
+	}
+	drainer := c.drainer(ctx)
+	var refused []corev1.Pod
+	var refusal error
+	for _, pod := range pods {
+		if pod.DeletionTimestamp != nil {
+			continue
+		}
+		err := drainer.EvictPod(pod, policyv1.SchemeGroupVersion)
+		if err != nil && ignoreBudgets {
+			err = drainer.DeletePod(pod)
+		}
+		if err != nil {
+			refused, refusal = append(refused, pod), fmt.Errorf("evict %s/%s: %w", pod.Namespace, pod.Name, err)
+		}
+	}
+	if refused == nil {
+		return fmt.Errorf("waiting for %s/%s and %d more to stop", pods[0].Namespace, pods[0].Name, len(pods)-1)
+	}
+	if budget, _ := c.blocker(ctx, refused); budget != nil {
+		return budget
+	}
+	return refusal
+}

@@ -1,0 +1,134 @@
+package talos
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/siderolabs/talos/pkg/machinery/api/common"
+	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
+	"github.com/siderolabs/talos/pkg/machinery/constants"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/types/known/emptypb"
+)
+
+// Member is one member of etcd. One that has not started yet has no name.
+type Member struct {
+	ID       uint64
+	Name     string
+	PeerURLs []string
+	Learner  bool
+}
+
+// Etcd is a control plane's own view of etcd.
+type Etcd struct {
+	ID, Leader uint64
+	Learner    bool
+	Size       int64
+	Errors     []string
+	Members    []Member
+}
+
+// Etcd asks the node's own member. It fails without quorum, which proves nothing
+// about whether etcd was ever started.
+func (n *Node) Etcd(ctx context.Context) (Etcd, error) {
+	reply, err := n.api.EtcdStatus(ctx, &emptypb.Empty{})
+	message, err := first("ask etcd", reply.GetMessages(), err)
+	if err != nil {
+		return Etcd{}, err
+	}
+	s := message.GetMemberStatus()
+	e := Etcd{ID: s.GetMemberId(), Leader: s.GetLeader(), Learner: s.GetIsLearner(), Size: s.GetDbSize(), Errors: s.GetErrors()}
+	if e.Leader == 0 || e.Learner {
+		return e, nil // the list needs a voter with quorum, and would block
+	}
+	listReply, err := n.api.EtcdMemberList(ctx, &machineapi.EtcdMemberListRequest{QueryLocal: true})
+	list, err := first("list etcd's members", listReply.GetMessages(), err)
+	for _, m := range list.GetMembers() {
+		e.Members = append(e.Members, Member{ID: m.GetId(), Name: m.GetHostname(), PeerURLs: m.GetPeerUrls(), Learner: m.GetIsLearner()})
+	}
+	return e, err
+}
+
+// HasEtcdData reports whether etcd has ever run on the node since it was last wiped.
+func (n *Node) HasEtcdData(ctx context.Context) (bool, error) {
+	stream, err := n.api.List(ctx, &machineapi.ListRequest{Root: constants.EtcdDataPath})
+	for entries := 0; err == nil; entries++ {
+		if entries > 1 { // the first is the folder itself
+			return true, nil
+		}
+		_, err = stream.Recv()
+	}
+	if errors.Is(err, io.EOF) || strings.Contains(err.Error(), "no such file or directory") {
+		return false, nil
+	}
+	return false, failed("look for etcd's data", err)
+}
+
+// Bootstrap starts etcd, from an uploaded snapshot if recovering. A node that
+// has started it already is a success.
+func (n *Node) Bootstrap(ctx context.Context, recovering bool) error {
+	_, err := n.api.Bootstrap(ctx, &machineapi.BootstrapRequest{RecoverEtcd: recovering})
+	if err != nil && strings.Contains(err.Error(), "etcd data directory is not empty") {
+		return nil // AlreadyExists, or Unknown if it fills during the call
+	}
+	return failed("bootstrap", err)
+}
+
+// LeaveEtcd hands on the leadership, if the node has it, and leaves.
+func (n *Node) LeaveEtcd(ctx context.Context) error {
+	if _, err := n.api.EtcdForfeitLeadership(ctx, &machineapi.EtcdForfeitLeadershipRequest{}); err != nil {
+		return failed("hand on etcd's leadership", err)
+	}
+	_, err := n.api.EtcdLeaveCluster(ctx, &machineapi.EtcdLeaveClusterRequest{})
+	return failed("leave etcd", err)
+}
+
+// RemoveMember removes another member. Already gone is success.
+func (n *Node) RemoveMember(ctx context.Context, id uint64) error {
+	_, err := n.api.EtcdRemoveMemberByID(ctx, &machineapi.EtcdRemoveMemberByIDRequest{MemberId: id})
+	if err = failed("remove the etcd member", err); code(err) == codes.NotFound {
+		return nil
+	}
+	return err
+}
+
+// Snapshot returns etcd's database, verified against the checksum that ends it.
+func (n *Node) Snapshot(ctx context.Context) ([]byte, error) {
+	stream, err := n.api.EtcdSnapshot(ctx, &machineapi.EtcdSnapshotRequest{})
+	var snapshot bytes.Buffer
+	if err == nil {
+		err = copyStream(&snapshot, stream)
+	}
+	if err != nil {
+		return nil, failed("take an etcd snapshot", err)
+	}
+	return snapshot.Bytes(), CheckSnapshot(snapshot.Bytes())
+}
+
+// CheckSnapshot tells a whole snapshot from one that was cut or damaged.
+func CheckSnapshot(snapshot []byte) error {
+	if len(snapshot)%512 == sha256.Size && len(snapshot) > sha256.Size {
+		body := len(snapshot) - sha256.Size
+		if sum := sha256.Sum256(snapshot[:body]); bytes.Equal(sum[:], snapshot[body:]) {
+			return nil
+		}
+	}
+	return fmt.Errorf("the etcd snapshot is incomplete: its %d bytes do not end in their checksum", len(snapshot))
+}
+
+// UploadSnapshot puts a snapshot where a recovering bootstrap finds it.
+func (n *Node) UploadSnapshot(ctx context.Context, snapshot []byte) error {
+	stream, err := n.api.EtcdRecover(ctx)
+	for rest := snapshot; err == nil && len(rest) > 0; rest = rest[min(len(rest), 1<<20):] {
+		err = stream.Send(&common.Data{Bytes: rest[:min(len(rest), 1<<20)]})
+	}
+	if err == nil || errors.Is(err, io.EOF) { // after EOF, the reply holds the reason
+		_, err = stream.CloseAndRecv()
+	}
+	return failed("upload the etcd snapshot", err)
+}
