@@ -44,6 +44,9 @@ const (
 	KindConfig  = "config"  // a node's Talos machine config
 	KindNode    = "node"    // a node's place in the cluster
 	KindCluster = "cluster"
+	// These two are upgrades.
+	KindTalos      = "talos"
+	KindKubernetes = "kubernetes"
 )
 
 // Change is one thing an apply would do. It holds no secret.

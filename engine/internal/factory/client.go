@@ -115,7 +115,8 @@ func (c *Client) do(ctx context.Context, method, url string, body []byte) (*http
 	}
 	resp, err := c.http.Do(req)
 	if err != nil {
-		return nil, hint.Errorf("check this machine's internet access, or set talos.factory", "reach the Image Factory: %w", err)
+		// Not wrapped: an untrusted certificate here is no reason to pin the platform's.
+		return nil, hint.Errorf("check this machine's internet access, or set talos.factory", "reach the Image Factory: %s", err.Error())
 	}
 	if resp.StatusCode/100 != 2 {
 		text, _ := io.ReadAll(io.LimitReader(resp.Body, 300))

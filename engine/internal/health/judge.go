@@ -88,9 +88,9 @@ func (j *judge) node(m Member) status.Node {
 func (s Sample) Up(m Member) error {
 	replace := "talwiz node replace " + m.Name
 	switch {
-	case s.Err != nil && m.Power == "stopped":
+	case s.Err != nil && m.Power == Stopped:
 		return hint.Errorf("talwiz apply starts it", "its machine is stopped")
-	case s.Err != nil && m.Power == "missing":
+	case s.Err != nil && m.Power == Missing:
 		return hint.Errorf("talwiz apply builds it", "it has no machine")
 	case errors.Is(s.Err, talos.ErrUnconfigured):
 		return hint.Errorf("talwiz apply sets up a new node; one that lost its config needs "+replace, "%w", s.Err)

@@ -83,6 +83,12 @@ func (q Quorum) Without(name string) Quorum {
 	return q
 }
 
+// With is the quorum after a node has joined.
+func (q Quorum) With(name string) Quorum {
+	q.Members = append(slices.Clone(q.Members), Voter{talos.Member{Name: name}, true})
+	return q
+}
+
 // Healthy names the voters that are well.
 func (q Quorum) Healthy() (names []string) {
 	for _, v := range q.Members {

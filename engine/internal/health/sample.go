@@ -28,6 +28,13 @@ type Target struct {
 	Certificates []status.Certificate
 }
 
+// What a platform can say of a member's Power.
+const (
+	Running = "running"
+	Stopped = "stopped"
+	Missing = "missing"
+)
+
 // Member is one node as it should be.
 type Member struct {
 	Name, Pool, Host, Power string

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 
@@ -29,7 +30,7 @@ func New(d *dial.Dialer, ca *x509.Certificate, admin tls.Certificate) *Cluster {
 	roots := x509.NewCertPool()
 	roots.AddCert(ca)
 	return &Cluster{&http.Transport{
-		DialContext:         d.DialContext,
+		DialContext:         d.DialNode,
 		TLSClientConfig:     &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{admin}, MinVersion: tls.VersionTLS12},
 		TLSHandshakeTimeout: 10 * time.Second,
 		DisableKeepAlives:   true, // a kept connection hangs when its node dies or the VIP moves
@@ -103,4 +104,11 @@ func (c *Client) Ready(ctx context.Context) error {
 		return hint.Errorf("check that this computer can reach it: routes, VPN, firewall, DNS", "no answer from the Kubernetes API at %s", at)
 	}
 	return fmt.Errorf("the Kubernetes API at %s is not ready", at)
+}
+
+// Failing reports whether an error says that this server is unwell, so that another should be tried.
+func Failing(err error) bool {
+	_, transport := errors.AsType[*url.Error](err)
+	status, answered := errors.AsType[*apierrors.StatusError](err)
+	return transport || errors.Is(err, context.DeadlineExceeded) || (answered && status.ErrStatus.Code >= http.StatusInternalServerError)
 }

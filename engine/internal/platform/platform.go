@@ -4,15 +4,20 @@
 package platform
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"net/netip"
 	"slices"
 	"time"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/talwiz/talwiz/engine/internal/dial"
 	"github.com/talwiz/talwiz/engine/internal/factory"
+	"github.com/talwiz/talwiz/engine/internal/talos"
 	"github.com/talwiz/talwiz/engine/internal/task"
+	"github.com/talwiz/talwiz/engine/internal/workspace"
 	"github.com/talwiz/talwiz/engine/plan"
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/engine/status"
@@ -50,6 +55,14 @@ type Kind struct {
 	// TalosPlatform and Extensions go into every node's image.
 	TalosPlatform string
 	Extensions    []spec.Extension
+	// OwnNetwork says that node addresses lie in a network that the platform
+	// keeps, so they are never probed from here.
+	OwnNetwork bool
+	// Defaults, if set, fills in what the spec leaves out before the engine's own defaults do.
+	Defaults func(c *spec.Cluster)
+	// PublicEndpoint, if set, says where people reach the Kubernetes API when
+	// the spec does not. Empty means the cluster's own endpoint.
+	PublicEndpoint func(c *Cluster) spec.Endpoint
 	// Traits describes a node's machine, before it exists and with no I/O.
 	Traits func(c *Cluster, n Node) Traits
 	// Connect returns a driver. It sends nothing yet.
@@ -60,12 +73,17 @@ type Kind struct {
 type Credential struct {
 	Variable, Title, Example string
 	Secret                   bool
+	// InCluster marks one that the cluster itself uses. It is saved at
+	// creation, so that a colleague's own is never drift.
+	InCluster bool
 }
 
 // Env is what a driver gets from the engine.
 type Env struct {
 	Dialer     *dial.Dialer
 	Credential func(variable string) string
+	// Talos reaches the cluster's nodes. Before it has secrets, only machines in maintenance mode.
+	Talos *talos.Client
 	// Deadline turns a wait's usual deadline into the one in force.
 	Deadline func(usual time.Duration) time.Duration
 }
@@ -76,7 +94,19 @@ type Cluster struct {
 	// Owner is the mark that the creating call puts on each resource.
 	Owner string
 	Nodes []Node
+	// Remembered holds every node that the state file knows, those that leave too.
+	Remembered map[string]workspace.Node
+	// Assigned holds the addresses that the platform chose, by resource key.
+	Assigned map[string]netip.Addr
+	// Secret returns the saved value of an InCluster credential.
+	Secret func(variable string) string
 }
+
+// Unassigned stands in a preview for an address that is known only after apply.
+func Unassigned() netip.Addr { return netip.AddrFrom4([4]byte{240, 255, 255, 254}) }
+
+// AddressOf returns the address that the platform gave a resource, or Unassigned.
+func (c *Cluster) AddressOf(key string) netip.Addr { return cmp.Or(c.Assigned[key], Unassigned()) }
 
 // Node returns the named node, or nil.
 func (c *Cluster) Node(name string) *Node {
@@ -100,6 +130,8 @@ type Node struct {
 	Exists, Installed bool
 	// FixedID says that the spec gave the VMID, so no other will do.
 	FixedID bool
+	// Facts is what the driver's Design wants kept in the state file, such as a disk's serial.
+	Facts map[string]string
 }
 
 // Traits is what a machine config must know about a machine.
@@ -111,6 +143,16 @@ type Traits struct {
 	InstallDisk string
 	// DataDisks holds a Talos disk selector for each data disk, by name.
 	DataDisks map[string]string
+	// Names are more addresses by which people reach the Kubernetes API, for its certificate.
+	Names []string
+	// Patches follow the generated ones. One that has a generated patch's name takes its place.
+	Patches []Patch
+}
+
+// Patch is a named Talos patch. With no documents, the node does not need it.
+type Patch struct {
+	Name, Source string
+	Docs         []*yaml.Node
 }
 
 // Resource is one thing on a platform. It lists only the fields that we own, so
@@ -125,6 +167,14 @@ type Resource struct {
 	// Cached marks what only helps to create others, such as an image. Design
 	// lists it only while it is missing and needed, and it is never deleted.
 	Cached bool
+	// Kept, on an observed resource, says why destroy leaves it unless asked to purge.
+	Kept string
+	// Erases says that creating it destroys data, as installing on a real disk does.
+	Erases bool
+	// Assigns says that the platform gives it an address, which machine configs name.
+	Assigns bool
+	// Address is that address, once it is observed.
+	Address netip.Addr
 
 	// Unreachable says that it exists, but that its fields could not be read.
 	Unreachable bool
@@ -145,6 +195,17 @@ type Machine struct {
 	Running bool
 	// Address is where its Talos API is, if that is known yet.
 	Address netip.Addr
+	// Waiting is where it waits for its first config, if that is elsewhere.
+	Waiting netip.Addr
+	// Identity, if set, takes the place of the UUID and MAC in its Traits.
+	Identity Identity
+}
+
+// Identity is what a machine must report before any secret is sent to it. Empty fields are not checked.
+type Identity struct {
+	UUID, MAC, InstanceID string
+	// Disk is the serial or WWID of the disk to install on.
+	Disk string
 }
 
 // Request asks for a resource to be as designed.

@@ -24,15 +24,17 @@ type Talos struct {
 	// Kubernetes runs from 1.OldestKubernetes to 1.NewestKubernetes.
 	OldestKubernetes, NewestKubernetes int
 	DefaultKubernetes                  string
+	// Known is a release to upgrade through when the Image Factory cannot be asked for the newest.
+	Known string
 }
 
 // All lists the minors we know, oldest first.
 func All() []Talos {
 	return []Talos{
-		{Minor: 10, OldestKubernetes: 28, NewestKubernetes: 33, DefaultKubernetes: "v1.33.6"},
-		{Minor: 11, OldestKubernetes: 29, NewestKubernetes: 34, DefaultKubernetes: "v1.34.1"},
-		{Minor: 12, OldestKubernetes: 30, NewestKubernetes: 35, DefaultKubernetes: "v1.35.2"},
-		{Minor: 13, OldestKubernetes: 31, NewestKubernetes: 36, DefaultKubernetes: "v1.36.3"},
+		{Minor: 10, OldestKubernetes: 28, NewestKubernetes: 33, DefaultKubernetes: "v1.33.6", Known: "v1.10.9"},
+		{Minor: 11, OldestKubernetes: 29, NewestKubernetes: 34, DefaultKubernetes: "v1.34.1", Known: "v1.11.6"},
+		{Minor: 12, OldestKubernetes: 30, NewestKubernetes: 35, DefaultKubernetes: "v1.35.2", Known: "v1.12.11"},
+		{Minor: 13, OldestKubernetes: 31, NewestKubernetes: 36, DefaultKubernetes: "v1.36.3", Known: "v1.13.9"},
 		{Minor: 14, OldestKubernetes: 32, NewestKubernetes: 37, DefaultKubernetes: "v1.36.3"},
 	}
 }
@@ -67,7 +69,7 @@ func (t Talos) KubernetesRange() string {
 
 // KubernetesVersions lists a known release of each supported minor, newest first.
 func (t Talos) KubernetesVersions() []string {
-	known := []string{"v1.36.3", "v1.35.2", "v1.34.3", "v1.33.6", "v1.32.9", "v1.31.13", "v1.30.14"}
+	known := []string{"v1.36.3", "v1.35.2", "v1.34.3", "v1.33.6", "v1.32.9", "v1.31.13", "v1.30.14", "v1.29.15"}
 	for i, v := range known {
 		if Minor(v) == Minor(t.DefaultKubernetes) {
 			known[i] = t.DefaultKubernetes

@@ -35,7 +35,7 @@ type generated struct {
 // generatedPatches lists our patches in the order in which they apply. Their
 // names are part of the spec format, since omitPatches refers to them.
 func (t target) generatedPatches() []generated {
-	return []generated{
+	patches := []generated{
 		{"platform/" + string(t.cluster.Spec.Platform), "from platform and talos", t.install()},
 		{"node/hostname", "from the node's name", t.hostname()},
 		{"network/static", "from the node's address", when(t.Address.IP.IsValid(), t.link)},
@@ -50,6 +50,15 @@ func (t target) generatedPatches() []generated {
 		{"node/labels", "from labels and taints", t.labels()},
 		{"node/data-disks", "from dataDisks", t.dataDisks()},
 	}
+	for _, p := range t.traits.Patches {
+		own := generated{p.Name, p.Source, p.Docs}
+		if i := slices.IndexFunc(patches, func(g generated) bool { return g.name == p.Name }); i >= 0 {
+			patches[i] = own
+		} else {
+			patches = append(patches, own)
+		}
+	}
+	return patches
 }
 
 func when(needed bool, build func() docs) docs {
@@ -104,7 +113,8 @@ func (t target) link() docs {
 }
 
 func (t target) oldInterface(settings ...*yaml.Node) docs {
-	selector := at("deviceSelector", block(at("hardwareAddr", str(t.traits.MAC)), at("physical", plain("true"))))
+	// Machinery merges entries whose selectors are ==, which a pointer field such as physical never is.
+	selector := at("deviceSelector.hardwareAddr", str(t.traits.MAC))
 	return docs{at("machine.network.interfaces", list(block(append(docs{selector}, settings...)...)))}
 }
 
@@ -173,7 +183,7 @@ func (t target) certificateNames() docs {
 	for _, endpoint := range s.Talos.Endpoints {
 		talosNames = append(talosNames, cmp.Or(spec.Endpoint("https://"+endpoint).Host(), endpoint))
 	}
-	kubeNames := slices.Concat(s.Kubernetes.CertSANs, talosNames, []string{s.Kubernetes.PublicEndpoint.Host()})
+	kubeNames := slices.Concat(s.Kubernetes.CertSANs, talosNames, t.traits.Names, []string{s.Kubernetes.PublicEndpoint.Host()})
 	if s.Network.VIP.IsValid() {
 		kubeNames = append(kubeNames, s.Network.VIP.String())
 	}

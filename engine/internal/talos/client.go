@@ -3,6 +3,7 @@
 package talos
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -110,7 +111,11 @@ func (c *Client) Call(ctx context.Context, ip netip.Addr, limit time.Duration, u
 
 func (c *Client) handshake(ctx context.Context, ip netip.Addr, n *Node) (*tls.Conn, error) {
 	var verdict error
-	conn, err := c.dialer.DialTLS(ctx, netip.AddrPortFrom(ip, constants.ApidPort).String(), &tls.Config{
+	raw, err := c.dialer.DialNode(ctx, "tcp", netip.AddrPortFrom(ip, constants.ApidPort).String())
+	if err != nil {
+		return nil, fmt.Errorf("%w at %s", ErrSilent, ip)
+	}
+	conn := tls.Client(raw, &tls.Config{
 		MinVersion:           tls.VersionTLS12,
 		NextProtos:           []string{"h2"},
 		GetClientCertificate: func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &c.admin, nil },
@@ -123,11 +128,11 @@ func (c *Client) handshake(ctx context.Context, ip netip.Addr, n *Node) (*tls.Co
 			return verdict
 		},
 	})
-	switch {
-	case verdict != nil:
-		return nil, verdict
-	case err != nil:
-		return nil, fmt.Errorf("%w at %s", ErrSilent, ip)
+	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+	defer cancel()
+	if conn.HandshakeContext(ctx) != nil {
+		_ = raw.Close()
+		return nil, cmp.Or(verdict, fmt.Errorf("%w at %s", ErrSilent, ip))
 	}
 	return conn, nil
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"time"
 
 	"github.com/siderolabs/talos/pkg/machinery/api/common"
 	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
@@ -36,6 +37,8 @@ type Etcd struct {
 // Etcd asks the node's own member. It fails without quorum, which proves nothing
 // about whether etcd was ever started.
 func (n *Node) Etcd(ctx context.Context) (Etcd, error) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second) // without quorum, it may block
+	defer cancel()
 	reply, err := n.api.EtcdStatus(ctx, &emptypb.Empty{})
 	message, err := first("ask etcd", reply.GetMessages(), err)
 	if err != nil {

@@ -2,10 +2,12 @@ package workspace
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
+	"net/netip"
 
 	"go.yaml.in/yaml/v3"
 
@@ -37,6 +39,10 @@ type State struct {
 	Unfinished bool            `yaml:"unfinished,omitempty"`
 	Destroying bool            `yaml:"destroying,omitempty"`
 	Nodes      map[string]Node `yaml:"nodes,omitempty"`
+	// StaleManifests is set while kube-proxy, CoreDNS and Flannel lag behind a Kubernetes upgrade.
+	StaleManifests bool `yaml:"staleManifests,omitempty"`
+	// Assigned holds the addresses that the platform chose, by resource.
+	Assigned map[string]netip.Addr `yaml:"assigned,omitempty"`
 
 	// Damaged says that a file was there, but cut short or unreadable.
 	Damaged bool `yaml:"-"`
@@ -51,6 +57,7 @@ type Pins struct {
 	Kubernetes              spec.Version  `yaml:"kubernetes,omitempty"`
 	CNI                     spec.CNI      `yaml:"cni,omitempty"`
 	Endpoint                spec.Endpoint `yaml:"endpoint,omitempty"`
+	VIP                     string        `yaml:"vip,omitempty"`
 	PodSubnet               string        `yaml:"podSubnet,omitempty"`
 	ServiceSubnet           string        `yaml:"serviceSubnet,omitempty"`
 	Domain                  string        `yaml:"domain,omitempty"`
@@ -60,28 +67,45 @@ type Pins struct {
 // Node is the record of one node.
 type Node struct {
 	Role spec.Role `yaml:"role"`
-	// Address is where the node was last reached or is to be.
+	// Address is the node's static address, if it has one.
 	Address string `yaml:"address,omitempty"`
+	// Reach is where its Talos API was last found, if that is elsewhere.
+	Reach string `yaml:"reach,omitempty"`
 	// Allocated says that talwiz chose the address.
 	Allocated bool   `yaml:"allocated,omitempty"`
 	Host      string `yaml:"host,omitempty"`
 	ID        int    `yaml:"id,omitempty"`
 	// Fixed holds what the spec said, at creation, of the fields that cannot change.
 	Fixed map[string]string `yaml:"fixed,omitempty"`
+	// Talos is the version last seen on it, and Installer what the spec asked for when it was built or upgraded.
+	Talos     string `yaml:"talos,omitempty"`
+	Installer string `yaml:"installer,omitempty"`
+	// Facts is what its platform's driver has learnt of it.
+	Facts map[string]string `yaml:"facts,omitempty"`
 
-	// Configured: it has answered under our CA. Joined: its setup finished.
+	// Built: it has a machine. Configured: it has answered under our CA. Joined: its setup finished.
+	Built      bool `yaml:"built,omitempty"`
 	Configured bool `yaml:"configured,omitempty"`
 	Joined     bool `yaml:"joined,omitempty"`
 
 	// The intents, each saved before the work it names.
-	Replacing  bool `yaml:"replacing,omitempty"`
-	Leaving    bool `yaml:"leaving,omitempty"` // past the point of no return
-	Restarting bool `yaml:"restarting,omitempty"`
-	Cordoned   bool `yaml:"cordoned,omitempty"` // by us, so ours to lift
+	Replacing  bool   `yaml:"replacing,omitempty"`
+	Leaving    bool   `yaml:"leaving,omitempty"`    // past the point of no return
+	Restarting string `yaml:"restarting,omitempty"` // the ID of the boot that is to end
+	Cordoned   bool   `yaml:"cordoned,omitempty"`   // by us, so ours to lift
 }
 
-// Clone returns a copy whose nodes can be changed freely.
+// Dial is where to reach the node's Talos API, if that is known.
+func (n Node) Dial() netip.Addr {
+	ip, _ := netip.ParseAddr(cmp.Or(n.Reach, n.Address))
+	return ip
+}
+
+// Clone returns a copy whose maps can be changed freely.
 func (s State) Clone() State {
+	if s.Assigned = maps.Clone(s.Assigned); s.Assigned == nil {
+		s.Assigned = map[string]netip.Addr{}
+	}
 	s.Nodes = maps.Clone(s.Nodes)
 	if s.Nodes == nil {
 		s.Nodes = map[string]Node{}

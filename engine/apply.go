@@ -1,0 +1,247 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/talwiz/talwiz/engine/internal/health"
+	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/kube"
+	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/internal/render"
+	"github.com/talwiz/talwiz/engine/internal/task"
+	"github.com/talwiz/talwiz/engine/internal/workspace"
+	"github.com/talwiz/talwiz/engine/spec"
+	"github.com/talwiz/talwiz/engine/status"
+)
+
+// Result is how an apply left the cluster.
+type Result struct {
+	Cluster   string
+	Destroyed bool
+	Changes   int
+	Elapsed   time.Duration
+	Health    status.Cluster
+	// Notes says what is left for the user to do or know.
+	Notes []string
+	// These are absolute paths. KeyFile is set when the user should be told to back it up.
+	Spec, Kubeconfig, Talosconfig, KeyFile, Log string
+}
+
+// run carries out one plan.
+type run struct {
+	*planner
+	graph task.Graph
+	// initial says that etcd has yet to be bootstrapped.
+	initial bool
+
+	// mu guards the state and what follows.
+	mu      sync.Mutex
+	result  Result
+	current *kube.Client
+	// final holds the configs once the platform has assigned the addresses that they name.
+	final map[string]*render.Config
+	// machines holds what the platform last said of each.
+	machines map[string]platform.Machine
+}
+
+// Apply carries out a plan, and reports events one at a time. A failure rolls
+// nothing back: planning and applying again resumes. With an error there may
+// still be a result, which names the log.
+func (e *Engine) Apply(ctx context.Context, p *Plan, report func(status.Event)) (*Result, error) {
+	switch {
+	case p.planner == nil || p.planner.Engine != e || p.planner.options.Peek:
+		return nil, errors.New("this plan cannot be applied")
+	case p.Problems.Failed():
+		return nil, fmt.Errorf("preflight refused the plan: %s", p.Problems[0])
+	}
+	unlock, err := e.folder.Lock()
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	if p.planner.isStale() {
+		return nil, hint.Errorf("run it again, to plan afresh; nothing was changed", "the cluster's folder has changed since this plan was made")
+	}
+	p.planner.seen = make([][]byte, len(p.planner.seen)) // a plan is good for one run
+	start := time.Now()
+	r := &run{planner: p.planner, initial: !p.planner.state.EtcdWasHealthy, final: p.planner.configs, machines: map[string]platform.Machine{}}
+	r.result = Result{Cluster: p.Cluster, Destroyed: p.Destroy, Changes: len(p.Changes), Spec: e.folder.Path(spec.FileName)}
+	err = r.carryOut(ctx, report)
+	r.result.Elapsed = time.Since(start)
+	if ctx.Err() != nil && err != nil {
+		return &r.result, context.Cause(ctx)
+	}
+	return &r.result, e.public(err, r.kind.Name)
+}
+
+func (r *run) carryOut(ctx context.Context, report func(status.Event)) error {
+	if len(r.changes) == 0 && !r.options.Destroy {
+		return r.leaveAsIs(ctx)
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	log, err := r.folder.NewLog(time.Now())
+	if err != nil {
+		return err
+	}
+	defer func() { _ = log.Close() }()
+	r.result.Log = log.Name()
+	report = r.reporter(log, report)
+	if r.options.Destroy {
+		return r.destroy(ctx, report)
+	}
+	if err := r.begin(); err != nil {
+		return err
+	}
+	r.schedule()
+	return r.runGraph(ctx, report)
+}
+
+// runGraph runs the scheduled steps under the eye of a health watcher, and ends the run.
+func (r *run) runGraph(ctx context.Context, report func(status.Event)) error {
+	watching, stop := context.WithCancel(ctx)
+	var wg sync.WaitGroup
+	wg.Go(func() { r.watch(watching, report) })
+	err := r.graph.Run(ctx, report)
+	stop()
+	wg.Wait()
+	if err != nil {
+		_ = r.writeAccess() // talosctl helps to find what went wrong
+		return err
+	}
+	report(status.Event{Time: time.Now(), Kind: status.HealthEvent, Health: &r.result.Health})
+	r.state.Unfinished = false
+	return r.finish()
+}
+
+// begin saves the spec, the secrets and the intents, before anything remote changes.
+func (r *run) begin() error {
+	if !r.state.Created {
+		r.result.KeyFile = r.folder.KeyFile
+	}
+	for _, c := range r.kind.Credentials {
+		if c.InCluster {
+			r.setValue(inCluster(c.Variable), r.clusterCredential(c.Variable))
+		}
+	}
+	if r.initial {
+		r.state.BootstrapNode = r.bootstrapNode().Name
+	}
+	r.state.Created, r.state.Unfinished, r.state.Pins = true, true, r.pins
+	r.state.StaleManifests = r.state.StaleManifests || slices.ContainsFunc(r.hops, isKubernetesHop)
+	for _, w := range r.works {
+		r.edit(w.name, func(record *workspace.Node) {
+			record.Replacing = w.discard && w.node != nil
+			if w.build && !w.discard && record.Installer == "" {
+				record.Installer = installerOf(w.node)
+			}
+		})
+	}
+	if err := r.keep(); err != nil {
+		return err
+	}
+	return r.writeSpec(r.file)
+}
+
+func (r *run) leaveAsIs(ctx context.Context) error {
+	r.state.Pins = r.pins
+	if err := r.keepSecrets(); err != nil {
+		return err
+	}
+	if err := r.writeSpec(r.file); err != nil {
+		return err
+	}
+	if r.result.Health = r.sampler().Snapshot(ctx, r.target()); !r.result.Health.Healthy {
+		r.note("The cluster is not healthy; talwiz status says why.")
+	}
+	return r.finish()
+}
+
+func (r *run) finish() error {
+	if slices.ContainsFunc(r.result.Health.Checks, func(c status.Check) bool { return c.Detail == health.NoCNI }) {
+		r.note("Nodes stay NotReady until you install a CNI.")
+	}
+	if err := r.writeAccess(); err != nil {
+		return err
+	}
+	r.result.Kubeconfig, r.result.Talosconfig = r.folder.Path(workspace.Kubeconfig), r.folder.Path(workspace.Talosconfig)
+	return r.keep()
+}
+
+// reporter hides secrets, writes the log, and passes events on one at a time.
+func (r *run) reporter(log io.Writer, report func(status.Event)) func(status.Event) {
+	var mu sync.Mutex
+	return func(event status.Event) {
+		mu.Lock()
+		defer mu.Unlock()
+		if event.Message = r.scrub.Text(event.Message); event.Kind == status.StepEvent {
+			_, _ = fmt.Fprintf(log, "%s %-12s %-12s %-8s %s\n", event.Time.UTC().Format(time.RFC3339), event.Node, event.Step, event.State, strconv.Quote(event.Message))
+		}
+		if report != nil {
+			report(event)
+		}
+	}
+}
+
+// watch feeds the health pane. No step waits for it.
+func (r *run) watch(ctx context.Context, report func(status.Event)) {
+	var shown []status.Check
+	building := func() health.Target {
+		t := r.aim()
+		t.Building = true
+		return t
+	}
+	every := time.Second + time.Duration(len(r.works))*50*time.Millisecond
+	r.sampler().Watch(ctx, building, every, func(snapshot status.Cluster) {
+		if !slices.Equal(shown, snapshot.Checks) {
+			shown = snapshot.Checks
+			report(status.Event{Time: snapshot.At, Kind: status.HealthEvent, Health: &snapshot})
+		}
+	})
+}
+
+// aim is the target as it stands. It excuses the nodes that were unwell before the run and have no part in it.
+func (r *run) aim() health.Target {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	t := r.target()
+	for i, m := range t.Members {
+		w := r.works[i]
+		unwell := w.live.Up(m) != nil || (r.nodes != nil && !r.nodes[m.Name].Ready)
+		t.Members[i].Excused = unwell && !w.build && !w.wake && !w.updates() && !w.upgrade
+	}
+	return t
+}
+
+// now describes a node as the state has it at this moment.
+func (r *run) now(name string) (health.Member, workspace.Node) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.member(name), r.state.Nodes[name]
+}
+
+// save changes the state and writes it.
+func (r *run) save(change func(*workspace.State)) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	change(&r.state)
+	return r.folder.SaveState(r.state)
+}
+
+func (r *run) record(name string, change func(*workspace.Node)) error {
+	return r.save(func(*workspace.State) { r.edit(name, change) })
+}
+
+func (r *run) note(format string, args ...any) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.result.Notes = append(r.result.Notes, fmt.Sprintf(format, args...))
+}

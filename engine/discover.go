@@ -1,0 +1,106 @@
+package engine
+
+import (
+	"context"
+	"net/netip"
+	"slices"
+
+	"github.com/talwiz/talwiz/engine/internal/factory"
+	"github.com/talwiz/talwiz/engine/internal/ipam"
+	"github.com/talwiz/talwiz/engine/internal/release"
+	"github.com/talwiz/talwiz/engine/spec"
+	"github.com/talwiz/talwiz/engine/status"
+)
+
+// Discover lists what a platform offers. The spec needs only the platform and how to reach it.
+func (e *Engine) Discover(ctx context.Context, c spec.Cluster) (*status.Inventory, error) {
+	kind, err := kindOf(c.Platform)
+	if err != nil {
+		return nil, err
+	}
+	opened := &cluster{Engine: e, talos: e.stranger()}
+	if secrets, _ := e.folder.Secrets(); secrets != nil { // a plan reports what is wrong with them
+		_ = opened.use(secrets)
+	}
+	driver, err := e.connect(kind, c, opened.secrets, opened.talos)
+	if err != nil {
+		return nil, e.public(err, c.Platform)
+	}
+	inventory, err := driver.Discover(ctx)
+	return inventory, e.public(err, c.Platform)
+}
+
+// TalosVersions lists the newest stable release of each minor that talwiz can
+// build, the default first. With an error it still returns the built-in default.
+func (e *Engine) TalosVersions(ctx context.Context, c spec.Cluster) ([]spec.Version, error) {
+	offered, err := factory.New(e.dialer, c.Talos.Factory).Versions(ctx)
+	list := []spec.Version{release.DefaultTalos}
+	for _, minor := range slices.Backward(release.All()) {
+		switch newest, ok := factory.NewestStable(offered, minor.Minor); {
+		case ok && minor.Minor == release.Minor(release.DefaultTalos):
+			list[0] = newest
+		case ok:
+			list = append(list, newest)
+		}
+	}
+	return list, err
+}
+
+// KubernetesVersions lists a release of each minor that a Talos version can run, the default first.
+func KubernetesVersions(talos spec.Version) (list []spec.Version) {
+	running, err := release.Find(string(talos))
+	if err != nil {
+		return nil
+	}
+	list = []spec.Version{spec.Version(running.DefaultKubernetes)}
+	for _, version := range running.KubernetesVersions() {
+		if version != running.DefaultKubernetes {
+			list = append(list, spec.Version(version))
+		}
+	}
+	return list
+}
+
+// Extensions lists the official extensions of a Talos version.
+func (e *Engine) Extensions(ctx context.Context, c spec.Cluster, talos spec.Version) ([]status.Extension, error) {
+	return factory.New(e.dialer, c.Talos.Factory).Extensions(ctx, talos)
+}
+
+// InUse probes addresses and returns those that are taken. Silence does not prove the others free.
+func (e *Engine) InUse(ctx context.Context, addresses ...netip.Addr) map[netip.Addr]bool {
+	used := map[netip.Addr]bool{}
+	for _, ip := range ipam.InUse(ctx, e.dialer, addresses) {
+		used[ip] = true
+	}
+	return used
+}
+
+// SuggestNodes proposes a name, an address, a host and a VM id for more nodes in one of the spec's pools.
+func (e *Engine) SuggestNodes(ctx context.Context, f *spec.File, pool string, count int) (nodes []spec.Node, err error) {
+	var inPool []spec.Member
+	for _, m := range f.Cluster.Members() {
+		if m.Pool == pool {
+			inPool = append(inPool, m)
+		}
+	}
+	dhcp := len(inPool) > 0 && !slices.ContainsFunc(inPool, func(m spec.Member) bool { return !m.Address.DHCP })
+	for range count {
+		node := spec.Node{Name: f.Cluster.NextName(pool), Address: spec.Address{DHCP: dhcp}}
+		if f, err = f.AddNode(pool, node); err != nil {
+			return nil, err
+		}
+		nodes = append(nodes, node)
+	}
+	p, err := e.newPlanner(f, PlanOptions{Peek: true})
+	if err == nil {
+		err = p.place(ctx)
+	}
+	if err != nil {
+		return nil, e.public(err, f.Cluster.Platform)
+	}
+	for i, node := range nodes {
+		n := p.want.Node(node.Name)
+		nodes[i].Address, nodes[i].Host, nodes[i].VMID = n.Address, n.Host, n.VMID
+	}
+	return nodes, nil
+}

@@ -1,0 +1,182 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"time"
+
+	"github.com/talwiz/talwiz/engine/internal/health"
+	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/talos"
+	"github.com/talwiz/talwiz/engine/internal/task"
+	"github.com/talwiz/talwiz/engine/internal/workspace"
+)
+
+// bootstrap starts etcd on the recorded node. Talos guards only a node that
+// holds data itself, so every control plane that existed before is asked first.
+func (r *run) bootstrap(ctx context.Context, w *work, say task.Say) error {
+	err := r.poll(ctx, longWait, say, func(ctx context.Context) error {
+		if has, err := r.hasEtcdData(ctx, w.name); has || err != nil {
+			return err
+		}
+		for _, other := range r.worksWhere(func(o *work) bool { return o != w && o.isControlPlane() && o.node.Exists }) {
+			if has, err := r.hasEtcdData(ctx, other.name); has {
+				return task.Permanent(hint.Errorf("run talwiz plan again once it is up; a second bootstrap would split the cluster", "%s already holds etcd data", other.name))
+			} else if err != nil && !errors.Is(err, talos.ErrUnconfigured) {
+				return fmt.Errorf("%s must first say that it holds no etcd data: %w", other.name, err)
+			}
+		}
+		return r.startEtcd(ctx, w, false)
+	})
+	if err != nil {
+		return err
+	}
+	say("bootstrapped")
+	return r.joinEtcd(ctx, w, say)
+}
+
+func (r *run) startEtcd(ctx context.Context, w *work, recovering bool) error {
+	m, _ := r.now(w.name)
+	if sample := r.sampler().Node(ctx, m, false); sample.AwaitedTime != nil {
+		return sample.Voting()
+	}
+	return r.call(ctx, w.name, time.Minute, func(ctx context.Context, n *talos.Node) error { return n.Bootstrap(ctx, recovering) })
+}
+
+func (r *run) hasEtcdData(ctx context.Context, name string) (has bool, err error) {
+	err = r.call(ctx, name, patience, func(ctx context.Context, n *talos.Node) error {
+		has, err = n.HasEtcdData(ctx)
+		return err
+	})
+	return has, err
+}
+
+// joinEtcd waits until the node votes under a leader.
+func (r *run) joinEtcd(ctx context.Context, w *work, say task.Say) error {
+	err := r.poll(ctx, longWait, say, func(ctx context.Context) error {
+		m, _ := r.now(w.name)
+		return r.sampler().Node(ctx, m, false).Voting()
+	})
+	if err != nil {
+		return err
+	}
+	say("etcd is healthy")
+	return r.save(func(s *workspace.State) { s.EtcdWasHealthy = true })
+}
+
+// awaitQuorum asks etcd afresh until a test passes. It allows a short while, as
+// an election may just have been held.
+func (r *run) awaitQuorum(ctx context.Context, say task.Say, test func(health.Quorum) error) (q health.Quorum, err error) {
+	err = r.poll(ctx, 2*time.Minute, say, func(ctx context.Context) error {
+		q = r.sampler().Quorum(ctx, r.planes(""))
+		return test(q)
+	})
+	return q, err
+}
+
+// configureMember lets a control plane into a running cluster, which it joins as soon as it has its config.
+func (r *run) configureMember(ctx context.Context, w *work, say task.Say) error {
+	waits := false
+	err := r.poll(ctx, longWait, reword(say, "installing Talos"), func(ctx context.Context) error {
+		return r.visitNew(ctx, w, func(_ context.Context, n *talos.Node) error {
+			waits = n.Maintenance
+			return nil
+		})
+	})
+	if err != nil || !waits {
+		return err
+	}
+	if err := r.removeMember(ctx, w.name, say); err != nil { // one that an earlier machine of this name left behind
+		return err
+	}
+	if _, err := r.awaitQuorum(ctx, say, health.Quorum.Whole); err != nil {
+		return err
+	}
+	return r.configure(ctx, w, say)
+}
+
+// leaveEtcd lets a live node leave by itself, and has a survivor remove a dead one.
+func (r *run) leaveEtcd(ctx context.Context, w *work, say task.Say) error {
+	q, err := r.awaitQuorum(ctx, say, func(q health.Quorum) error { return q.CanRemove(w.name) })
+	if err != nil {
+		return err
+	}
+	if err := r.record(w.name, func(record *workspace.Node) { record.Leaving = true }); err != nil {
+		return err
+	}
+	if member, _ := q.Member(w.name); member.Healthy && !member.Learner {
+		say("leaving etcd")
+		// Whether it worked shows below, in the survivors' list.
+		_ = r.call(ctx, w.name, shortWait, func(ctx context.Context, n *talos.Node) error { return n.LeaveEtcd(ctx) })
+	}
+	if err := r.removeMember(ctx, w.name, say); err != nil {
+		return err
+	}
+	say("out of etcd")
+	return nil
+}
+
+// removeMember returns once the survivors no longer list the node.
+func (r *run) removeMember(ctx context.Context, name string, say task.Say) error {
+	return r.poll(ctx, shortWait, say, func(ctx context.Context) error {
+		q := r.sampler().Quorum(ctx, r.planes(name))
+		member, listed := q.Member(name)
+		if err := q.CanRemove(name); err != nil || !listed {
+			return err
+		}
+		err := r.call(ctx, q.Without(name).Healthy()[0], patience, func(ctx context.Context, n *talos.Node) error { return n.RemoveMember(ctx, member.ID) })
+		if err != nil {
+			return err
+		}
+		return errors.New("removing its etcd member")
+	})
+}
+
+func (r *run) snapshotBeforeLeaving(ctx context.Context, w *work, say task.Say) error {
+	q, err := r.awaitQuorum(ctx, say, func(q health.Quorum) error { return q.CanRemove(w.name) })
+	if _, isMember := q.Member(w.name); err != nil || !isMember {
+		return err
+	}
+	return r.safetyBackup(ctx, "before-removing-"+w.name, say)
+}
+
+// safetyBackup writes a backup into the cluster's folder.
+func (r *run) safetyBackup(ctx context.Context, reason string, say task.Say) error {
+	name := filepath.Join(workspace.BackupsDir, time.Now().UTC().Format("20060102-150405-")+reason+".age")
+	var snapshot []byte
+	err := r.poll(ctx, shortWait, say, func(ctx context.Context) (err error) {
+		snapshot, err = r.snapshot(ctx, r.planes(""))
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	err = workspace.WriteWith(r.folder.Path(name), 0o600, func(w io.Writer) error { return r.writeBackup(w, snapshot) })
+	if err == nil {
+		say("saved " + name)
+	}
+	return err
+}
+
+// snapshot takes a verified snapshot from a healthy member.
+func (c *cluster) snapshot(ctx context.Context, t health.Target) (snapshot []byte, err error) {
+	q := c.sampler().Quorum(ctx, t)
+	if err := q.Works(); err != nil {
+		return nil, err
+	}
+	for _, m := range t.Members {
+		if member, _ := q.Member(m.Name); member.Healthy && !member.Learner {
+			err = c.talos.Call(ctx, m.Reach, longWait, func(ctx context.Context, n *talos.Node) error {
+				snapshot, err = n.Snapshot(ctx)
+				return err
+			})
+			return snapshot, err
+		}
+	}
+	return nil, errors.New("no member of etcd answers")
+}

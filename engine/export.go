@@ -1,0 +1,179 @@
+package engine
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/talwiz/talwiz/engine/internal/access"
+	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/internal/workspace"
+	"github.com/talwiz/talwiz/engine/spec"
+	"github.com/talwiz/talwiz/engine/status"
+)
+
+// Kubeconfig is admin access to the Kubernetes API. The certificates and the key are PEM.
+type Kubeconfig struct {
+	Host              string `json:"host"`
+	CACertificate     string `json:"caCertificate"`
+	ClientCertificate string `json:"clientCertificate"`
+	ClientKey         string `json:"clientKey"`
+	// YAML is the same as a file for kubectl.
+	YAML []byte `json:"-"`
+}
+
+// Kubeconfig mints fresh credentials, offline.
+func (e *Engine) Kubeconfig() (Kubeconfig, error) {
+	c, err := e.openBuilt()
+	if err != nil {
+		return Kubeconfig{}, err
+	}
+	return c.kubeconfig()
+}
+
+func (c *cluster) kubeconfig() (Kubeconfig, error) {
+	admin, server, err := c.kubeAccess()
+	if err != nil {
+		return Kubeconfig{}, err
+	}
+	text, err := admin.Kubeconfig(c.want.Spec.Name, server)
+	return Kubeconfig{server, string(admin.CA), string(admin.Certificate), string(admin.Key), text}, err
+}
+
+func (c *cluster) kubeAccess() (admin access.Admin, server string, err error) {
+	endpoint := c.publicEndpoint()
+	if endpoint.Host() == platform.Unassigned().String() {
+		return admin, "", hint.Errorf("finish the build with talwiz apply", "the Kubernetes API has no address yet")
+	}
+	admin, err = access.ForKubernetes(c.secrets.Talos)
+	return admin, string(endpoint), err
+}
+
+// Talosconfig mints fresh credentials for talosctl, offline.
+func (e *Engine) Talosconfig() ([]byte, error) {
+	c, err := e.openBuilt()
+	if err != nil {
+		return nil, err
+	}
+	return c.talosconfig()
+}
+
+func (c *cluster) talosconfig() ([]byte, error) {
+	admin, err := access.ForTalos(c.secrets.Talos)
+	if err != nil {
+		return nil, err
+	}
+	endpoints, node := c.talosEndpoints()
+	return admin.Talosconfig(c.want.Spec.Name, endpoints, node)
+}
+
+// talosEndpoints lists the control planes' own addresses, never the VIP. The
+// node is the first of them, as the others know it.
+func (c *cluster) talosEndpoints() (endpoints []string, node string) {
+	for _, m := range c.target().Members {
+		if m.Role == spec.ControlPlane && m.Reach.IsValid() {
+			endpoints, node = append(endpoints, m.Reach.String()), cmp.Or(node, cmp.Or(m.Address, m.Reach).String())
+		}
+	}
+	if given := c.want.Spec.Talos.Endpoints; len(given) > 0 {
+		endpoints = given
+	}
+	return endpoints, node
+}
+
+// writeAccess writes the folder's own kubeconfig and talosconfig.
+func (c *cluster) writeAccess() error {
+	talosconfig, err := c.talosconfig()
+	if err == nil {
+		err = c.folder.Write(workspace.Talosconfig, talosconfig)
+	}
+	if err != nil {
+		return err
+	}
+	kubeconfig, err := c.kubeconfig()
+	if err != nil {
+		return err
+	}
+	return c.folder.Write(workspace.Kubeconfig, kubeconfig.YAML)
+}
+
+// certificates says when the CAs and the folder's exported files expire, soonest first.
+func (c *cluster) certificates() (list []status.Certificate) {
+	add := func(name string, text []byte, expiry func([]byte) (time.Time, bool)) {
+		if at, ok := expiry(text); ok {
+			list = append(list, status.Certificate{Name: name, Expires: at})
+		}
+	}
+	kubeconfig, _ := c.folder.Read(workspace.Kubeconfig)
+	talosconfig, _ := c.folder.Read(workspace.Talosconfig)
+	add(workspace.Kubeconfig, kubeconfig, access.KubeconfigExpiry)
+	add(workspace.Talosconfig, talosconfig, access.TalosconfigExpiry)
+	add("Kubernetes CA", c.secrets.Talos.Certs.K8s.Crt, access.Expiry)
+	add("Talos CA", c.secrets.Talos.Certs.OS.Crt, access.Expiry)
+	slices.SortStableFunc(list, func(a, b status.Certificate) int { return a.Expires.Compare(b.Expires) })
+	return list
+}
+
+// Merged says where credentials were merged. Backup is empty if there was no file before.
+type Merged struct{ Path, Backup, Context string }
+
+// MergeKubeconfig adds the cluster to the first file of KUBECONFIG, or to ~/.kube/config.
+func (e *Engine) MergeKubeconfig() (Merged, error) {
+	c, err := e.openBuilt()
+	if err != nil {
+		return Merged{}, err
+	}
+	admin, server, err := c.kubeAccess()
+	if err != nil {
+		return Merged{}, err
+	}
+	return e.merge("KUBECONFIG", ".kube", func(theirs []byte) ([]byte, string, error) {
+		return admin.MergeKubeconfig(theirs, c.want.Spec.Name, server)
+	})
+}
+
+// MergeTalosconfig adds the cluster to TALOSCONFIG, or to ~/.talos/config.
+func (e *Engine) MergeTalosconfig() (Merged, error) {
+	c, err := e.openBuilt()
+	if err != nil {
+		return Merged{}, err
+	}
+	admin, err := access.ForTalos(c.secrets.Talos)
+	if err != nil {
+		return Merged{}, err
+	}
+	endpoints, node := c.talosEndpoints()
+	return e.merge("TALOSCONFIG", ".talos", func(theirs []byte) ([]byte, string, error) {
+		return admin.MergeTalosconfig(theirs, c.want.Spec.Name, endpoints, node)
+	})
+}
+
+func (e *Engine) merge(variable, dir string, merge func(theirs []byte) ([]byte, string, error)) (m Merged, err error) {
+	m.Path = cmp.Or(filepath.SplitList(e.getenv(variable))...)
+	if home := cmp.Or(e.getenv("HOME"), e.getenv("USERPROFILE")); m.Path == "" && home != "" {
+		m.Path = filepath.Join(home, dir, "config")
+	} else if m.Path == "" {
+		return m, hint.Errorf("set "+variable+" or HOME", "there is no file to merge into")
+	}
+	theirs, err := os.ReadFile(m.Path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return m, fmt.Errorf("read the file to merge into: %w", err)
+	}
+	merged, context, err := merge(theirs)
+	if err != nil {
+		return m, hint.Errorf("mend it, or name another file in "+variable+"; nothing was changed", "cannot merge into %s: %w", m.Path, err)
+	}
+	if m.Context = context; len(theirs) > 0 {
+		m.Backup = m.Path + time.Now().UTC().Format(".20060102-150405.000.bak")
+		if err := workspace.WriteFile(m.Backup, theirs, 0o600); err != nil {
+			return m, err
+		}
+	}
+	return m, workspace.WriteFile(m.Path, merged, 0o600)
+}

@@ -1,0 +1,140 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/talwiz/talwiz/engine/internal/render"
+	"github.com/talwiz/talwiz/engine/internal/workspace"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+// MachineConfig is a node's Talos config. It holds the cluster's secrets.
+type MachineConfig struct {
+	Node string
+	YAML []byte
+}
+
+// Validate runs every check that needs no network and no credentials. It writes nothing.
+func (e *Engine) Validate(f *spec.File) spec.Problems {
+	problems := f.Validate()
+	if problems.Failed() {
+		return problems
+	}
+	c := &cluster{Engine: e, file: f, files: map[string][]byte{}}
+	c.kind, _ = kindOf(f.Cluster.Platform) // it is valid
+	var err error
+	if c.state, err = e.folder.State(); err != nil {
+		problems.Refuse("", Hint(err), "%v", err)
+		return problems
+	}
+	// Someone who cannot open the secrets, such as a CI job, can still check the rest.
+	lenient := false
+	if c.secrets, _, err = e.secrets(c.state); err != nil {
+		fresh, err := e.fresh()
+		if err != nil {
+			problems.Refuse("", "", "%v", err)
+			return problems
+		}
+		c.secrets, lenient = &workspace.Secrets{Talos: fresh.Talos}, true
+	}
+	c.resolve()
+	if problems = append(problems, c.allocate(nil)...); !problems.Failed() {
+		_, found := c.render(lenient)
+		problems = slices.Concat(problems, c.checkPins(), found)
+	}
+	return f.Locate(problems)
+}
+
+// Render gives the machine configs of the named nodes, or of all. It works
+// offline. The first call creates the secrets and the state, so later ones repeat it.
+func (e *Engine) Render(ctx context.Context, f *spec.File, nodes ...string) ([]MachineConfig, error) {
+	if err := f.Validate().Err(); err != nil {
+		return nil, err
+	}
+	for _, name := range nodes {
+		if _, err := f.Cluster.Member(name); err != nil {
+			return nil, err
+		}
+	}
+	unlock, err := e.folder.Lock()
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	c, err := e.open(f)
+	if err != nil {
+		return nil, err
+	}
+	c.chooseTalos(ctx)
+	c.resolve()
+	if err := f.Locate(append(c.allocate(nil), c.checkPins()...)).Err(); err != nil {
+		return nil, err
+	}
+	configs, problems := c.render(false)
+	if err := cmp.Or(ctx.Err(), f.Locate(problems).Err()); err != nil {
+		return nil, err
+	}
+	var list []MachineConfig
+	for _, n := range c.want.Nodes {
+		if len(nodes) == 0 || slices.Contains(nodes, n.Name) {
+			list = append(list, MachineConfig{n.Name, configs[n.Name].YAML})
+		}
+	}
+	return list, c.keep()
+}
+
+// render renders every node. Lenient takes any ${secret:NAME} for set.
+func (c *cluster) render(lenient bool) (map[string]*render.Config, spec.Problems) {
+	list, problems := render.All(render.Input{
+		Cluster: c.want, Traits: c.kind.Traits, Bundle: c.secrets.Talos, Scrubber: c.scrub, ReadFile: c.readOnce,
+		Secret: func(name string) (string, bool) {
+			if value, ok := c.secrets.Values[name]; ok || !lenient {
+				return value, ok
+			}
+			return "unknown", true
+		},
+	})
+	configs := map[string]*render.Config{}
+	for _, config := range list {
+		configs[config.Node] = config
+	}
+	return configs, problems
+}
+
+func (c *cluster) readOnce(name string) ([]byte, error) {
+	if text, ok := c.files[name]; ok {
+		return text, nil
+	}
+	text, err := c.folder.Read(name)
+	if err == nil {
+		c.files[name] = text
+	}
+	return text, err
+}
+
+// checkPins refuses edits to what is fixed for a cluster's life.
+func (c *cluster) checkPins() (problems spec.Problems) {
+	old, now := c.state.Pins, c.pins
+	if !c.state.Created {
+		return nil
+	}
+	for _, pin := range []struct{ path, was, is, why string }{
+		{"kubernetes.endpoint", string(old.Endpoint), string(now.Endpoint), "every service-account token names it; for another name in the kubeconfig, set kubernetes.publicEndpoint"},
+		{"kubernetes.podSubnet", old.PodSubnet, now.PodSubnet, "every node and pod holds addresses from it"},
+		{"kubernetes.serviceSubnet", old.ServiceSubnet, now.ServiceSubnet, "every Service holds an address from it"},
+		{"kubernetes.domain", old.Domain, now.Domain, "certificates and every Service's name hold it"},
+	} {
+		if pin.was != "" && pin.was != pin.is {
+			problems.Refuse(pin.path, "put it back: "+pin.why, "%s cannot change from %s to %s in a cluster that exists", pin.path, pin.was, pin.is)
+		}
+	}
+	if old.VIP != now.VIP && old.VIP == old.Endpoint.Host() && old.VIP != "" {
+		problems.Refuse("network.vip", "put it back: every node dials it, and every service-account token names it", "the VIP cannot change, as %s is the cluster's endpoint", old.VIP)
+	}
+	if old.CNI != now.CNI && old.CNI != spec.NoCNI && old.CNI != "" {
+		problems.Refuse("kubernetes.cni", "put it back; swapping the pod network takes steps that talwiz does not do", "kubernetes.cni cannot change from %s to %s in a cluster that exists", old.CNI, now.CNI)
+	}
+	return problems
+}

@@ -1,0 +1,169 @@
+package engine
+
+import (
+	"slices"
+
+	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/internal/task"
+	"github.com/talwiz/talwiz/engine/plan"
+)
+
+// schedule lays the plan out as a graph of steps. The phases follow each
+// other so that the cluster is at its strongest when a node is taken away.
+// Within a phase, nodes advance by themselves wherever etcd allows.
+func (r *run) schedule() {
+	g := &r.graph
+	var woken []*task.Task
+	for _, w := range r.works {
+		if w.wake {
+			woken = append(woken, g.Add(w.name, "start", r.step(w, r.wake)))
+		}
+	}
+	for _, w := range r.works {
+		if w.wake {
+			woken = append(woken, g.Add(w.name, "ready", r.step(w, r.rejoin)))
+		}
+	}
+	removed := r.scheduleRemovals(r.removedFirst(), woken)
+	r.scheduleBuilds(slices.Concat(woken, removed))
+	r.scheduleUpdates(g.Tasks())
+	r.scheduleUpgrade(g.Tasks())
+	r.scheduleRemovals(r.removedLast(), g.Tasks())
+	for _, have := range r.drop {
+		g.Add("", "delete "+have.Kind, r.deleteResource(have), g.Tasks()...)
+	}
+	g.Add("", "health", r.gate, g.Tasks()...)
+}
+
+// removedFirst lists the nodes that make way for others: the dead, which etcd
+// wants gone before it takes a member, and then those being replaced.
+func (p *planner) removedFirst() []*work {
+	dead := p.worksWhere(func(w *work) bool { return w.discard && !w.live.answers() })
+	return append(dead, p.worksWhere(func(w *work) bool { return w.discard && w.live.answers() && (w.node != nil || w.was.Leaving) })...)
+}
+
+// removedLast lists the healthy nodes that leave, once their successors are in.
+func (p *planner) removedLast() []*work {
+	first := p.removedFirst()
+	return p.worksWhere(func(w *work) bool { return w.discard && !slices.Contains(first, w) })
+}
+
+func (p *planner) worksWhere(keep func(*work) bool) []*work {
+	return slices.DeleteFunc(slices.Clone(p.works), func(w *work) bool { return !keep(w) })
+}
+
+// scheduleRemovals takes nodes out one at a time.
+func (r *run) scheduleRemovals(works []*work, after []*task.Task) (done []*task.Task) {
+	g := &r.graph
+	for _, w := range works {
+		member := w.wasControlPlane() && !r.initial
+		if member {
+			g.Add(w.name, "snapshot", r.step(w, r.snapshotBeforeLeaving), after...)
+		}
+		g.Add(w.name, "drain", r.step(w, r.drainForGood), after...)
+		if member {
+			g.Add(w.name, "leave etcd", r.step(w, r.leaveEtcd))
+		}
+		g.Add(w.name, "delete", r.step(w, r.deleteMachine))
+		after = []*task.Task{g.Add(w.name, "forget", r.step(w, r.forget))}
+		done = append(done, after...)
+	}
+	return done
+}
+
+// scheduleBuilds makes resources and machines, and sets up each new node.
+// Control planes join only after the given tasks.
+func (r *run) scheduleBuilds(before []*task.Task) {
+	g := &r.graph
+	var image *task.Task
+	if len(r.needsImage()) > 0 {
+		image = g.Add("", "schematic", r.registerSchematics)
+	}
+	made := map[string]*task.Task{}
+	var assigning []*task.Task
+	for _, want := range r.designed {
+		needs := []*task.Task{image}
+		for _, key := range want.Needs {
+			needs = append(needs, made[key])
+		}
+		switch {
+		case want.Kind == plan.KindMachine && r.work(want.Name).build:
+			made[want.Key()] = g.Add(want.Name, "create", r.step(r.work(want.Name), r.create), needs...)
+		case slices.ContainsFunc(r.ensure, func(e platform.Resource) bool { return e.Key() == want.Key() }):
+			made[want.Key()] = g.Add("", want.Kind+" "+want.Name, r.ensureResource(want), needs...)
+			if want.Assigns {
+				assigning = append(assigning, made[want.Key()])
+			}
+		}
+	}
+	var rendered *task.Task
+	if assigning != nil {
+		rendered = g.Add("", "configs", r.renderAgain, assigning...)
+	}
+
+	// The bootstrap node goes first, since the others need its step.
+	builds := r.worksWhere(func(w *work) bool { return w.build })
+	slices.SortStableFunc(builds, func(a, b *work) int { return r.buildOrder(a) - r.buildOrder(b) })
+	var etcd, joined *task.Task
+	for _, w := range builds {
+		g.Add(w.name, "boot", r.step(w, r.boot))
+		switch {
+		case !w.isControlPlane():
+			g.Add(w.name, "configure", r.step(w, r.configure), rendered)
+			g.Add(w.name, "install", r.step(w, r.install), etcd) // a worker gets its certificate through the endpoint
+		case r.initial:
+			g.Add(w.name, "configure", r.step(w, r.configure), rendered)
+			g.Add(w.name, "install", r.step(w, r.install))
+			if w.name == r.state.BootstrapNode {
+				etcd = g.Add(w.name, "bootstrap", r.step(w, r.bootstrap))
+			} else {
+				g.Add(w.name, "join etcd", r.step(w, r.joinEtcd), etcd)
+			}
+		default:
+			g.Add(w.name, "configure", r.step(w, r.configureMember), append([]*task.Task{rendered, joined}, before...)...)
+			g.Add(w.name, "install", r.step(w, r.install))
+			joined = g.Add(w.name, "join etcd", r.step(w, r.joinEtcd))
+		}
+	}
+	for _, w := range builds {
+		g.Add(w.name, "ready", r.step(w, r.join))
+	}
+}
+
+func (r *run) buildOrder(w *work) int {
+	switch {
+	case r.initial && w.name == r.state.BootstrapNode:
+		return 0
+	case w.was.Configured && !w.discard: // it is joining already
+		return 1
+	}
+	return 2
+}
+
+// scheduleUpdates changes control planes one at a time, then the workers that
+// need no reboot all at once, then the others one at a time.
+func (r *run) scheduleUpdates(after []*task.Task) {
+	g := &r.graph
+	inTurn := func(w *work) {
+		if w.reboots() {
+			g.Add(w.name, "drain", r.step(w, r.drainForReboot), after...)
+			g.Add(w.name, "reboot", r.step(w, r.reboot))
+		} else {
+			g.Add(w.name, "update", r.step(w, r.update), after...)
+		}
+		after = []*task.Task{g.Add(w.name, "ready", r.step(w, r.rejoin))}
+	}
+	for _, w := range r.worksWhere(func(w *work) bool { return w.updates() && w.isControlPlane() }) {
+		inTurn(w)
+	}
+	planes := after
+	var together []*task.Task
+	for _, w := range r.worksWhere(func(w *work) bool { return w.updates() && !w.isControlPlane() && !w.reboots() }) {
+		inTurn(w)
+		together, after = append(together, after...), planes
+	}
+	after = slices.Concat(planes, together)
+	for _, w := range r.worksWhere(func(w *work) bool { return !w.isControlPlane() && w.reboots() }) {
+		inTurn(w)
+	}
+}

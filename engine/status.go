@@ -1,0 +1,118 @@
+package engine
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"io"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/talwiz/talwiz/engine/internal/health"
+	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/internal/talos"
+	"github.com/talwiz/talwiz/engine/internal/task"
+	"github.com/talwiz/talwiz/engine/plan"
+	"github.com/talwiz/talwiz/engine/status"
+)
+
+// Status asks the cluster how it is. It needs no platform credential, but with
+// one it also says which machines run.
+func (e *Engine) Status(ctx context.Context) (status.Cluster, error) {
+	c, err := e.openBuilt()
+	if err != nil {
+		return status.Cluster{}, err
+	}
+	return c.sampler().Snapshot(ctx, c.observedTarget(ctx)), ctx.Err()
+}
+
+// Watch reports a snapshot that knows only the spec, and then a new one as
+// answers arrive, until ctx ends.
+func (e *Engine) Watch(ctx context.Context, report func(status.Cluster)) error {
+	c, err := e.openBuilt()
+	if err != nil {
+		return err
+	}
+	var latest atomic.Pointer[health.Target]
+	latest.Store(new(c.target()))
+	latest.Load().Certificates = c.certificates()
+	var wg sync.WaitGroup
+	wg.Go(func() {
+		for ctx.Err() == nil {
+			latest.Store(new(c.observedTarget(ctx)))
+			_ = task.Sleep(ctx, 30*time.Second) // a platform's API is slow and may be rationed
+		}
+	})
+	every := 3*time.Second + time.Duration(len(c.want.Nodes))*100*time.Millisecond
+	c.sampler().Watch(ctx, func() health.Target { return *latest.Load() }, every, report)
+	wg.Wait()
+	return nil
+}
+
+// observedTarget adds what the platform knows of each machine, if it can be asked.
+func (c *cluster) observedTarget(ctx context.Context) health.Target {
+	t := c.target()
+	t.Certificates = c.certificates()
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	driver, err := c.connect(c.kind, c.want.Spec, c.secrets, c.talos)
+	if err != nil {
+		return t
+	}
+	resources, err := driver.Observe(ctx, c.want)
+	if err != nil {
+		return t
+	}
+	machines := map[string]platform.Resource{}
+	for _, r := range resources {
+		if r.Kind == plan.KindMachine {
+			machines[r.Name] = r
+		}
+	}
+	for i := range t.Members {
+		m := &t.Members[i]
+		r, exists := machines[m.Name]
+		m.Host, m.Reach = cmp.Or(r.Machine.Host, m.Host), cmp.Or(r.Machine.Address, m.Reach)
+		switch {
+		case !exists:
+			m.Power = health.Missing
+		case r.Unreachable:
+		case r.Machine.Running:
+			m.Power = health.Running
+		default:
+			m.Power = health.Stopped
+		}
+	}
+	return t
+}
+
+// Logs follows a Talos service's log, or the kernel's for "dmesg", until ctx ends. Known secrets are hidden.
+func (e *Engine) Logs(ctx context.Context, node, service string, line func(string)) error {
+	c, err := e.openBuilt()
+	if err != nil {
+		return err
+	}
+	if _, err := c.file.Cluster.Member(node); err != nil {
+		return err
+	}
+	c.render(true) // teaches the scrubber the secrets in patches
+	r, w := io.Pipe()
+	var wg sync.WaitGroup
+	wg.Go(func() {
+		_ = w.CloseWithError(c.talos.Call(ctx, c.member(node).Reach, 0, func(ctx context.Context, n *talos.Node) error {
+			return n.Log(ctx, service, 500, true, w)
+		}))
+	})
+	lines := bufio.NewScanner(r)
+	lines.Buffer(nil, 1<<20)
+	for lines.Scan() {
+		line(e.scrub.Text(lines.Text()))
+	}
+	_ = r.Close()
+	wg.Wait()
+	if ctx.Err() != nil {
+		return nil
+	}
+	return e.scrub.Error(lines.Err())
+}
