@@ -44,10 +44,10 @@ type work struct {
 	rebooted bool
 }
 
-func (w *work) isControlPlane() bool { return w.node != nil && w.node.IsControlPlane() }
+func (w *work) isControlPlane() bool  { return w.node != nil && w.node.IsControlPlane() }
 func (w *work) wasControlPlane() bool { return w.was.Role == spec.ControlPlane }
-func (w *work) reboots() bool        { return w.machine == plan.Reboot || w.config == plan.Reboot }
-func (w *work) updates() bool        { return w.machine != "" || w.config != "" || w.marks }
+func (w *work) reboots() bool         { return w.machine == plan.Reboot || w.config == plan.Reboot }
+func (w *work) updates() bool         { return w.machine != "" || w.config != "" || w.marks }
 
 func (p *planner) work(name string) *work {
 	return p.works[slices.IndexFunc(p.works, func(w *work) bool { return w.name == name })]

@@ -112,11 +112,16 @@ func (e *Engine) secrets(state workspace.State) (s *workspace.Secrets, onDisk bo
 		}
 		s = &workspace.Secrets{Talos: fresh.Talos, Values: map[string]string{}}
 	}
+	e.hide(s)
+	return s, onDisk, nil
+}
+
+// hide keeps secrets out of everything that the engine says from now on.
+func (e *Engine) hide(s *workspace.Secrets) {
 	e.scrub.AddBundle(s.Talos)
 	for name, value := range s.Values {
 		if !strings.HasSuffix(name, "USERNAME") {
 			e.scrub.Add(value)
 		}
 	}
-	return s, onDisk, nil
 }

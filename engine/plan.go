@@ -198,7 +198,9 @@ func (p *planner) place(ctx context.Context) (err error) {
 	}
 	for _, w := range p.works {
 		if w.want = find(p.designed, plan.KindMachine, w.name); w.node != nil && !w.discard {
-			p.edit(w.name, func(record *workspace.Node) { record.Host, record.ID, record.Facts = w.node.Host, w.node.VMID, w.node.Facts })
+			p.edit(w.name, func(record *workspace.Node) {
+				record.Host, record.ID, record.Facts = w.node.Host, w.node.VMID, w.node.Facts
+			})
 		}
 	}
 	return nil

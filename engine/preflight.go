@@ -99,7 +99,9 @@ func (p *planner) checkIdentity(w *work) {
 // members' health as it is now. Apply checks again just before each.
 func (p *planner) checkQuorum() {
 	q := p.quorum
-	resuming := slices.ContainsFunc(p.works, func(w *work) bool { return w.wasControlPlane() && !w.discard && (w.was.Restarting != "" || w.build && w.node.Exists) })
+	resuming := slices.ContainsFunc(p.works, func(w *work) bool {
+		return w.wasControlPlane() && !w.discard && (w.was.Restarting != "" || w.build && w.node.Exists)
+	})
 	if resuming {
 		return // a control plane is on its way up
 	}

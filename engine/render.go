@@ -30,15 +30,15 @@ func (e *Engine) Validate(f *spec.File) spec.Problems {
 		return problems
 	}
 	// Someone who cannot open the secrets, such as a CI job, can still check the rest.
-	lenient := false
-	if c.secrets, _, err = e.secrets(c.state); err != nil {
-		fresh, err := e.fresh()
-		if err != nil {
+	c.secrets, err = e.folder.Secrets()
+	lenient := err != nil
+	if c.secrets == nil {
+		if c.secrets, err = workspace.ThrowawaySecrets(); err != nil {
 			problems.Refuse("", "", "%v", err)
 			return problems
 		}
-		c.secrets, lenient = &workspace.Secrets{Talos: fresh.Talos}, true
 	}
+	e.hide(c.secrets)
 	c.resolve()
 	if problems = append(problems, c.allocate(nil)...); !problems.Failed() {
 		_, found := c.render(lenient)

@@ -44,7 +44,9 @@ func (r *run) scheduleUpgrade(after []*task.Task) {
 			}
 		}
 		last := !slices.ContainsFunc(r.hops[i+1:], isKubernetesHop)
-		then("", "manifests", func(ctx context.Context, say task.Say) error { return r.syncManifests(ctx, nodes[0], hop.Kubernetes, last, say) })
+		then("", "manifests", func(ctx context.Context, say task.Say) error {
+			return r.syncManifests(ctx, nodes[0], hop.Kubernetes, last, say)
+		})
 	}
 }
 

@@ -172,7 +172,9 @@ func (p *planner) describeUpgrade(at release.Pair) {
 // upgradedBy lists the nodes that a Talos hop reboots, control planes first.
 func (p *planner) upgradedBy(hop release.Hop) []*work {
 	last := hop.Talos == string(p.pins.Talos)
-	return planesFirst(p.worksWhere(func(w *work) bool { return w.upgrade && (last || release.Minor(w.was.Talos) < release.Minor(hop.Talos)) }))
+	return planesFirst(p.worksWhere(func(w *work) bool {
+		return w.upgrade && (last || release.Minor(w.was.Talos) < release.Minor(hop.Talos))
+	}))
 }
 
 func planesFirst(works []*work) []*work {

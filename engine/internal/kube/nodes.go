@@ -103,7 +103,9 @@ const (
 func (n Node) Has(m Marks) bool { return !m.set(n.object.DeepCopy()) }
 
 // Mark sets a node's marks, and removes those that we set before and no longer want.
-func (c *Client) Mark(ctx context.Context, name string, m Marks) error { return c.update(ctx, name, m.set) }
+func (c *Client) Mark(ctx context.Context, name string, m Marks) error {
+	return c.update(ctx, name, m.set)
+}
 
 func (m Marks) set(object *corev1.Node) (changed bool) {
 	before := object.DeepCopy()

@@ -43,8 +43,14 @@ func (*Secrets) String() string { return "<secrets>" }
 
 // NewSecrets generates a cluster's CAs, keys and tokens. Every contract that we
 // support takes the same kinds.
-func NewSecrets() (*Secrets, error) {
-	bundle, err := secrets.NewBundle(secrets.NewFixedClock(time.Now().Add(-Backdate)), config.TalosVersion1_12)
+func NewSecrets() (*Secrets, error) { return generate(config.TalosVersion1_12) }
+
+// ThrowawaySecrets stand in while configs are only checked. They are quick to
+// make, as that old contract needs no RSA key.
+func ThrowawaySecrets() (*Secrets, error) { return generate(config.TalosVersion1_6) }
+
+func generate(contract *config.VersionContract) (*Secrets, error) {
+	bundle, err := secrets.NewBundle(secrets.NewFixedClock(time.Now().Add(-Backdate)), contract)
 	if err != nil {
 		return nil, fmt.Errorf("generate the cluster's secrets: %w", err)
 	}
