@@ -135,6 +135,7 @@ func (r *run) begin() error {
 	if r.initial {
 		r.state.BootstrapNode = r.bootstrapNode().Name
 	}
+	r.pinAddons()
 	r.state.Created, r.state.Unfinished, r.state.Pins = true, true, r.pins
 	r.state.StaleManifests = r.state.StaleManifests || slices.ContainsFunc(r.hops, isKubernetesHop)
 	for _, w := range r.works {
@@ -153,6 +154,7 @@ func (r *run) begin() error {
 
 func (r *run) leaveAsIs(ctx context.Context) error {
 	r.state.Pins = r.pins
+	r.pinAddons()
 	if err := r.keepSecrets(); err != nil {
 		return err
 	}

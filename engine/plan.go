@@ -87,6 +87,7 @@ type planner struct {
 	hops         []release.Hop
 	// kubernetes is the oldest version that runs now.
 	kubernetes string
+	addons     addonPlan
 	changes    []plan.Change
 	platform.Findings
 
@@ -171,6 +172,9 @@ func (p *planner) planChanges(ctx context.Context) error {
 	p.configs, p.Problems = configs, append(p.Problems, problems...)
 	p.compare()
 	p.planUpgrade(ctx)
+	if err := p.planAddons(ctx); err != nil {
+		return err
+	}
 	if p.state.Unfinished && len(p.changes) == 0 {
 		p.change(plan.Change{Action: plan.Update, Kind: plan.KindCluster, Name: p.want.Spec.Name, Impact: plan.None, Summary: "finish the run that stopped, and check health"})
 	}
@@ -217,6 +221,7 @@ func (p *planner) publish() *Plan {
 		Changes: append([]plan.Change{}, p.changes...), Passed: append([]status.Check{}, p.Passed...),
 		Problems: append(spec.Problems{}, p.file.Locate(p.Problems)...), Nodes: []plan.Node{},
 	}
+	out.Cost = p.cost()
 	for i, problem := range out.Problems {
 		out.Problems[i].Message, out.Problems[i].Hint = p.scrub.Text(problem.Message), p.scrub.Text(problem.Hint)
 	}
@@ -229,6 +234,24 @@ func (p *planner) publish() *Plan {
 		out.Nodes = append(out.Nodes, n)
 	}
 	return &Plan{out, p}
+}
+
+// cost adds up what exists, and what will. It is nil on a platform without prices.
+func (p *planner) cost() *plan.Cost {
+	var c plan.Cost
+	for _, have := range p.observed {
+		c.Before = c.Before.Plus(have.Monthly)
+		if (have.Cached || have.Kept != "") && !p.options.Purge && find(p.designed, have.Kind, have.Name) == nil {
+			c.After = c.After.Plus(have.Monthly)
+		}
+	}
+	for _, want := range p.designed {
+		c.After = c.After.Plus(want.Monthly)
+	}
+	if c == (plan.Cost{}) {
+		return nil
+	}
+	return &c
 }
 
 // look reads the files that a plan rests on.

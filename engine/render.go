@@ -42,7 +42,7 @@ func (e *Engine) Validate(f *spec.File) spec.Problems {
 	c.resolve()
 	if problems = append(problems, c.allocate(nil)...); !problems.Failed() {
 		_, found := c.render(lenient)
-		problems = slices.Concat(problems, c.checkPins(), found)
+		problems = slices.Concat(problems, c.checkPins(), found, c.checkAddons(lenient))
 	}
 	return f.Locate(problems)
 }

@@ -125,8 +125,9 @@ func (r *run) scheduleBuilds(before []*task.Task) {
 			joined = g.Add(w.name, "join etcd", r.step(w, r.joinEtcd))
 		}
 	}
+	network := r.scheduleAddons(etcd)
 	for _, w := range builds {
-		g.Add(w.name, "ready", r.step(w, r.join))
+		g.Add(w.name, "ready", r.step(w, r.join), network)
 	}
 }
 

@@ -81,6 +81,8 @@ type Plan struct {
 	Passed []status.Check `json:"passed"`
 	// Nodes lists the spec's nodes, then those that leave.
 	Nodes []Node `json:"nodes"`
+	// Cost is set where the platform has prices.
+	Cost *Cost `json:"cost,omitempty"`
 	// Destroy says that the plan takes down the whole cluster.
 	Destroy bool `json:"destroy,omitempty"`
 }

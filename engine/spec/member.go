@@ -47,7 +47,8 @@ func (c *Cluster) Members() []Member {
 func (c *Cluster) SettingsOf(pool Pool) Settings {
 	return Settings{
 		CPU: DefaultCPU, Memory: DefaultMemory, Disk: DefaultDisk,
-		Proxmox: c.Proxmox, Network: c.Network, Talos: c.Talos.TalosImage, Patching: c.Patching,
+		Proxmox: c.Proxmox, Hetzner: c.Hetzner, VSphere: c.VSphere,
+		Network: c.Network, Talos: c.Talos.TalosImage, Patching: c.Patching,
 	}.with(pool.Settings)
 }
 

@@ -16,9 +16,13 @@ type Cluster struct {
 	Name       string     `yaml:"name"`
 	Platform   Platform   `yaml:"platform"`
 	Proxmox    Proxmox    `yaml:"proxmox"`
+	Hetzner    Hetzner    `yaml:"hetzner"`
+	VSphere    VSphere    `yaml:"vsphere"`
 	Talos      Talos      `yaml:"talos"`
 	Kubernetes Kubernetes `yaml:"kubernetes"`
 	Network    Network    `yaml:"network"`
+	Addons     []Addon    `yaml:"addons" doc:"Helm releases"`
+	Manifests  []Manifest `yaml:"manifests" doc:"files or URLs that Talos applies"`
 	Pools      []Pool     `yaml:"pools" doc:"a node takes its pool's settings unless it sets its own"`
 	Patching   `yaml:",inline"`
 }
@@ -76,25 +80,31 @@ type Pool struct {
 
 // Node is one machine. Its name is its identity.
 type Node struct {
-	Name     string  `yaml:"name"`
-	Address  Address `yaml:"address"`
-	Host     string  `yaml:"host"`
-	VMID     int     `yaml:"vmid"`
+	Name     string     `yaml:"name"`
+	Found    netip.Addr `yaml:"found" doc:"where it waits in maintenance mode"`
+	Address  Address    `yaml:"address"`
+	Host     string     `yaml:"host"`
+	VMID     int        `yaml:"vmid"`
 	Settings `yaml:",inline"`
 }
 
 // Settings can be set on a pool and overridden on a node.
 type Settings struct {
-	CPU       int               `yaml:"cpu"`
-	Memory    Size              `yaml:"memory"`
-	Disk      Size              `yaml:"disk"`
-	DataDisks []DataDisk        `yaml:"dataDisks" doc:"each is mounted at /var/mnt/<name>"`
-	Labels    map[string]string `yaml:"labels"`
-	Taints    Taints            `yaml:"taints"`
-	Proxmox   Proxmox           `yaml:"proxmox"`
-	Network   Network           `yaml:"network"`
-	Talos     TalosImage        `yaml:"talos"`
-	Patching  `yaml:",inline"`
+	ServerType  string            `yaml:"serverType"`
+	InstallDisk string            `yaml:"installDisk" doc:"it is erased"`
+	Link        string            `yaml:"link"`
+	CPU         int               `yaml:"cpu"`
+	Memory      Size              `yaml:"memory"`
+	Disk        Size              `yaml:"disk"`
+	DataDisks   []DataDisk        `yaml:"dataDisks" doc:"each is mounted at /var/mnt/<name>"`
+	Labels      map[string]string `yaml:"labels"`
+	Taints      Taints            `yaml:"taints"`
+	Proxmox     Proxmox           `yaml:"proxmox"`
+	Hetzner     Hetzner           `yaml:"hetzner"`
+	VSphere     VSphere           `yaml:"vsphere"`
+	Network     Network           `yaml:"network"`
+	Talos       TalosImage        `yaml:"talos"`
+	Patching    `yaml:",inline"`
 }
 
 // DataDisk is an extra disk, mounted at /var/mnt/<Name>.

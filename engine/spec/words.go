@@ -68,24 +68,6 @@ const (
 // UnmarshalText reads a role, in any case and with or without a hyphen.
 func (r *Role) UnmarshalText(text []byte) error { return oneOf(r, text, ControlPlane, Worker) }
 
-// CNI is the pod network.
-type CNI string
-
-// The pod networks.
-const (
-	Flannel CNI = "flannel"
-	NoCNI   CNI = "none"
-)
-
-// UnmarshalText reads a CNI's name, in any case.
-func (c *CNI) UnmarshalText(text []byte) error { return oneOf(c, text, Flannel, NoCNI) }
-
-// synonyms are other names that can mean only one of our words.
-var synonyms = map[string]string{
-	"master": "controlplane", "cp": "controlplane", "pve": "proxmox", "proxmoxve": "proxmox",
-	"hcloud": "hetzner", "hetznercloud": "hetzner", "vmware": "vsphere", "baremetal": "metal",
-}
-
 // oneOf reads one of a few words, ignoring case, separators and a plural s.
 func oneOf[T ~string](dst *T, text []byte, words ...T) error {
 	got := strings.NewReplacer("-", "", "_", "", " ", "").Replace(strings.ToLower(string(text)))

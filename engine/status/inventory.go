@@ -15,6 +15,9 @@ type Inventory struct {
 	// address maps to its holder, as in "host pve2".
 	UsedIDs       []int
 	UsedAddresses map[netip.Addr]string
+	// Cloud is what a cloud sells, and Datacenters is a vCenter's tree.
+	Cloud       Cloud
+	Datacenters []Datacenter
 	// Problems holds what would stop a build, such as missing privileges.
 	Problems spec.Problems
 }

@@ -167,6 +167,8 @@ type Resource struct {
 	// Cached marks what only helps to create others, such as an image. Design
 	// lists it only while it is missing and needed, and it is never deleted.
 	Cached bool
+	// Monthly is what it costs, where the platform says.
+	Monthly plan.Money
 	// Kept, on an observed resource, says why destroy leaves it unless asked to purge.
 	Kept string
 	// Erases says that creating it destroys data, as installing on a real disk does.

@@ -21,9 +21,10 @@ import (
 // target is the node being rendered.
 type target struct {
 	platform.Node
-	cluster *platform.Cluster
-	traits  platform.Traits
-	bundle  *secrets.Bundle
+	cluster       *platform.Cluster
+	traits        platform.Traits
+	bundle        *secrets.Bundle
+	manifestFiles manifestFiles
 }
 
 // generated is a patch that we derive from the spec. With no documents, the node does not need it.
@@ -47,6 +48,7 @@ func (t target) generatedPatches() []generated {
 		{"cluster/names", "from the endpoints and certSANs", t.certificateNames()},
 		{"cluster/cni", "from kubernetes.cni", t.cni()},
 		{"cluster/scheduling", "from scheduleOnControlPlanes", t.scheduling()},
+		{"cluster/manifests", "from manifests", t.manifests()},
 		{"node/labels", "from labels and taints", t.labels()},
 		{"node/data-disks", "from dataDisks", t.dataDisks()},
 	}
@@ -192,13 +194,6 @@ func (t target) certificateNames() docs {
 }
 
 func unique(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
-
-func (t target) cni() docs {
-	if t.cluster.Spec.Kubernetes.CNI == spec.Flannel || !t.IsControlPlane() {
-		return nil
-	}
-	return docs{at("cluster.network.cni.name", str("none"))}
-}
 
 // scheduling also drops the label that would keep load balancers off the only nodes there are.
 func (t target) scheduling() docs {

@@ -53,6 +53,7 @@ type Config struct {
 func All(in Input) ([]*Config, spec.Problems) {
 	r := renderer{Input: in, loaded: map[spec.Patch]*patch{}}
 	r.loadUserPatches()
+	r.loadManifests()
 	bases, err := r.bases()
 	if err != nil {
 		r.problems.Refuse("", "", "generate the base config: %v", err)
@@ -92,8 +93,9 @@ func sameCause(p, q spec.Problem) bool {
 
 type renderer struct {
 	Input
-	loaded   map[spec.Patch]*patch
-	problems spec.Problems
+	loaded        map[spec.Patch]*patch
+	manifestFiles manifestFiles
+	problems      spec.Problems
 }
 
 func (r *renderer) bases() (map[spec.Role]config.Provider, error) {
@@ -114,7 +116,7 @@ func (r *renderer) bases() (map[spec.Role]config.Provider, error) {
 }
 
 func (r *renderer) node(n platform.Node, base config.Provider) (*Config, spec.Problems) {
-	t := target{cluster: r.Cluster, Node: n, traits: r.Traits(r.Cluster, n), bundle: r.Bundle}
+	t := target{cluster: r.Cluster, Node: n, traits: r.Traits(r.Cluster, n), bundle: r.Bundle, manifestFiles: r.manifestFiles}
 	c := &Config{Node: n.Name, base: base, scrubber: r.Scrubber}
 	var problems spec.Problems
 	c.patches, problems = r.patchesOf(t)

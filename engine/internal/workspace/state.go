@@ -40,7 +40,8 @@ type State struct {
 	Destroying bool            `yaml:"destroying,omitempty"`
 	Nodes      map[string]Node `yaml:"nodes,omitempty"`
 	// StaleManifests is set while kube-proxy, CoreDNS and Flannel lag behind a Kubernetes upgrade.
-	StaleManifests bool `yaml:"staleManifests,omitempty"`
+	StaleManifests bool             `yaml:"staleManifests,omitempty"`
+	Addons         map[string]Addon `yaml:"addons,omitempty"`
 	// Assigned holds the addresses that the platform chose, by resource.
 	Assigned map[string]netip.Addr `yaml:"assigned,omitempty"`
 
@@ -106,6 +107,7 @@ func (s State) Clone() State {
 	if s.Assigned = maps.Clone(s.Assigned); s.Assigned == nil {
 		s.Assigned = map[string]netip.Addr{}
 	}
+	s.Addons = maps.Clone(s.Addons)
 	s.Nodes = maps.Clone(s.Nodes)
 	if s.Nodes == nil {
 		s.Nodes = map[string]Node{}

@@ -1,0 +1,4 @@
+package status
+
+// Cloud is what a cloud sells.
+type Cloud struct{}

@@ -1,0 +1,4 @@
+package status
+
+// Datacenter is one of a vCenter's.
+type Datacenter struct{ Name string }
