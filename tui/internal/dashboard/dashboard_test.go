@@ -1,0 +1,191 @@
+package dashboard_test
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/talwiz/talwiz/engine"
+	"github.com/talwiz/talwiz/engine/plan"
+	"github.com/talwiz/talwiz/tui/internal/dashboard"
+	"github.com/talwiz/talwiz/tui/internal/screentest"
+)
+
+func TestScreens(t *testing.T) {
+	for name, play := range map[string]func(*rig){
+		"loading":   func(r *rig) { r.see(unasked()) },
+		"healthy":   func(r *rig) { r.seeLoad(2) },
+		"dead-node": func(r *rig) { r.seeLoad(2); r.see(withDeadNode()); r.press("down", "down") },
+		"stale":     func(r *rig) { r.see(healthy(2, 0)) },
+		"50-nodes":  func(r *rig) { r.seeLoad(47); r.press("pgdown", "pgdown") },
+		"long-names": func(r *rig) {
+			c := healthy(2, 60)
+			c.Nodes[3].Name, c.Nodes[3].Address = strings.Repeat("storage-", 7)+"1", "192.168.100.121"
+			r.see(c)
+			r.press("G", "up")
+		},
+		"pending": func(r *rig) {
+			r.with(func() {
+				r.text, r.changes = r.text+"# edited\n", []plan.Change{{Action: plan.Update, Kind: plan.KindConfig, Name: "cp-1", Impact: plan.Live}}
+			})
+			r.seeLoad(2)
+		},
+		"health": func(r *rig) { r.see(withDeadNode()); r.press("h") },
+		"logs": func(r *rig) {
+			r.seeLoad(2)
+			r.press("enter", "G", "up")
+			for i := range 50 {
+				r.lines <- fmt.Sprintf(`{"level":"info","ts":"2026-03-01T11:59:%02dZ","msg":"finished scheduled compaction","revision":%d}`, i, 4000+i)
+			}
+			r.pass(time.Second)
+		},
+	} {
+		var played *rig
+		synctest.Test(t, func(t *testing.T) {
+			played = start(t, newFake())
+			play(played)
+		})
+		screentest.Golden(t, name, played.theme, played.Dashboard)
+	}
+}
+
+func TestKeysAskForActionsAndStopPolling(t *testing.T) {
+	for _, c := range []struct {
+		keys   []string
+		phase  engine.Phase
+		action dashboard.Action
+		node   string
+	}{
+		{[]string{"a"}, engine.Built, dashboard.Add, ""},
+		{[]string{"down", "d"}, engine.Built, dashboard.Remove, "cp-2"},
+		{[]string{"G", "r"}, engine.Built, dashboard.Replace, "worker-2"},
+		{[]string{"/", "w", "enter", "s"}, engine.Built, dashboard.Resize, "worker-1"},
+		{[]string{"p"}, engine.Unfinished, dashboard.Apply, ""},
+		{[]string{"p"}, engine.Destroying, dashboard.Destroy, ""},
+		{[]string{"enter", "q"}, engine.Built, dashboard.Quit, ""},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			f := newFake()
+			f.phase = c.phase
+			r := start(t, f)
+			r.see(healthy(2, 60))
+			r.press(c.keys...)
+			if len(r.requests) != 1 || r.requests[0].Action != c.action || r.requests[0].Node.Name != c.node {
+				t.Fatalf("%v asked for %+v", c.keys, r.requests)
+			}
+			r.frames = 0
+			if r.pass(time.Hour); r.frames > 0 || len(r.running) > 0 {
+				t.Errorf("after %v: %d frames, and still running: %v", c.keys, r.frames, r.running)
+			}
+		})
+	}
+}
+
+func TestTypingAFilterStartsNothing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := start(t, newFake())
+		r.see(withDeadNode())
+		r.press("/", "s", "t", "o", "p")
+		r.shows("> cp-3", "/stop · 1 of 5")
+		r.press("q", "enter", "d", "enter")
+		r.shows("No node matches.")
+		if len(r.requests) > 0 {
+			t.Errorf("it asked for %+v", r.requests)
+		}
+	})
+}
+
+func TestAnActionStartsFromTheFileAsItIsNow(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := start(t, newFake())
+		r.see(healthy(2, 60))
+		good := r.text
+		r.with(func() { r.text += "nmae: x\n" })
+		r.press("a")
+		r.shows("Not started", `unknown key "nmae"`)
+		r.with(func() { r.text = good + "# mine\n" })
+		r.press("a")
+		if len(r.requests) != 1 || !strings.HasSuffix(string(r.requests[0].Spec.Text), "# mine\n") {
+			t.Errorf("it asked for %+v", r.requests)
+		}
+	})
+}
+
+func TestIdleCostsLittle(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := start(t, newFake())
+		r.see(withDeadNode())
+		r.frames = 0
+		r.pass(time.Minute)
+		if r.frames > 12 || r.plans != 1 || r.Chrome().Busy {
+			t.Errorf("an idle minute took %d frames and %d plans; busy: %v", r.frames, r.plans, r.Chrome().Busy)
+		}
+		r.frames = 0
+		for range 1000 {
+			r.snapshots <- healthy(2, 60)
+		}
+		r.pass(time.Second)
+		if r.shows("✓ healthy"); r.frames > 2 {
+			t.Errorf("a burst took %d frames", r.frames)
+		}
+	})
+}
+
+func TestAFailedWatchSaysWhyAndCanBeRetried(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := start(t, newFake())
+		r.fail <- errors.New("secrets.age cannot be opened")
+		r.pass(time.Second)
+		r.shows("cannot watch", "secrets.age cannot be opened", "ctrl+r ask again")
+		r.press("ctrl+r")
+		r.see(healthy(2, 60))
+		r.shows("✓ healthy")
+	})
+}
+
+func TestLogs(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := start(t, newFake())
+		following := func(want ...string) {
+			t.Helper()
+			if got := slices.Sorted(maps.Keys(r.running)); !slices.Equal(got, append(want, "watch")) {
+				t.Fatalf("running: %v, want %v", got, want)
+			}
+		}
+		c := healthy(2, 60)
+		c.Nodes[0].Services[3].Healthy = false
+		r.see(c)
+		r.press("enter")
+		following("cp-1/kubelet")
+		r.press("g")
+		following("cp-1/dmesg")
+
+		for i := range 10000 {
+			r.lines <- fmt.Sprintf("line %d \x1b]0;owned\a\x1b[2Jend", i)
+		}
+		r.pass(time.Second)
+		r.shows("line 9999 end", "of 2000")
+		if frame := r.theme.Frame(r.Dashboard, 80, 24, false); strings.Contains(frame, "owned") || strings.Contains(frame, "[2J") {
+			t.Error("a log's escape sequence reached the terminal")
+		}
+		r.press("/", "line 9000", "enter")
+		r.shows("line 9000 end", "1 of 1")
+		r.press("esc", "esc", "esc")
+		following()
+		r.shows("Nodes")
+	})
+}
+
+func TestCertificatesWarnBeforeTheyExpire(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, c := start(t, newFake()), healthy(2, 60)
+		c.Certificates[1].Expires = screentest.Now().AddDate(0, 0, 9)
+		r.see(c)
+		r.shows("! Certificates    kubeconfig expires in 9 days", "talwiz apply renews")
+	})
+}

@@ -1,0 +1,184 @@
+package dashboard
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/talwiz/talwiz/engine"
+	"github.com/talwiz/talwiz/engine/spec"
+	"github.com/talwiz/talwiz/engine/status"
+	"github.com/talwiz/talwiz/tui/internal/theme"
+)
+
+const day = 24 * time.Hour
+
+// expiryWarning leaves time to act on a certificate.
+const expiryWarning = 30 * day
+
+func (d *Dashboard) title() string {
+	if d.cluster.Name == "" {
+		return "dashboard"
+	}
+	return strings.TrimSuffix(d.cluster.Name+" · "+d.cluster.Platform, " · ")
+}
+
+// asking reports whether the first answers are still on their way.
+func (d *Dashboard) asking() bool {
+	c := d.cluster
+	return d.watchErr == nil && !c.Healthy && !slices.ContainsFunc(c.Checks, troubled) &&
+		(len(c.Checks) == 0 || slices.ContainsFunc(c.Checks, func(c status.Check) bool { return c.State == status.Pending }))
+}
+
+func troubled(c status.Check) bool {
+	return c.State == status.Failed || c.State == status.Warning || c.State == status.Waiting
+}
+
+// age returns how old something is, if that is old enough to mention.
+func (d *Dashboard) age(at time.Time) (string, bool) {
+	age := d.o.Theme.Now().Sub(at)
+	return theme.Elapsed(age), !at.IsZero() && age >= staleAfter
+}
+
+// verdict is the header's word on the whole cluster.
+func (d *Dashboard) verdict() string {
+	t := d.o.Theme
+	switch age, stale := d.age(d.cluster.At); {
+	case d.folder.read && d.folder.phase == engine.NotBuilt:
+		return t.Dim.Render("○ not built")
+	case stale:
+		return t.Warn.Render("! stale: " + age + " old")
+	case d.watchErr != nil:
+		return t.Bad.Render("✗ cannot watch")
+	case d.asking():
+		return t.Spinner() + " checking"
+	case d.cluster.Healthy:
+		return t.Good.Render("✓ healthy")
+	}
+	return t.Bad.Bold(true).Render("✗ not healthy")
+}
+
+// mark never spins: on a running cluster, waiting may last for days.
+func (d *Dashboard) mark(state status.State) string {
+	if state == status.Waiting {
+		state = status.Warning
+	}
+	return d.o.Theme.Mark(state)
+}
+
+// checks lists the engine's checks, then the dashboard's own.
+func (d *Dashboard) checks() []status.Check {
+	var checks []status.Check
+	if d.refusal != nil {
+		checks = append(checks, failure("Not started", d.refusal))
+	}
+	if d.watchErr != nil {
+		checks = append(checks, failure("Watching", d.watchErr))
+	}
+	for _, c := range d.cluster.Checks {
+		if e := d.cluster.Etcd; c.Name == status.CheckEtcd && c.State == status.OK && len(e.Members) > 0 {
+			c.Detail = etcdSummary(e)
+		}
+		checks = append(checks, c)
+	}
+	if len(d.cluster.Certificates) > 0 {
+		checks = append(checks, d.certificate(slices.MinFunc(d.cluster.Certificates, func(a, b status.Certificate) int { return a.Expires.Compare(b.Expires) })))
+	}
+	return append(checks, d.folder.check())
+}
+
+func etcdSummary(e status.Etcd) string {
+	return fmt.Sprintf("%s, %s leads, %s, %s", theme.Count(len(e.Members), "member"), cmp.Or(e.Leader, "none"), e.Size.Rounded(), tolerance(e))
+}
+
+func tolerance(e status.Etcd) string {
+	if e.Tolerates <= 0 {
+		return "can lose none"
+	}
+	return fmt.Sprintf("can lose %d", e.Tolerates)
+}
+
+func (d *Dashboard) certificate(c status.Certificate) status.Check {
+	left := c.Expires.Sub(d.o.Theme.Now())
+	check := status.Check{Name: "Certificates", State: status.OK, Detail: c.Name + " expires in " + theme.Count(int(left/day), "day")}
+	if left < expiryWarning {
+		check.State, check.Hint = status.Warning, "talwiz apply renews the kubeconfig and talosconfig; a CA is rotated with talosctl rotate-ca"
+	}
+	if left < 0 {
+		check.Detail = c.Name + " expired on " + c.Expires.Format(time.DateOnly)
+	}
+	return check
+}
+
+func (f folder) check() status.Check {
+	c := status.Check{Name: spec.FileName, State: status.Warning}
+	switch {
+	case f.err != nil:
+		c = failure(c.Name, f.err)
+		c.State = status.Warning // the cluster may be well all the same
+	case !f.read || f.phase == engine.Built && !f.planned:
+		c.State, c.Detail = status.Pending, "comparing it with the cluster"
+	case f.phase == engine.NotBuilt:
+		c.Detail, c.Hint = "this cluster is not built yet", "press p to preview and build it"
+	case f.phase == engine.Unfinished:
+		c.Detail, c.Hint = "the last run did not finish", "press p to see what is left, and resume"
+	case f.phase == engine.Destroying:
+		c.Detail, c.Hint = "the cluster is half destroyed", "press p to see what is left, and finish"
+	case len(f.changes) > 0:
+		c.Detail, c.Hint = theme.Count(len(f.changes), "change")+" pending", "press p to preview and apply"
+	default:
+		c.State, c.Detail = status.OK, "no changes pending"
+	}
+	return c
+}
+
+func failure(name string, err error) status.Check {
+	if problems, ok := errors.AsType[spec.Problems](err); ok && len(problems) > 0 {
+		return status.Check{Name: name, State: status.Failed, Detail: problems[0].String(), Hint: problems[0].Hint}
+	}
+	return status.Check{Name: name, State: status.Failed, Detail: err.Error(), Hint: theme.Hint(err)}
+}
+
+// checkLines draws a check. One that is well takes a line; one that is not says
+// in full why, and what to do.
+func (d *Dashboard) checkLines(c status.Check, width int, whole bool) []string {
+	const nameWidth = len(status.CheckKubernetes) + 2
+	t, name := d.o.Theme, d.mark(c.State)+" "+theme.Fit(theme.Clean(c.Name), nameWidth)
+	if !troubled(c) && !whole {
+		return []string{name + t.Dim.Render(theme.Clean(c.Detail))}
+	}
+	lines := theme.Hang(name, theme.Wrap(c.Detail, width-nameWidth-2))
+	if c.Hint != "" && c.State != status.OK {
+		lines = append(lines, theme.Hang("  "+t.Accent.Render("hint:")+" ", theme.Wrap(c.Hint, width-8))...)
+	}
+	return lines
+}
+
+// healthLines lists the checks in order. If they do not fit, those that are not
+// well come first and the others shrink to their names.
+func (d *Dashboard) healthLines(width, room int) []string {
+	checks := d.checks()
+	var all, trouble, rest []string
+	for _, c := range checks {
+		lines := d.checkLines(c, width, false)
+		all = append(all, lines...)
+		short, end := d.mark(c.State)+" "+theme.Clean(c.Name), len(rest)-1
+		switch {
+		case troubled(c):
+			trouble = append(trouble, lines...)
+		case end >= 0 && ansi.StringWidth(rest[end]+"  "+short) <= width:
+			rest[end] += "  " + short
+		default:
+			rest = append(rest, short)
+		}
+	}
+	if len(all) <= room {
+		return all
+	}
+	return append(trouble, rest...)
+}

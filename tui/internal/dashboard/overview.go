@@ -1,0 +1,61 @@
+package dashboard
+
+import (
+	"slices"
+
+	"github.com/talwiz/talwiz/tui/internal/theme"
+)
+
+// View implements theme.Screen.
+func (d *Dashboard) View(width, height int) []string {
+	switch {
+	case d.node != nil:
+		return d.viewNode(width, height)
+	case d.report != nil:
+		return d.report.View(d.o.Theme, theme.Pane{Title: "Health in full", Width: width, Height: height, Focused: true}, d.reportLines(width-4))
+	case width >= theme.Wide && height >= tall:
+		return d.roomy(width, height)
+	}
+	return d.compact(width, height)
+}
+
+const (
+	// tableFrame is the border and the heading around the nodes' rows.
+	tableFrame = 3
+	// fewestRows is how many nodes stay in view however much is wrong.
+	fewestRows = 3
+	// detailHeight is that of the panes below the table on a terminal that is tall.
+	detailHeight = 19
+	tall         = detailHeight + tableFrame + 2*fewestRows
+)
+
+// compact stacks the nodes, a summary of the selected one, and the checks.
+func (d *Dashboard) compact(width, height int) []string {
+	var summary []string
+	if n, ok := d.current(); ok {
+		summary = d.summaryPane(n, width)
+	}
+	rows, room := len(d.cluster.Nodes), height-len(summary)-tableFrame-2
+	lines := d.healthLines(width-4, room-rows)
+	health := d.healthPane(lines, width, min(len(lines), room-min(rows, fewestRows))+2)
+	return slices.Concat(d.tablePane(width, height-len(summary)-len(health)), summary, health)
+}
+
+// roomy puts the checks and etcd beside the selected node, under the table.
+func (d *Dashboard) roomy(width, height int) []string {
+	left := width * 3 / 5
+	below := max(detailHeight, min(height-tableFrame-len(d.cluster.Nodes), detailHeight+len(d.healthLines(left-4, height))-len(d.checks())))
+	etcd := d.etcdLines()
+	etcdPane := d.o.Theme.Pane(theme.Pane{Title: "etcd", Width: left, Height: min(len(etcd), 7) + 2}, etcd)
+	room := below - len(etcdPane)
+	cluster := append(d.healthPane(d.healthLines(left-4, room-2), left, room), etcdPane...)
+	return append(d.tablePane(width, height-below), theme.Beside(cluster, d.detailPane(width-left, below))...)
+}
+
+func (d *Dashboard) healthPane(lines []string, width, height int) []string {
+	pane := theme.Pane{Title: "Health", Note: theme.Clean(d.cluster.Endpoint), Width: width, Height: height}
+	if len(lines) > height-2 {
+		pane.Note = "h shows the rest"
+	}
+	return d.o.Theme.Pane(pane, lines)
+}

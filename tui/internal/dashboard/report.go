@@ -1,0 +1,79 @@
+package dashboard
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"github.com/talwiz/talwiz/engine/plan"
+	"github.com/talwiz/talwiz/engine/status"
+	"github.com/talwiz/talwiz/tui/internal/theme"
+)
+
+func (d *Dashboard) openReport() tea.Cmd {
+	d.report = &theme.Pager{}
+	return nil
+}
+
+// reportLines says all that is known of the cluster as a whole, cutting nothing.
+func (d *Dashboard) reportLines(width int) []string {
+	t := d.o.Theme
+	var lines []string
+	section := func(title string, body []string) {
+		if len(body) > 0 {
+			lines = slices.Concat(lines, []string{"", t.Bold.Render(title)}, body)
+		}
+	}
+	for _, c := range d.checks() {
+		lines = append(lines, d.checkLines(c, width, true)...)
+	}
+	var problems, changes []string
+	for _, n := range d.cluster.Nodes {
+		if n.Problem != "" {
+			problems = append(problems, t.Problem(problemState(n), n.Name+": "+n.Problem, "", width)...)
+		}
+	}
+	for _, c := range d.folder.changes {
+		text := fmt.Sprintf("%s %s %s", c.Action, c.Kind, c.Name)
+		if c.Impact != plan.None {
+			text += " [" + string(c.Impact) + "]"
+		}
+		changes = append(changes, theme.Hang("• ", theme.Wrap(words(": ", text, c.Summary), width-2))...)
+	}
+	var certificates [][]string
+	for _, c := range d.cluster.Certificates {
+		certificates = append(certificates, []string{d.mark(d.certificate(c).State) + " " + theme.Clean(c.Name), t.Dim.Render("until " + c.Expires.Format(time.DateOnly))})
+	}
+	section("Nodes", problems)
+	section("Pending changes", changes)
+	section("etcd", d.etcdLines())
+	section("Certificates", theme.Columns(certificates, 40))
+	return lines
+}
+
+func (d *Dashboard) etcdLines() []string {
+	t, e := d.o.Theme, d.cluster.Etcd
+	if len(e.Members) == 0 {
+		return []string{t.Dim.Render("no answer yet")}
+	}
+	var rows [][]string
+	for _, m := range e.Members {
+		state, part := status.OK, "follower"
+		switch {
+		case !m.Healthy:
+			state, part = status.Failed, "not healthy"
+		case m.Learner:
+			state, part = status.Warning, "learner"
+		case m.Name == e.Leader:
+			part = "leader"
+		}
+		rows = append(rows, []string{d.mark(state) + " " + theme.Clean(m.Name), part, t.Dim.Render(theme.Clean(m.ID))})
+	}
+	margin := t.Plain
+	if e.Tolerates <= 0 && len(e.Members) > 1 {
+		margin = t.Warn
+	}
+	return append([]string{e.Size.Rounded() + " · " + margin.Render(tolerance(e)+" of "+theme.Count(len(e.Members), "member"))}, theme.Columns(rows, 28)...)
+}

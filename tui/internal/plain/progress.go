@@ -1,0 +1,54 @@
+package plain
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/talwiz/talwiz/engine/plan"
+	"github.com/talwiz/talwiz/engine/status"
+)
+
+// Progress returns a reporter that writes one line for each change of state,
+// timed from the first event.
+func (p Printer) Progress(nodes []plan.Node) func(status.Event) {
+	width := len("cluster")
+	for _, n := range nodes {
+		width = max(width, len(n.Name))
+	}
+	var start time.Time
+	last := map[[2]string]string{}
+	write := func(at time.Time, who, what string, state status.State, detail string) {
+		text := what
+		if detail != "" {
+			text += ": " + detail
+		}
+		key := [2]string{who, what}
+		if state == status.Pending || last[key] == symbol(state)+text {
+			return
+		}
+		last[key] = symbol(state) + text
+		seconds := int(at.Sub(start).Seconds())
+		p.hang(fmt.Sprintf("%02d:%02d %s %s ", seconds/60, seconds%60, pad(who, width), symbol(state)), text)
+	}
+	return func(e status.Event) {
+		if start.IsZero() {
+			start = e.Time
+		}
+		if e.Health == nil {
+			write(e.Time, cmp.Or(e.Node, "cluster"), e.Step, e.State, e.Message)
+			return
+		}
+		for _, c := range e.Health.Checks {
+			write(e.Time, "health", c.Name, c.State, c.Detail)
+		}
+	}
+}
+
+// EventJSON writes an event on one line.
+func (p Printer) EventJSON(e status.Event) {
+	encoder := json.NewEncoder(p.W)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(e) // as in Linef
+}

@@ -1,0 +1,117 @@
+package plain
+
+import (
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/talwiz/talwiz/engine"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+// Place is where the user stands, so that paths are short and commands work as printed.
+type Place struct {
+	// Dir is the cluster's folder. All three are absolute.
+	Dir, WorkDir, Home string
+}
+
+// Command gives a talwiz command that acts on this cluster.
+func (at Place) Command(args string) string {
+	if at.Dir == at.WorkDir {
+		return "talwiz " + args
+	}
+	return strings.TrimSpace("talwiz -C " + at.Path(at.Dir) + " " + args)
+}
+
+// Path gives a file's name as a shell word, from the working or home folder if it lies there.
+func (at Place) Path(path string) string {
+	if rest, ok := below(at.WorkDir, path); ok {
+		return Quote(rest)
+	}
+	if rest, ok := below(at.Home, path); ok {
+		return "~/" + Quote(rest)
+	}
+	return Quote(path)
+}
+
+// absolute is Path for a variable, which must survive a change of folder.
+func (at Place) absolute(path string) string {
+	if rest, ok := below(at.WorkDir, path); ok {
+		return `"$PWD"/` + Quote(rest)
+	}
+	return Quote(path)
+}
+
+func below(dir, path string) (string, bool) {
+	rest, err := filepath.Rel(dir, path)
+	return rest, dir != "" && err == nil && filepath.IsLocal(rest)
+}
+
+var shellWord = regexp.MustCompile(`^[A-Za-z0-9_@%+=:,./-]+$`)
+
+// Quote makes text one word of a POSIX shell.
+func Quote(s string) string {
+	if shellWord.MatchString(s) {
+		return s
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}
+
+// Headline says in a sentence how a finished run left the cluster.
+func Headline(r *engine.Result) string {
+	switch {
+	case r.Destroyed && r.Changes == 0:
+		return "nothing of " + r.Cluster + " is left to destroy"
+	case r.Destroyed:
+		return r.Cluster + " is destroyed, " + duration(r.Elapsed)
+	case r.Changes == 0:
+		return r.Cluster + " is up to date"
+	}
+	var roles []spec.Role
+	for _, n := range r.Health.Nodes {
+		roles = append(roles, n.Role)
+	}
+	return r.Cluster + " is ready: " + Size(roles) + ", " + duration(r.Elapsed)
+}
+
+// Receipt writes what stays in the scrollback after a run that finished.
+func (p Printer) Receipt(r *engine.Result, at Place) {
+	p.Linef("✓ %s", Headline(r))
+	var rows [][]string
+	add := func(present bool, title, text string) {
+		if present {
+			rows = append(rows, []string{title, text})
+		}
+	}
+	var files []string
+	for _, path := range []string{r.Spec, r.Kubeconfig, r.Talosconfig} {
+		if path != "" {
+			files = append(files, at.Path(path))
+		}
+	}
+	add(!r.Destroyed && r.Health.Endpoint != "", "API", api(r.Health))
+	add(!r.Destroyed && r.Kubeconfig != "", "Use it", "export KUBECONFIG="+at.absolute(r.Kubeconfig)+" && kubectl get nodes")
+	add(!r.Destroyed, "Watch it", strings.TrimSpace(at.Command("")))
+	add(!r.Destroyed, "Add a node", at.Command("node add"))
+	add(!r.Destroyed && files != nil, "Files", strings.Join(files, ", "))
+	add(r.Destroyed, "Kept", "cluster.yaml and secrets.age")
+	add(r.Destroyed, "Build again", at.Command("apply"))
+	add(r.Log != "", "Log", at.Path(r.Log))
+	Printer{W: p.W}.Table("  ", rows) // a wrapped command could not be pasted
+	for _, note := range r.Notes {
+		p.hang("  ! ", note)
+	}
+	if r.KeyFile != "" && !r.Destroyed {
+		p.hang("  ", "Back up "+at.Path(r.KeyFile)+": secrets.age cannot be opened without it.")
+	}
+}
+
+// Unfinished writes how to go on after a run that failed or was stopped.
+func (p Printer) Unfinished(r *engine.Result, at Place, resume string) {
+	rows := [][]string{{"Resume", at.Command(resume)}}
+	if r != nil && r.Log != "" {
+		rows = append(rows, []string{"Log", at.Path(r.Log)})
+	}
+	p.Linef("Nothing was rolled back.")
+	Printer{W: p.W}.Table("  ", rows)
+}
