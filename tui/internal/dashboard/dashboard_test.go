@@ -169,7 +169,12 @@ func TestLogs(t *testing.T) {
 			r.lines <- fmt.Sprintf("line %d \x1b]0;owned\a\x1b[2Jend", i)
 		}
 		r.pass(time.Second)
-		r.shows("line 9999 end", "of 2000")
+		r.press("enter", "g")
+		if r.shows("1–16 of"); strings.Contains(screentest.Text(r.theme, r.Dashboard), "line 0 end") {
+			t.Error("the log is not capped")
+		}
+		r.press("G")
+		r.shows("line 9999 end")
 		if frame := r.theme.Frame(r.Dashboard, 80, 24, false); strings.Contains(frame, "owned") || strings.Contains(frame, "[2J") {
 			t.Error("a log's escape sequence reached the terminal")
 		}

@@ -73,9 +73,9 @@ func services(n status.Node) string {
 	case len(n.Services) == 0 || !n.Reachable:
 		return ""
 	case unwell == nil:
-		return theme.Count(len(n.Services), "service") + " healthy"
+		return fmt.Sprintf("all %d healthy", len(n.Services))
 	}
-	return strings.Join(unwell, ", ") + " not healthy"
+	return strings.Join(unwell, ", ") + " failing"
 }
 
 // summaryPane tells of a node in two lines.
@@ -84,13 +84,13 @@ func (d *Dashboard) summaryPane(n status.Node, width int) []string {
 	machine, talos, kubernetes := d.layers(n)
 	lines := []string{
 		words(" · ", labelled("VM", machine), labelled("Talos", talos), labelled("Kubernetes", kubernetes)),
-		t.Dim.Render(words(" · ", labelled("memory", usage(n.MemoryUsed, n.MemoryTotal)), labelled("disk", usage(n.DiskUsed, n.DiskTotal)), services(n))),
+		t.Dim.Render(words(" · ", labelled("memory", usage(n.MemoryUsed, n.MemoryTotal)), labelled("disk", usage(n.DiskUsed, n.DiskTotal)), labelled("services", services(n)))),
 	}
 	switch state, _ := plain.NodeState(n); {
 	case n.Problem != "":
 		lines[1] = d.mark(problemState(n)) + " " + theme.Clean(n.Problem)
 	case state == status.Pending:
-		lines[1] = t.Dim.Render("waiting for its first answer")
+		lines = slices.DeleteFunc([]string{lines[0], t.Dim.Render("Waiting for its first answer.")}, func(s string) bool { return s == "" })
 	}
 	return t.Pane(theme.Pane{Title: n.Name, Note: d.freshness(n), Width: width, Height: 4}, lines)
 }

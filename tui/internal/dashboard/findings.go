@@ -160,25 +160,31 @@ func (d *Dashboard) checkLines(c status.Check, width int, whole bool) []string {
 }
 
 // healthLines lists the checks in order. If they do not fit, those that are not
-// well come first and the others shrink to their names.
+// well come first, and the last of the others shrink to their names.
 func (d *Dashboard) healthLines(width, room int) []string {
-	checks := d.checks()
-	var all, trouble, rest []string
-	for _, c := range checks {
+	var all, trouble, well, names []string
+	for _, c := range d.checks() {
 		lines := d.checkLines(c, width, false)
-		all = append(all, lines...)
-		short, end := d.mark(c.State)+" "+theme.Clean(c.Name), len(rest)-1
-		switch {
-		case troubled(c):
+		if all = append(all, lines...); troubled(c) {
 			trouble = append(trouble, lines...)
-		case end >= 0 && ansi.StringWidth(rest[end]+"  "+short) <= width:
-			rest[end] += "  " + short
-		default:
-			rest = append(rest, short)
+		} else {
+			well, names = append(well, lines...), append(names, d.mark(c.State)+" "+theme.Clean(c.Name))
 		}
 	}
-	if len(all) <= room {
-		return all
+	for whole := len(well) - 1; len(all) > room && whole >= 0; whole-- {
+		all = slices.Concat(trouble, well[:whole], flow(names[whole:], width))
 	}
-	return append(trouble, rest...)
+	return all
+}
+
+// flow puts as many items on each line as fit.
+func flow(items []string, width int) (lines []string) {
+	for _, item := range items {
+		if end := len(lines) - 1; end >= 0 && ansi.StringWidth(lines[end]+"  "+item) <= width {
+			lines[end] += "  " + item
+		} else {
+			lines = append(lines, item)
+		}
+	}
+	return lines
 }

@@ -41,15 +41,18 @@ func (d *Dashboard) compact(width, height int) []string {
 	return slices.Concat(d.tablePane(width, height-len(summary)-len(health)), summary, health)
 }
 
-// roomy puts the checks and etcd beside the selected node, under the table.
+// roomy puts the checks, etcd and the certificates beside the selected node, under the table.
 func (d *Dashboard) roomy(width, height int) []string {
-	left := width * 3 / 5
-	below := max(detailHeight, min(height-tableFrame-len(d.cluster.Nodes), detailHeight+len(d.healthLines(left-4, height))-len(d.checks())))
-	etcd := d.etcdLines()
-	etcdPane := d.o.Theme.Pane(theme.Pane{Title: "etcd", Width: left, Height: min(len(etcd), 7) + 2}, etcd)
-	room := below - len(etcdPane)
-	cluster := append(d.healthPane(d.healthLines(left-4, room-2), left, room), etcdPane...)
-	return append(d.tablePane(width, height-below), theme.Beside(cluster, d.detailPane(width-left, below))...)
+	t, left := d.o.Theme, width*3/5
+	below := max(detailHeight, min(height-tableFrame-len(d.cluster.Nodes)-1, detailHeight+8))
+	etcd, certificates := d.etcdLines(), d.certificateLines()
+	panes := t.Pane(theme.Pane{Title: "etcd", Width: left, Height: min(len(etcd), 8) + 2}, etcd)
+	if len(certificates) > 0 && len(d.healthLines(left-4, height))+len(panes)+len(certificates)+4 <= below {
+		panes = append(panes, t.Pane(theme.Pane{Title: "Certificates", Width: left, Height: len(certificates) + 2}, certificates)...)
+	}
+	room := below - len(panes)
+	panes = append(d.healthPane(d.healthLines(left-4, room-2), left, room), panes...)
+	return append(d.tablePane(width, height-below), theme.Beside(panes, d.detailPane(width-left, below))...)
 }
 
 func (d *Dashboard) healthPane(lines []string, width, height int) []string {

@@ -42,14 +42,10 @@ func (d *Dashboard) reportLines(width int) []string {
 		}
 		changes = append(changes, theme.Hang("• ", theme.Wrap(words(": ", text, c.Summary), width-2))...)
 	}
-	var certificates [][]string
-	for _, c := range d.cluster.Certificates {
-		certificates = append(certificates, []string{d.mark(d.certificate(c).State) + " " + theme.Clean(c.Name), t.Dim.Render("until " + c.Expires.Format(time.DateOnly))})
-	}
 	section("Nodes", problems)
 	section("Pending changes", changes)
 	section("etcd", d.etcdLines())
-	section("Certificates", theme.Columns(certificates, 40))
+	section("Certificates", d.certificateLines())
 	return lines
 }
 
@@ -75,5 +71,13 @@ func (d *Dashboard) etcdLines() []string {
 	if e.Tolerates <= 0 && len(e.Members) > 1 {
 		margin = t.Warn
 	}
-	return append([]string{e.Size.Rounded() + " · " + margin.Render(tolerance(e)+" of "+theme.Count(len(e.Members), "member"))}, theme.Columns(rows, 28)...)
+	return append([]string{theme.Count(len(e.Members), "member") + " · " + e.Size.Rounded() + " · " + margin.Render(tolerance(e))}, theme.Columns(rows, 28)...)
+}
+
+func (d *Dashboard) certificateLines() []string {
+	var rows [][]string
+	for _, c := range d.cluster.Certificates {
+		rows = append(rows, []string{d.mark(d.certificate(c).State) + " " + theme.Clean(c.Name), d.o.Theme.Dim.Render("until " + c.Expires.Format(time.DateOnly))})
+	}
+	return theme.Columns(rows, 40)
 }

@@ -1,7 +1,6 @@
 package guide
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/talwiz/talwiz/engine/spec"
@@ -12,11 +11,11 @@ import (
 // Remove explains what removing a node does, and takes it out of the spec.
 func Remove(o Options, node spec.Member) theme.Screen {
 	r := newRetirement(o, node)
-	after := "It leaves cluster.yaml."
+	after := []string{"It leaves cluster.yaml."}
 	if n := controlPlanes(&o.Spec.Cluster) - 1; node.IsControlPlane() && n > 0 {
-		after += " The remaining " + survival(n)
+		after = append(after, survival(n))
 	}
-	page := func() form.Page { return r.page("Remove "+node.Name+" from "+o.Spec.Cluster.Name, after) }
+	page := func() form.Page { return r.page("Remove "+node.Name+" from "+o.Spec.Cluster.Name, after...) }
 	return o.screen("remove "+node.Name, page, func() (Change, error) {
 		f, err := o.Spec.RemoveNode(node.Name)
 		if err != nil {
@@ -58,7 +57,7 @@ func newRetirement(o Options, node spec.Member) *retirement {
 	return &retirement{o, node, respectBudgets}
 }
 
-func (r *retirement) page(title, after string) form.Page {
+func (r *retirement) page(title string, after ...string) form.Page {
 	steps := []string{"Its pods move to other nodes. A dead node skips this."}
 	if r.node.IsControlPlane() {
 		steps = []string{"Quorum is checked, and a snapshot of etcd is saved.", steps[0], "It leaves etcd."}
@@ -67,10 +66,10 @@ func (r *retirement) page(title, after string) form.Page {
 	for _, disk := range r.node.DataDisks {
 		disks = append(disks, disk.Name+" "+disk.Size.Rounded())
 	}
-	steps = append(steps, "The machine is deleted with its disks: "+strings.Join(disks, ", ")+".", after)
+	steps = append(steps, "The machine is deleted with its disks: "+strings.Join(disks, ", ")+".")
 	intro := "\n"
-	for i, step := range steps {
-		intro += fmt.Sprintf("%d. %s\n", i+1, step)
+	for _, step := range append(steps, after...) {
+		intro += "• " + step + "\n"
 	}
 	return form.Page{
 		Title: title,
