@@ -1,0 +1,64 @@
+package plain_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/talwiz/talwiz/engine/plan"
+	"github.com/talwiz/talwiz/engine/status"
+	"github.com/talwiz/talwiz/tui/internal/plain"
+)
+
+func printed(width int, write func(plain.Printer)) string {
+	var out strings.Builder
+	write(plain.Printer{W: &out, Width: width})
+	return out.String()
+}
+
+func TestRemoteTextCannotDriveTheTerminal(t *testing.T) {
+	const text = "a\x1b]0;title\a\x1b[2J\r\u202e\u009bb"
+	got := printed(80, func(p plain.Printer) {
+		p.Error(text, text)
+		p.Status(status.Cluster{Name: text, Nodes: []status.Node{{Name: text, Problem: text}}, Checks: []status.Check{{Name: text, Detail: text}}})
+		p.Plan(&plan.Plan{Changes: []plan.Change{{Name: text, Diff: text, Fields: []plan.FieldChange{{To: text}}}}})
+	})
+	if strings.ContainsAny(got, "\x1b\a\r\u202e\u009b") || !strings.HasPrefix(got, "error: ab") {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestSentencesWrapButCommandsDoNot(t *testing.T) {
+	got := printed(24, func(p plain.Printer) {
+		p.Error("worker-1 and worker-2 are down", "run:\npveum user add talos@pve --enable 1")
+	})
+	want := "error: worker-1 and\n       worker-2 are down\n hint: run:\n       pveum user add talos@pve --enable 1\n"
+	if got != want {
+		t.Errorf("got\n%swant\n%s", got, want)
+	}
+}
+
+func TestCommandsCanBePasted(t *testing.T) {
+	for dir, want := range map[string]string{
+		"/home/me/work":        "talwiz apply",
+		"/home/me/work/lab":    "talwiz -C lab apply",
+		"/home/me/my lab":      "talwiz -C ~/'my lab' apply",
+		"/srv/it's $(a) place": `talwiz -C '/srv/it'\''s $(a) place' apply`,
+	} {
+		if got := (plain.Place{Dir: dir, WorkDir: "/home/me/work", Home: "/home/me"}).Command("apply"); got != want {
+			t.Errorf("in %s: got %s, want %s", dir, got, want)
+		}
+	}
+}
+
+func TestProgressPrintsEachChangeOnce(t *testing.T) {
+	got := printed(0, func(p plain.Printer) {
+		report, start := p.Progress(nil), time.Unix(1000, 0)
+		for i, state := range []status.State{status.Pending, status.Waiting, status.Waiting, status.OK} {
+			report(status.Event{Time: start.Add(time.Duration(i) * 25 * time.Second), Node: "cp-1", Step: "boot", State: state})
+		}
+	})
+	if want := "00:25 cp-1    … boot\n01:15 cp-1    ✓ boot\n"; got != want {
+		t.Errorf("got\n%swant\n%s", got, want)
+	}
+}
