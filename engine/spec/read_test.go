@@ -117,6 +117,7 @@ func sameAsHA() map[string]string {
 		"trailing blanks":        strings.ReplaceAll(haText, "\n", " \t\n"),
 		"tabs on empty lines":    haWith("talos:\n", "talos:\n\t\n\t# the OS\n"),
 		"from a web page":        strings.ReplaceAll(haText, "  ", "\u00a0 "),
+		"Markdown fence":         "```yaml\n" + haText + "```\n",
 		"no-break space":         haWith("name: homelab", "name:\u00a0homelab"),
 		"typographic quotes":     haWith("name: homelab", "name: “homelab”\u200b"),
 		"anchors and merge keys": haWith("pools:", "x-big: &big {cpu: 4, memory: 1GiB}\npools:", "    cpu: 4\n", "    <<: *big\n", "gateway: ", "gateway: &r ", "[192.0.2.1]", "[*r]"),

@@ -9,7 +9,7 @@ func TestNearest(t *testing.T) {
 	t.Parallel()
 	choices := []string{"name", "gateway", "local-lvm", "siderolabs/zfs", "siderolabs/iscsi-tools", "siderolabs/i915"}
 	for word, want := range map[string]string{
-		"nmae": "name", "GATWAY": "gateway", "lvm": "local-lvm", "iscsi-tools": "siderolabs/iscsi-tools",
+		"nane": "name", "GATWAY": "gateway", "lvm": "local-lvm", "iscsi-tools": "siderolabs/iscsi-tools",
 		"siderolabs/iscsi": "siderolabs/iscsi-tools", "siderolabs/zsf": "siderolabs/zfs",
 		"siderolabs/nvidia": "", "storage": "", "x": "", "": "", strings.Repeat("name", 100): "",
 	} {

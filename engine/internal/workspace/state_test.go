@@ -31,7 +31,7 @@ func TestStateSurvivesSavingAndGit(t *testing.T) {
 	}
 	for _, lineEnd := range []string{"\n", "\r\n"} {
 		must(t, f.Write(StateFile, bytes.ReplaceAll(someState().Encode(), []byte("\n"), []byte(lineEnd))))
-		if got, err := f.State(); !reflect.DeepEqual(got, someState()) {
+		if got, err := f.State(); !reflect.DeepEqual(got, someState().Clone()) {
 			t.Errorf("got %+v, %v", got, err)
 		}
 	}

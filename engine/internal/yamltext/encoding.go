@@ -66,6 +66,18 @@ func respace(text []byte) []byte {
 	return text
 }
 
+// unfence turns the Markdown fences around a pasted text into comments.
+func unfence(text []byte) []byte {
+	const fence = "```"
+	if body := bytes.TrimSpace(text); !bytes.HasPrefix(body, []byte(fence)) || !bytes.HasSuffix(body, []byte("\n"+fence)) {
+		return text
+	}
+	text = bytes.Clone(text)
+	text[bytes.Index(text, []byte(fence))] = '#'
+	text[bytes.LastIndex(text, []byte(fence))] = '#'
+	return text
+}
+
 // untab turns tabs into spaces on the lines that hold no value.
 func untab(text []byte) []byte {
 	out := make([]byte, 0, len(text))

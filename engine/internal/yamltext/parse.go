@@ -37,7 +37,7 @@ func Parse(text []byte) ([]*yaml.Node, error) {
 	if len(text) > MaxBytes {
 		return nil, &Error{Message: "the file is larger than 4 MiB", Hint: "split it up"}
 	}
-	text = respace(Clean(text))
+	text = unfence(respace(Clean(text)))
 	if err := screen(text); err != nil {
 		return nil, err
 	}
