@@ -1,0 +1,195 @@
+package wizard_test
+
+import (
+	"context"
+	"errors"
+	"net/netip"
+	"strings"
+	"testing"
+	"time"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"github.com/talwiz/talwiz/engine"
+	"github.com/talwiz/talwiz/engine/spec"
+	"github.com/talwiz/talwiz/engine/status"
+	"github.com/talwiz/talwiz/tui/internal/form"
+	"github.com/talwiz/talwiz/tui/internal/job"
+	"github.com/talwiz/talwiz/tui/internal/screentest"
+	"github.com/talwiz/talwiz/tui/internal/theme"
+	"github.com/talwiz/talwiz/tui/internal/wizard"
+)
+
+const tokenVariable = "PROXMOX_VE_API_TOKEN"
+
+var fingerprint = strings.Repeat("AB:", 31) + "CD"
+
+// fake answers as three Proxmox hosts and the Image Factory would.
+type fake struct {
+	env                 map[string]string
+	inventory           status.Inventory
+	answering           map[netip.Addr]bool
+	selfSigned, offline bool
+
+	token string
+	saved bool
+	// sent counts the connections that got as far as sending the token.
+	sent int
+}
+
+func ip(s string) netip.Addr { return netip.MustParseAddr(s) }
+
+func newFake() *fake {
+	f := &fake{env: map[string]string{"PROXMOX_VE_ENDPOINT": "192.0.2.2", tokenVariable: "good"}, answering: map[netip.Addr]bool{}}
+	f.inventory = status.Inventory{Version: "Proxmox VE 9.0.3", UsedIDs: []int{100}, UsedAddresses: map[netip.Addr]string{ip("192.0.2.2"): "host pve1"}}
+	for i, name := range []string{"pve1", "pve2", "pve3"} {
+		f.inventory.Hosts = append(f.inventory.Hosts, status.Host{
+			Name: name, Online: true, CPUs: 16, Memory: 64 * spec.GiB, MemoryFree: spec.Size(50+i) * spec.GiB,
+			Nameservers: []netip.Addr{ip("100.100.100.100"), ip("192.0.2.1")},
+			Storages: []status.Storage{
+				{Name: "nas", Type: "nfs", Shared: true, Disks: true, Images: true, Free: 4 * spec.TiB},
+				{Name: "local", Type: "dir", Images: true, Free: 80 * spec.GiB},
+				{Name: "local-lvm", Type: "lvmthin", Disks: true, Free: 800 * spec.GiB},
+				{Name: "only-on-" + name, Type: "zfspool", Disks: true, Free: 100 * spec.GiB},
+			},
+			Networks: []status.Network{
+				{Name: "vmbr1", Comment: "storage"},
+				{Name: "vmbr0", Subnet: netip.MustParsePrefix("192.0.2.0/24"), Gateway: ip("192.0.2.1"), MTU: 1500},
+			},
+		})
+	}
+	return f
+}
+
+func (f *fake) HasCredential(variable string) bool { return f.env[variable] != "" || f.token != "" }
+
+func (f *fake) SetCredential(_, value string, save bool) { f.token, f.saved = value, save }
+
+func (f *fake) Discover(_ context.Context, c spec.Cluster) (*status.Inventory, error) {
+	if f.selfSigned && string(c.Proxmox.Fingerprint) != fingerprint {
+		return nil, &engine.UntrustedError{
+			Host: "192.0.2.2", Subject: "pve1.example", Issuer: "Proxmox Virtual Environment", Fingerprint: fingerprint,
+			Expires: screentest.Now().Add(400 * 24 * time.Hour), Changed: c.Proxmox.Fingerprint != "",
+		}
+	}
+	if f.sent++; f.token != "good" && (f.token != "" || f.env[tokenVariable] != "good") {
+		return nil, form.Refusal{Message: "Proxmox refused the token", Fix: "check its name and secret, and that it has not expired"}
+	}
+	return &f.inventory, nil
+}
+
+func (f *fake) TalosVersions(context.Context, spec.Cluster) ([]spec.Version, error) {
+	if f.offline {
+		return []spec.Version{"v1.12.6"}, errors.New("no route to the factory")
+	}
+	return []spec.Version{"v1.12.6", "v1.11.5"}, nil
+}
+
+func (f *fake) Extensions(context.Context, spec.Cluster, spec.Version) ([]status.Extension, error) {
+	if f.offline {
+		return nil, errors.New("no route to the factory")
+	}
+	return []status.Extension{
+		{Name: "siderolabs/i915", Description: "Intel GPU microcode and kernel modules, which integrated graphics need for transcoding."},
+		{Name: "siderolabs/iscsi-tools", Description: "iSCSI tools.\n"},
+		{Name: "siderolabs/util-linux-tools", Description: "fstrim and others."},
+	}, nil
+}
+
+func (f *fake) InUse(_ context.Context, addrs ...netip.Addr) map[netip.Addr]bool {
+	used := map[netip.Addr]bool{}
+	for _, a := range addrs {
+		used[a] = f.answering[a]
+	}
+	return used
+}
+
+func (f *fake) flow(draft *spec.Cluster) *wizard.Flow {
+	return wizard.NewFlow(wizard.Options{
+		Engine: f, Draft: draft, Getenv: func(name string) string { return f.env[name] },
+		Platforms: []engine.Platform{{
+			Name: spec.OnProxmox, Title: "Proxmox VE", Summary: "virtual machines on your own hosts", URLVariable: "PROXMOX_VE_ENDPOINT",
+			Credentials: []engine.Credential{{Variable: tokenVariable, Title: "API token", Example: "user@realm!name=uuid", Secret: true}},
+			Setup: `pveum role add Talwiz --privs "VM.Allocate VM.Audit VM.PowerMgmt VM.Config.CPU VM.Config.Disk Datastore.Audit SDN.Use"` +
+				"\npveum user token add talwiz@pve talwiz --privsep 0 # prints the secret once, so keep it somewhere safe\n",
+		}},
+		KubernetesVersions: func(talos spec.Version) []spec.Version {
+			if talos == "v1.11.5" {
+				return []spec.Version{"v1.34.1", "v1.33.6"}
+			}
+			return []spec.Version{"v1.35.2", "v1.34.1"}
+		},
+	})
+}
+
+// user is a person at the wizard.
+type user struct {
+	t      *testing.T
+	theme  *theme.Theme
+	flow   *wizard.Flow
+	screen *wizard.Screen
+	file   *spec.File
+}
+
+func start(t *testing.T, f *fake, draft *spec.Cluster) *user {
+	u, jobs := &user{t: t, theme: screentest.Theme(), flow: f.flow(draft)}, job.NewGroup(t.Context())
+	t.Cleanup(jobs.Wait)
+	u.screen = wizard.New(u.theme, jobs, u.flow, func(f *spec.File) tea.Cmd { u.file = f; return nil }, func() tea.Cmd { return nil })
+	return u
+}
+
+func (u *user) press(keys ...string) { screentest.Press(u.screen, keys...) }
+
+func (u *user) sees(texts ...string) {
+	u.t.Helper()
+	screentest.Shows(u.t, u.theme, u.screen, texts...)
+}
+
+func (u *user) golden(name string) {
+	u.t.Helper()
+	screentest.Golden(u.t, name, u.theme, u.screen)
+}
+
+// until presses a key until the question with that title has the focus.
+func (u *user) until(key, title string) {
+	u.t.Helper()
+	for range 40 {
+		if strings.Contains(screentest.Text(u.theme, u.screen), "┃ "+title+" ") {
+			return
+		}
+		u.press(key)
+	}
+	u.sees("┃ " + title + " ")
+}
+
+// answer goes on to a question and types over its default.
+func (u *user) answer(title, text string) {
+	u.t.Helper()
+	u.until("enter", title)
+	u.press("ctrl+u", text, "enter")
+}
+
+// finish takes the defaults from here on, and returns a spec that is valid.
+func (u *user) finish() *spec.File {
+	u.t.Helper()
+	u.file = nil
+	for i := 0; u.file == nil; i++ {
+		if u.press("enter"); i > 40 {
+			u.t.Fatalf("stuck at:\n%s", screentest.Text(u.theme, u.screen))
+		}
+	}
+	if err := u.file.Validate().Err(); err != nil {
+		u.t.Fatal(err)
+	}
+	return u.file
+}
+
+func (u *user) wrote(texts ...string) {
+	u.t.Helper()
+	got := string(u.finish().Text)
+	for _, want := range texts {
+		if !strings.Contains(got, want) {
+			u.t.Errorf("no %q in:\n%s", want, got)
+		}
+	}
+}

@@ -1,0 +1,68 @@
+package wizard
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/talwiz/talwiz/engine/spec"
+	"github.com/talwiz/talwiz/tui/internal/theme"
+)
+
+const panelWidth = 38
+
+// panel shows the cluster so far, and how full each host will be.
+func (s *Screen) panel(height int) []string {
+	t := s.theme
+	summary := s.summary()
+	lines := t.Pane(theme.Pane{Title: s.flow.cluster.Name, Width: panelWidth, Height: min(len(summary)+2, height)}, summary)
+	if fill := s.hostFill(); len(fill) > 0 && height-len(lines) > 3 {
+		lines = append(lines, t.Pane(theme.Pane{Title: "Memory on the hosts", Width: panelWidth, Height: min(len(fill)+2, height-len(lines))}, fill)...)
+	}
+	return lines
+}
+
+func (s *Screen) summary() []string {
+	c := &s.flow.cluster
+	rows := [][]string{{"Platform", s.flow.inventory.Version}}
+	if own := s.flow.platform().summary; own != nil {
+		rows = append(rows, own(c)...)
+	}
+	for _, pool := range c.Pools {
+		if sizes := c.SettingsOf(pool); len(pool.Nodes) > 0 {
+			rows = append(rows, []string{pool.Name, fmt.Sprintf("%d × %s, %s", len(pool.Nodes), theme.Count(sizes.CPU, "core"), sizes.Memory.Rounded())})
+		}
+	}
+	rows = append(rows,
+		[]string{"Subnet", parsed(&c.Network.Subnet).get()}, []string{"VIP", parsed(&c.Network.VIP).get()},
+		[]string{"Talos", string(c.Talos.Version)}, []string{"Kubernetes", string(c.Kubernetes.Version)},
+		[]string{"Extensions", number(new(len(c.Talos.Extensions))).get()},
+	)
+	rows = slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" })
+	for _, row := range rows {
+		row[0], row[1] = s.theme.Dim.Render(theme.Clean(row[0])), theme.Clean(row[1])
+	}
+	return theme.Columns(rows, 10)
+}
+
+func (s *Screen) hostFill() []string {
+	const cells = 14
+	t, demand := s.theme, s.flow.demand()
+	var rows [][]string
+	for _, h := range s.flow.chosenHosts() {
+		if h.Memory == 0 {
+			continue
+		}
+		share := func(amount spec.Size) int { return min(int((amount*cells+h.Memory-1)/h.Memory), cells) }
+		used := h.Memory - h.MemoryFree
+		after, style := used+demand[h.Name], t.Accent
+		if after > h.Memory {
+			style = t.Bad
+		}
+		bar := t.Bar(t.Dim, share(used), share(used)) + t.Bar(style, share(after)-share(used), cells-share(used))
+		rows = append(rows, []string{theme.Clean(h.Name), bar, fmt.Sprintf("%3d%%", after*100/h.Memory)})
+	}
+	if rows == nil {
+		return nil
+	}
+	return append(theme.Columns(rows, cells), "", t.Dim.Render("■ in use  ")+t.Accent.Render("■")+t.Dim.Render(" this cluster"))
+}

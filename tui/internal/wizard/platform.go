@@ -1,0 +1,86 @@
+package wizard
+
+import (
+	"slices"
+
+	"github.com/talwiz/talwiz/engine"
+	"github.com/talwiz/talwiz/engine/spec"
+	"github.com/talwiz/talwiz/tui/internal/form"
+)
+
+// platform is all that the wizard knows of one platform.
+type platform struct {
+	// steps follows the first page. It is put together from the shared steps and the platform's own.
+	steps func(*Flow) []step
+	// server is nil for a platform whose address is always the same.
+	server *server
+	// nodeQuestions, if set, adds to the page that edits a node.
+	nodeQuestions func(f *Flow, path string, node *spec.Node) []form.Question
+	// summary, if set, adds rows of a name and a value to the side panel.
+	summary func(*spec.Cluster) [][]string
+}
+
+// server describes a platform that the user runs, whose certificate may need a pin.
+type server struct {
+	// path is the URL's place in the spec.
+	path, example, help string
+	url                 func(*spec.Cluster) value
+	pin                 func(*spec.Cluster) *spec.Fingerprint
+	// compareAt says where the real fingerprint can be read.
+	compareAt string
+}
+
+// platformOf is the table of platforms.
+func platformOf(name spec.Platform) platform {
+	return map[spec.Platform]platform{
+		spec.OnProxmox: proxmox(),
+	}[name]
+}
+
+func (f *Flow) platform() platform { return platformOf(f.cluster.Platform) }
+
+// about returns what the engine says of the chosen platform.
+func (f *Flow) about() engine.Platform {
+	return f.Platforms[max(slices.IndexFunc(f.Platforms, func(p engine.Platform) bool { return p.Name == f.cluster.Platform }), 0)]
+}
+
+func (f *Flow) choosePlatform(name spec.Platform) {
+	f.cluster.Platform = name
+	f.cluster.Platform = f.about().Name
+	f.steps = append([]step{{stage: "Platform", page: f.platformPage, done: f.dropOtherPlatforms}}, f.platform().steps(f)...)
+	if s := f.platform().server; s != nil && s.url(&f.cluster).get() == "" {
+		_ = s.url(&f.cluster).set(f.Getenv(f.about().URLVariable)) // a bad one is no suggestion
+	}
+}
+
+// dropOtherPlatforms starts afresh, but for the name, if the answers so far were about another platform.
+func (f *Flow) dropOtherPlatforms() error {
+	if f.answeredFor != f.cluster.Platform {
+		f.start(spec.Cluster{Name: f.cluster.Name, Platform: f.cluster.Platform})
+	}
+	return nil
+}
+
+func (f *Flow) platformPage() form.Page {
+	var options []form.Option
+	for _, p := range f.Platforms {
+		options = append(options, form.Option{Value: string(p.Name), Label: p.Title, Detail: p.Summary})
+	}
+	intro := "Every question has a sound default. Nothing is created until you have seen the preview and agreed to it."
+	if f.Draft != nil {
+		intro = "The answers from your last visit are filled in. Nothing is created until you have seen the preview and agreed to it."
+	}
+	return form.Page{
+		Title: "Build a Talos Kubernetes cluster", Intro: intro,
+		Questions: []form.Question{
+			f.bind("platform", text(&f.cluster.Platform), form.Question{
+				Title: "Platform", Help: "Where the machines will run.", Options: options,
+				Changed: func() { f.choosePlatform(f.cluster.Platform) },
+			}),
+			f.bind("name", text(&f.cluster.Name), form.Question{
+				Title: "Cluster name", Help: "It names the kubeconfig's context and marks the machines as this cluster's.",
+				Check: required("homelab"),
+			}),
+		},
+	}
+}
