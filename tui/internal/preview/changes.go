@@ -1,0 +1,117 @@
+package preview
+
+import (
+	"cmp"
+	"strings"
+
+	"github.com/charmbracelet/lipgloss"
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/talwiz/talwiz/engine/plan"
+	"github.com/talwiz/talwiz/tui/internal/theme"
+)
+
+const indent = "    "
+
+type look struct {
+	sign, verb string
+	style      lipgloss.Style
+}
+
+func lookOf(t *theme.Theme, action plan.Action) look {
+	switch action {
+	case plan.Create:
+		return look{"+", "create", t.Good}
+	case plan.Delete:
+		return look{"-", "delete", t.Bad}
+	}
+	return look{"~", "change", t.Warn}
+}
+
+func impactTag(t *theme.Theme, impact plan.Impact) string {
+	switch impact {
+	case plan.Live:
+		return t.Good.Render("live")
+	case plan.Reboot:
+		return t.Warn.Render("! reboot")
+	case plan.Wipe:
+		return t.Bad.Bold(true).Render("✗ wipe")
+	}
+	return ""
+}
+
+func changeLines(t *theme.Theme, pl *plan.Plan, width int) []string {
+	switch {
+	case len(pl.Changes) > 0:
+	case pl.Problems.Failed():
+		return theme.Wrap("The changes are worked out once the checks pass.", width)
+	case pl.Destroy:
+		return theme.Wrap("Nothing of "+pl.Cluster+" exists.", width)
+	default:
+		return theme.Wrap(pl.Cluster+" matches cluster.yaml. Applying only checks its health.", width)
+	}
+	kindWidth, nameWidth := 0, 0
+	for _, c := range pl.Changes {
+		kindWidth = max(kindWidth, ansi.StringWidth(c.Kind))
+		if w := ansi.StringWidth(theme.Clean(c.Name)); w <= width/4 {
+			nameWidth = max(nameWidth, w)
+		}
+	}
+	var lines []string
+	for _, c := range pl.Changes {
+		look, name, tag := lookOf(t, c.Action), theme.Clean(c.Name), impactTag(t, c.Impact)
+		head := look.style.Render(look.sign+" "+theme.Fit(c.Kind, kindWidth)) + " " + t.Bold.Render(name) + strings.Repeat(" ", max(nameWidth-ansi.StringWidth(name), 0))
+		if beside := head + "  " + theme.Clean(c.Summary); ansi.StringWidth(beside+"  "+tag) <= width {
+			lines = append(lines, theme.Spread(beside, tag, width))
+		} else {
+			lines = append(append(lines, theme.Spread(head, tag, width)), theme.Hang(indent, theme.Wrap(c.Summary, width-len(indent)))...)
+		}
+		lines = append(lines, theme.Hang(indent, detailLines(t, c, width-len(indent)))...)
+	}
+	return lines
+}
+
+func detailLines(t *theme.Theme, c plan.Change, width int) []string {
+	var lines []string
+	for _, f := range c.Fields {
+		if c.Action == plan.Update {
+			lines = append(lines, theme.Wrap(f.Name+": "+cmp.Or(f.From, "none")+" → "+cmp.Or(f.To, "none"), width)...)
+			continue
+		}
+		if f.From+f.To == "" {
+			continue
+		}
+		setting := theme.Clean(f.Name + " " + f.From + f.To)
+		if last := len(lines) - 1; last >= 0 && ansi.StringWidth(lines[last]+" · "+setting) <= width {
+			lines[last] += " · " + setting
+		} else {
+			lines = append(lines, theme.Wrap(setting, width)...)
+		}
+	}
+	if c.Action != plan.Update {
+		lines = theme.Paint(t.Dim, lines)
+	}
+	for line := range strings.Lines(c.Diff) {
+		style := t.Dim
+		switch {
+		case strings.HasPrefix(line, "--- "), strings.HasPrefix(line, "+++ "):
+			continue
+		case line[0] == '+':
+			style = t.Good
+		case line[0] == '-':
+			style = t.Bad
+		}
+		lines = append(lines, theme.Paint(style, fold(theme.Clean(strings.TrimSuffix(line, "\n")), width))...)
+	}
+	return lines
+}
+
+// fold breaks a line at the width, keeping its spaces and any styles, and indents the rest.
+func fold(line string, width int) []string {
+	lines := []string{ansi.Truncate(line, width, "")}
+	step := max(width-len(indent), 1)
+	for at, total := width, ansi.StringWidth(line); at < total; at += step {
+		lines = append(lines, indent+ansi.Cut(line, at, at+step))
+	}
+	return lines
+}

@@ -1,0 +1,63 @@
+package preview
+
+import (
+	"slices"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"github.com/talwiz/talwiz/engine/plan"
+	"github.com/talwiz/talwiz/tui/internal/form"
+	"github.com/talwiz/talwiz/tui/internal/theme"
+)
+
+// confirmation lists what a plan destroys, and asks for the typed name.
+type confirmation struct {
+	lost  plan.Plan
+	pager theme.Pager
+	form  *form.Form
+}
+
+// Confirmation returns the page that must be passed before a plan that deletes or wipes is applied.
+func Confirmation(pl *plan.Plan) func() form.Page {
+	var typed string
+	name := pl.Confirmation()
+	return func() form.Page {
+		return form.Page{Title: "This cannot be undone", Questions: []form.Question{{
+			Title: "Type " + name + " to go ahead", Value: &typed,
+			Check: func(answer string) error {
+				if answer != name {
+					return form.Refusal{Message: "that is not the name, so nothing was deleted"}
+				}
+				return nil
+			},
+		}}}
+	}
+}
+
+func newConfirmation(t *theme.Theme, pl *plan.Plan) *confirmation {
+	c := &confirmation{form: form.New(t, Confirmation(pl))}
+	c.lost.Changes = slices.DeleteFunc(slices.Clone(pl.Changes), func(c plan.Change) bool { return c.Action != plan.Delete && c.Impact != plan.Wipe })
+	return c
+}
+
+func (p *Preview) updateConfirmation(k tea.KeyMsg) tea.Cmd {
+	if slices.Contains([]tea.KeyType{tea.KeyUp, tea.KeyDown, tea.KeyPgUp, tea.KeyPgDown}, k.Type) {
+		p.confirm.pager.Update(k)
+		return nil
+	}
+	switch p.confirm.form.Update(k) {
+	case form.Done:
+		p.confirm = nil
+		return p.planned.Apply()
+	case form.Back:
+		p.confirm = nil
+	}
+	return nil
+}
+
+func (c *confirmation) view(t *theme.Theme, width, height int) []string {
+	const question = 6
+	lines := changeLines(t, &c.lost, width-4)
+	pane := theme.Pane{Title: "These will be lost, with all that is on their disks", Width: width, Height: min(len(lines)+2, height-question-2)}
+	return slices.Concat([]string{""}, c.pager.View(t, pane, lines), []string{""}, c.form.View(width, question))
+}

@@ -1,0 +1,157 @@
+package preview_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"github.com/talwiz/talwiz/engine/plan"
+	"github.com/talwiz/talwiz/engine/spec"
+	"github.com/talwiz/talwiz/engine/status"
+	"github.com/talwiz/talwiz/tui/internal/form"
+	"github.com/talwiz/talwiz/tui/internal/job"
+	"github.com/talwiz/talwiz/tui/internal/preview"
+	"github.com/talwiz/talwiz/tui/internal/screentest"
+)
+
+func build(nodes int, prefix string) *plan.Plan {
+	p := &plan.Plan{
+		Cluster:  "homelab",
+		Changes:  []plan.Change{{Action: plan.Create, Kind: "image", Name: "pve1/local", Impact: plan.None, Summary: "download Talos v1.12.6"}},
+		Passed:   []status.Check{{Name: "Privileges", Detail: "the token holds all that it needs"}, {Name: "Memory"}},
+		Problems: spec.Problems{{Severity: spec.Warning, File: spec.FileName, Line: 20, Message: "all control planes are on pve1", Hint: "spread them"}},
+	}
+	for i := range nodes {
+		name := fmt.Sprintf("%s-%d", prefix, i+1)
+		p.Nodes = append(p.Nodes, plan.Node{Name: name})
+		p.Changes = append(p.Changes, plan.Change{
+			Action: plan.Create, Kind: plan.KindMachine, Name: name, Impact: plan.None, Summary: "VM on \x1b[2Jpve1",
+			Fields: []plan.FieldChange{{Name: "cores", To: "2"}, {Name: "memory", To: "4GiB"}, {Name: "disk", To: "20GiB"}},
+		})
+	}
+	return p
+}
+
+func explain(node string) (plan.Config, error) {
+	c := plan.Config{Node: node, Patches: []plan.Patch{
+		{Name: "network/vip", Source: "from network.vip", YAML: "kind: Layer2VIPConfig\nname: 192.0.2.10\n"},
+		{Name: "patches/a-long-name/sysctls.yaml", Source: "yours", YAML: "machine:\n  install:\n    image: " + strings.Repeat("0123456789", 9) + "\n"},
+	}}
+	for i := range 60 {
+		c.Lines = append(c.Lines, plan.Line{Text: fmt.Sprintf("key%d: %s", i, node), Patch: "base", Mark: ' '})
+	}
+	c.Lines[40] = plan.Line{Text: "watches: 1", Mark: '-'}
+	c.Lines[41] = plan.Line{Text: "watches: 2", Mark: '+', Patch: c.Patches[1].Name}
+	return c, nil
+}
+
+type rig struct {
+	*preview.Preview
+	plan          *plan.Plan
+	err           error
+	applied, back int
+}
+
+func loading(t *testing.T, p *plan.Plan, err error) (*rig, tea.Cmd) {
+	r, jobs := &rig{plan: p, err: err}, job.NewGroup(t.Context())
+	t.Cleanup(jobs.Wait)
+	var cmd tea.Cmd
+	r.Preview, cmd = preview.New(preview.Options{
+		Theme: screentest.Theme(), Jobs: jobs, Title: "homelab · Proxmox VE",
+		Plan: func(context.Context) (preview.Planned, error) {
+			return preview.Planned{Plan: r.plan, Explain: explain, Apply: func() tea.Cmd { r.applied++; return nil }}, r.err
+		},
+		Back: func() tea.Cmd { r.back++; return nil },
+		Save: func() (tea.Cmd, error) { return nil, errors.New("the folder is read-only") },
+	})
+	return r, cmd
+}
+
+func open(t *testing.T, p *plan.Plan, err error) *rig {
+	r, cmd := loading(t, p, err)
+	screentest.Settle(cmd)
+	return r
+}
+
+func TestViews(t *testing.T) {
+	t.Parallel()
+	th := screentest.Theme()
+	r, cmd := loading(t, build(5, "node"), nil)
+	screentest.Press(r, "a", "tab")
+	screentest.Golden(t, "loading", th, r)
+	screentest.Settle(cmd)
+	for _, view := range []string{"changes", "patches", "config", "checks"} {
+		screentest.Golden(t, view, th, r)
+		screentest.Press(r, "tab")
+	}
+	screentest.Press(r, "enter", "enter", "s")
+	screentest.Shows(t, th, r, "the folder is read-only")
+	if r.applied != 0 {
+		t.Fatal("applied without being told to")
+	}
+	if screentest.Press(r, "a"); r.applied != 1 {
+		t.Error("a did not apply")
+	}
+
+	r = open(t, build(50, strings.Repeat("long", 14)), nil)
+	screentest.Golden(t, "50-long-names", th, r)
+	screentest.Press(r, "2", "G")
+	screentest.Golden(t, "50-long-names-patches", th, r)
+}
+
+func TestSearchAndChoiceOfNode(t *testing.T) {
+	t.Parallel()
+	r := open(t, build(5, "node"), nil)
+	screentest.Press(r, "3", "down", "/", "k", "e", "y", "7", "a", "backspace", "enter")
+	screentest.Shows(t, screentest.Theme(), r, "key7: node-2", "1 of 1")
+	if screentest.Press(r, "esc"); r.back != 0 || r.applied != 0 {
+		t.Errorf("keys of the search went on to the screen: %+v", r)
+	}
+	if screentest.Press(r, "esc"); r.back != 1 {
+		t.Error("esc did not go back")
+	}
+}
+
+func TestAFailedPlanCannotBeAppliedUntilItPasses(t *testing.T) {
+	t.Parallel()
+	th := screentest.Theme()
+	r := open(t, nil, form.Refusal{Message: "cannot reach 192.0.2.2:8006", Fix: "check the address"})
+	screentest.Press(r, "a", "tab")
+	screentest.Golden(t, "failed", th, r)
+
+	r.plan, r.err = build(1, "node"), nil
+	r.plan.Problems.Refuse("", "free some, or choose another storage", "local-lvm on pve1 has 12 GiB free, and needs 20")
+	screentest.Press(r, "r", "a")
+	screentest.Golden(t, "refused", th, r)
+	if r.applied != 0 || r.Err() == nil {
+		t.Fatalf("applied %d times; error %v", r.applied, r.Err())
+	}
+	r.plan = build(1, "node")
+	if screentest.Press(r, "r", "a"); r.applied != 1 {
+		t.Error("the mended plan was not applied")
+	}
+}
+
+func TestDestructionNeedsTheTypedName(t *testing.T) {
+	t.Parallel()
+	th, p := screentest.Theme(), build(2, "node")
+	p.Changes = []plan.Change{
+		{Action: plan.Update, Kind: plan.KindMachine, Name: "node-1", Impact: plan.Reboot, Fields: []plan.FieldChange{{Name: "memory", From: "4GiB", To: "8GiB"}}},
+		{Action: plan.Update, Kind: plan.KindConfig, Name: "node-1", Impact: plan.Live, Diff: "--- live\n+++ new\n@@ -1,2 +1,2 @@\n sysctls:\n-  watches: 1\n+  watches: 2\n"},
+		{Action: plan.Delete, Kind: plan.KindMachine, Name: "node-2", Impact: plan.Wipe, Fields: []plan.FieldChange{{Name: "disk", From: "40GiB"}}},
+	}
+	r := open(t, p, nil)
+	screentest.Golden(t, "day-2", th, r)
+	screentest.Press(r, "a", "enter", "enter", "a", "enter", "ctrl+u", "homelab", "enter")
+	screentest.Golden(t, "confirm", th, r)
+	if screentest.Press(r, "ctrl+u", "node-2", "esc", "a", "enter"); r.applied != 0 {
+		t.Fatal("applied without the name")
+	}
+	if screentest.Press(r, "node-2", "enter"); r.applied != 1 {
+		t.Error("the name did not apply it")
+	}
+}
