@@ -1,0 +1,222 @@
+package progress
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/talwiz/talwiz/engine/status"
+	"github.com/talwiz/talwiz/tui/internal/plain"
+	"github.com/talwiz/talwiz/tui/internal/theme"
+)
+
+const (
+	barCells = 7
+	// lowerHeight holds the health checks in their border.
+	lowerHeight = 8
+)
+
+// View implements theme.Screen.
+func (p *Progress) View(width, height int) []string {
+	p.board.Lock()
+	defer p.board.Unlock()
+	t := p.o.Theme
+	rows, cursor := p.rows()
+	if p.log != nil {
+		pane := theme.Pane{Title: p.selected.title() + " · log", Width: width, Height: height, Focused: true}
+		if p.logError {
+			pane.Title = "Why it failed"
+			return p.log.View(t, pane, t.Error(p.err, width-4))
+		}
+		return p.log.View(t, pane, p.logLines(p.selected.log, width-4))
+	}
+
+	banner := p.banner(width - 2)
+	if limit := height - lowerHeight - 6; len(banner) > limit {
+		banner = append(banner[:limit-1], t.Dim.Render("  …"))
+	}
+	height -= len(banner)
+	top := theme.Pane{Title: "Nodes", Width: width, Height: min(len(rows)+2, height-max(lowerHeight, height/3)), Focused: true}
+	top.Note = theme.Position(len(rows), cursor, top.Height-2)
+	if top.Note != "" {
+		top.Title += p.tally(rows)
+	}
+	log := theme.Pane{Title: theme.Shorten(p.selected.title(), width/3), Width: width, Height: height - top.Height}
+	var lower []string
+	if !p.o.Plan.Destroy {
+		health := theme.Pane{Title: "Health", Width: min(width*11/20, 60), Height: log.Height}
+		lower = t.Pane(health, p.healthLines(health.Width-4, health.Height-2))
+		log.Width -= health.Width
+	}
+	entries := p.selected.log
+	lines := p.logLines(entries[max(len(entries)-log.Height, 0):], log.Width-4)
+	if lines = t.Pane(log, lines[max(len(lines)-log.Height+2, 0):]); lower != nil {
+		lines = theme.Beside(lower, lines)
+	}
+	return slices.Concat(theme.Hang(" ", banner), t.Pane(top, p.nodeLines(rows, cursor, width-4, top.Height-2)), lines)
+}
+
+func (r *row) title() string { return theme.Clean(cmp.Or(r.Name, "cluster")) }
+
+func (p *Progress) tally(rows []*row) string {
+	finished, working := 0, 0
+	for _, r := range rows {
+		if r.hasWork && r.Name != "" {
+			if working++; r.finished() {
+				finished++
+			}
+		}
+	}
+	return fmt.Sprintf(" · %d of %d done", finished, working)
+}
+
+// banner says how the run ended, or that it is ending.
+func (p *Progress) banner(width int) []string {
+	t := p.o.Theme
+	switch {
+	case p.stopping:
+		return t.Problem(status.Waiting, "Stopping safely: waiting for the steps in hand. Nothing is rolled back.", "", width)
+	case p.nagged && p.Running():
+		return t.Problem(status.Warning, "Work is in hand. Press ctrl+c to stop it safely.", "", width)
+	case p.err != nil:
+		return append(t.Error(p.err, width), t.Dim.Render("  Nothing was rolled back. Trying again goes on from here."))
+	case p.Running():
+		return nil
+	}
+	lines := theme.Hang(t.Mark(status.OK)+" ", theme.Paint(t.Good.Bold(true), theme.Wrap(plain.Headline(p.result), width-2)))
+	if h := p.result.Health; h.Endpoint != "" && !p.result.Destroyed {
+		api := "The API is at " + h.Endpoint + "."
+		if p.result.Kubeconfig != "" {
+			api = "The API is at " + h.Endpoint + ", and its kubeconfig is written."
+		}
+		lines = append(lines, theme.Hang("  ", theme.Paint(t.Dim, theme.Wrap(api, width-2)))...)
+	}
+	for _, note := range p.result.Notes {
+		lines = append(lines, t.Problem(status.Warning, note, "", width)...)
+	}
+	return lines
+}
+
+// mark is Theme.Mark, except that nothing spins once the run has ended.
+func (p *Progress) mark(state status.State) string {
+	if state == status.Waiting && !p.Running() {
+		state = status.Pending
+	}
+	return p.o.Theme.Mark(state)
+}
+
+func (e entry) text() string { return cmp.Or(e.message, e.step) }
+
+// nodeLines draws only the rows in view, so that a frame costs the same for any number of nodes.
+func (p *Progress) nodeLines(rows []*row, cursor, width, height int) []string {
+	var name, host, address int
+	for _, r := range rows {
+		name, host, address = max(name, len(cmp.Or(r.Name, "cluster"))), max(host, len(r.Host)), max(address, len(r.Address))
+	}
+	name, host, address = min(name, width/4), min(host, width/8), min(address, 15)
+	if width-name-host-address < 50 {
+		host = 0 // the reason for a wait matters more
+	}
+	t := p.o.Theme
+	from, to := theme.Window(len(rows), cursor, height)
+	var lines []string
+	for i, r := range rows[from:to] {
+		state, text, elapsed := p.standing(r)
+		pointer, title := " ", theme.Fit(theme.Shorten(r.title(), name), name)
+		if from+i == cursor {
+			pointer, title = t.Heading.Render(">"), t.Heading.Render(title)
+		}
+		line := pointer + p.mark(state) + " " + title + "  "
+		if host > 0 {
+			line += t.Dim.Render(theme.Fit(theme.Clean(r.Host), host)) + "  "
+		}
+		line += t.Dim.Render(theme.Fit(theme.Clean(r.Address), address)) + "  " + p.bar(r, state) + "  "
+		lines = append(lines, theme.Spread(line+text, t.Dim.Render(elapsed), width))
+	}
+	return lines
+}
+
+// standing says how a row stands, and for how long its step has run or its work took.
+func (p *Progress) standing(r *row) (state status.State, text, elapsed string) {
+	t, now := p.o.Theme, r.now()
+	text = theme.Clean(now.text())
+	switch {
+	case !r.hasWork:
+		return status.Skipped, t.Dim.Render("no change"), ""
+	case r.failed != nil:
+		return status.Failed, t.Bad.Render(text), ""
+	case r.finished():
+		return status.OK, text, theme.Elapsed(now.at.Sub(r.began))
+	case !p.Running():
+		return status.Pending, t.Dim.Render("stopped: " + text), ""
+	case now.state != status.Waiting:
+		return status.Pending, t.Dim.Render(text), ""
+	}
+	return status.Waiting, text, theme.Elapsed(p.clock().Sub(now.since))
+}
+
+func (p *Progress) bar(r *row, state status.State) string {
+	t := p.o.Theme
+	style := t.Accent
+	switch {
+	case r.total == 0:
+		return strings.Repeat(" ", barCells)
+	case state == status.OK:
+		style = t.Good
+	case state == status.Failed:
+		style = t.Bad
+	}
+	return t.Bar(style, r.done*barCells/r.total, barCells)
+}
+
+func (p *Progress) logLines(entries []entry, width int) []string {
+	t := p.o.Theme
+	if len(entries) == 0 {
+		return []string{t.Dim.Render("Nothing yet.")}
+	}
+	var lines []string
+	for _, e := range entries {
+		seconds := max(int(e.at.Sub(p.started).Seconds()), 0)
+		mark, text := t.Dim.Render("·"), theme.Wrap(e.text(), width-8)
+		if e.state == status.Waiting {
+			text = theme.Paint(t.Dim, text)
+		} else {
+			mark = t.Mark(e.state)
+		}
+		lines = append(lines, theme.Hang(t.Dim.Render(fmt.Sprintf("%02d:%02d ", seconds/60, seconds%60))+mark+" ", text)...)
+	}
+	return lines
+}
+
+// healthLines wraps the details if there is room, and else cuts them.
+func (p *Progress) healthLines(width, height int) []string {
+	t := p.o.Theme
+	var checks []status.Check
+	switch {
+	case p.succeeded() && len(p.result.Health.Checks) > 0:
+		checks = p.result.Health.Checks
+	case p.board.health != nil:
+		checks = p.board.health.Checks
+	default:
+		for _, name := range []string{status.CheckTalos, status.CheckEtcd, status.CheckVIP, status.CheckKubernetes, status.CheckControlPlane, status.CheckNodes} {
+			checks = append(checks, status.Check{Name: name, State: status.Pending})
+		}
+	}
+	nameWidth := 0
+	for _, c := range checks {
+		nameWidth = max(nameWidth, min(ansi.StringWidth(c.Name), width/2))
+	}
+	var cut, wrapped []string
+	for _, c := range checks {
+		name := p.mark(c.State) + " " + theme.Fit(theme.Clean(c.Name), nameWidth) + " "
+		cut = append(cut, name+t.Dim.Render(theme.Clean(c.Detail)))
+		wrapped = append(wrapped, theme.Hang(name, theme.Paint(t.Dim, theme.Wrap(c.Detail, width-nameWidth-3)))...)
+	}
+	if len(wrapped) > height {
+		return cut
+	}
+	return wrapped
+}
