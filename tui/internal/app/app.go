@@ -1,0 +1,138 @@
+// Package app joins the screens into one program: wizard or dashboard, then
+// preview, then progress.
+package app
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"os"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"github.com/talwiz/talwiz/engine"
+	"github.com/talwiz/talwiz/engine/spec"
+	"github.com/talwiz/talwiz/tui/internal/guide"
+	"github.com/talwiz/talwiz/tui/internal/wizard"
+)
+
+// Options says where the program starts and what it talks to.
+type Options struct {
+	Engine *engine.Engine
+	Getenv func(string) string
+	// Demo labels every screen as simulated.
+	Demo bool
+	// Accessible runs the whole flow as plain lines.
+	Accessible bool
+	In         io.Reader
+	Out        io.Writer
+
+	// Spec, if set, is planned with Plan and previewed; with Add, after the form
+	// that adds nodes to it. Otherwise the folder decides where to start.
+	Spec *spec.File
+	Plan engine.PlanOptions
+	Add  *guide.Growth
+}
+
+// Outcome is what the caller should say once the screens are gone.
+type Outcome struct {
+	// Result is that of the last run. With an error or an interruption it may name only the log.
+	Result *engine.Result
+	// Saved is the file that holds answers which were not applied.
+	Saved       string
+	Interrupted bool
+}
+
+// Run returns when the user leaves. The end of ctx acts as ctrl+c does: work in
+// hand stops safely, and answers are saved.
+func Run(ctx context.Context, o Options) (Outcome, error) {
+	if o.Getenv == nil {
+		o.Getenv = os.Getenv
+	}
+	if o.Accessible {
+		return runLines(ctx, o)
+	}
+	m, err := newModel(o)
+	if err != nil {
+		return Outcome{}, err
+	}
+	program := tea.NewProgram(m, tea.WithInput(o.In), tea.WithOutput(o.Out), tea.WithAltScreen(), tea.WithoutSignalHandler())
+	defer context.AfterFunc(ctx, func() { program.Send(interrupt{}) })()
+	_, err = program.Run()
+	if err != nil && m.flow != nil { // the terminal is gone, but the answers need not be
+		m.saveDraft()
+	}
+	m.jobs.Cancel()
+	if !m.abandoned {
+		m.jobs.Wait()
+	}
+	if err != nil {
+		return m.outcome, err
+	}
+	return m.outcome, m.err
+}
+
+// folder is what a cluster's folder holds. Its spec is nil if there is none yet.
+type folder struct {
+	spec  *spec.File
+	phase engine.Phase
+}
+
+func readFolder(e *engine.Engine) (f folder, err error) {
+	if f.spec, err = e.Spec(); errors.Is(err, engine.ErrNoSpec) {
+		return folder{}, nil
+	} else if err != nil {
+		return f, err
+	}
+	f.phase, err = e.Phase()
+	return f, err
+}
+
+// resumption is the change that carries on where the folder left off.
+func (f folder) resumption() guide.Change {
+	return guide.Change{Spec: f.spec, Plan: engine.PlanOptions{Destroy: f.phase == engine.Destroying}}
+}
+
+func newFlow(o Options) (*wizard.Flow, error) {
+	draft, err := o.Engine.Draft()
+	if err != nil {
+		return nil, err
+	}
+	return wizard.NewFlow(wizard.Options{
+		Engine: o.Engine, Platforms: engine.Platforms(), KubernetesVersions: engine.KubernetesVersions, Getenv: o.Getenv, Draft: draft,
+	}), nil
+}
+
+// saveDraft returns the file that holds the answers, or "" if there were none to keep.
+func saveDraft(e *engine.Engine, flow *wizard.Flow) (string, error) {
+	if answers, worthKeeping := flow.Answers(); worthKeeping {
+		return e.SaveDraft(answers)
+	}
+	return "", nil
+}
+
+// planner plans a change. One that is just the file on disk follows that file,
+// so that the user can mend it in an editor and plan again.
+func planner(e *engine.Engine, c guide.Change) func(context.Context) (*engine.Plan, error) {
+	onDisk, err := e.Spec()
+	follows := err == nil && bytes.Equal(onDisk.Text, c.Spec.Text)
+	return func(ctx context.Context) (_ *engine.Plan, err error) {
+		f := c.Spec
+		if follows {
+			if f, err = e.Spec(); err != nil {
+				return nil, err
+			}
+		}
+		return e.Plan(ctx, f, c.Plan)
+	}
+}
+
+func platformTitle(name spec.Platform) string {
+	for _, p := range engine.Platforms() {
+		if p.Name == name {
+			return p.Title
+		}
+	}
+	return string(name)
+}

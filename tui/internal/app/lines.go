@@ -1,0 +1,234 @@
+package app
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+
+	"github.com/talwiz/talwiz/engine"
+	"github.com/talwiz/talwiz/engine/spec"
+	"github.com/talwiz/talwiz/tui/internal/form"
+	"github.com/talwiz/talwiz/tui/internal/guide"
+	"github.com/talwiz/talwiz/tui/internal/plain"
+	"github.com/talwiz/talwiz/tui/internal/preview"
+	"github.com/talwiz/talwiz/tui/internal/wizard"
+)
+
+// lines is the program as questions and answers, with nothing redrawn.
+type lines struct {
+	Options
+	ask *form.Prompter
+	out plain.Printer
+	// flow is set while there are answers that are in no file yet.
+	flow    *wizard.Flow
+	outcome Outcome
+}
+
+// errBack says that the user left a preview backwards.
+var errBack = errors.New("go back")
+
+func runLines(ctx context.Context, o Options) (Outcome, error) {
+	l := &lines{Options: o, ask: form.NewPrompter(o.In, o.Out), out: plain.Printer{W: o.Out}}
+	l.ask.Stop = ctx.Done()
+	if o.Demo {
+		l.out.Linef("Everything below is simulated, the times too.")
+	}
+	l.out.Linef("Enter takes the answer in brackets, - clears it, and < goes back.")
+	err := l.run(ctx)
+	if errors.Is(err, errBack) {
+		err = nil
+	}
+	if err != nil && ctx.Err() != nil {
+		l.outcome.Interrupted, err = true, nil
+	}
+	if f, _ := readFolder(o.Engine); l.flow != nil && f.spec == nil {
+		var failure error
+		l.outcome.Saved, failure = saveDraft(o.Engine, l.flow)
+		err = errors.Join(err, failure)
+	}
+	return l.outcome, err
+}
+
+func (l *lines) run(ctx context.Context) error {
+	if l.Spec != nil && l.Add != nil {
+		return l.add(ctx, l.Spec, *l.Add)
+	} else if l.Spec != nil {
+		return l.carryOut(ctx, guide.Change{Spec: l.Spec, Plan: l.Plan})
+	}
+	f, err := readFolder(l.Engine)
+	switch {
+	case err != nil:
+		return err
+	case f.spec == nil:
+		return l.wizard(ctx)
+	case f.phase == engine.NotBuilt:
+		return l.carryOut(ctx, f.resumption())
+	case f.phase != engine.Built:
+		var choice string
+		if result, err := l.ask.Ask(resumePage(f, &choice)); err != nil || result == form.Back || choice == leave {
+			return err
+		}
+		if choice == resume {
+			return l.carryOut(ctx, f.resumption())
+		}
+	}
+	return l.dashboard(ctx, f)
+}
+
+func (l *lines) wizard(ctx context.Context) (err error) {
+	if l.flow, err = newFlow(l.Options); err != nil {
+		return err
+	}
+	for {
+		f, err := l.flow.Ask(ctx, l.ask)
+		if err == nil {
+			err = l.carryOut(ctx, guide.Change{Spec: f})
+		}
+		if !errors.Is(err, errBack) {
+			return err
+		}
+	}
+}
+
+// choose asks one question whose first option is the default. Going back gives errBack.
+func (l *lines) choose(title string, options ...form.Option) (string, error) {
+	var choice string
+	result, err := l.ask.Ask(func() form.Page {
+		return form.Page{Questions: []form.Question{{Title: title, Value: &choice, Options: options}}}
+	})
+	if result == form.Back {
+		err = errBack
+	}
+	return choice, err
+}
+
+func (l *lines) dashboard(ctx context.Context, f folder) error {
+	for {
+		health, err := l.Engine.Status(ctx)
+		if err != nil {
+			return err
+		}
+		l.out.Linef("")
+		l.out.Status(health)
+		l.out.Linef("\nTo remove or replace a node, run talwiz node remove NAME or talwiz node replace NAME.")
+		switch choice, failure := l.choose("What now?",
+			form.Option{Value: leave}, form.Option{Value: "refresh", Detail: "check the health again"},
+			form.Option{Value: "add", Detail: "add nodes"}, form.Option{Value: "plan", Detail: "preview the changes in cluster.yaml"},
+		); {
+		case failure != nil || choice == leave:
+			return failure
+		case choice == "add":
+			err = l.add(ctx, f.spec, guide.Growth{})
+		case choice == "plan":
+			err = l.carryOut(ctx, f.resumption())
+		default:
+			err = errBack
+		}
+		if !errors.Is(err, errBack) {
+			return err
+		}
+	}
+}
+
+func (l *lines) add(ctx context.Context, f *spec.File, want guide.Growth) error {
+	c, err := guide.AskAdd(ctx, l.ask, guide.Options{Engine: l.Engine, Spec: f, Plan: l.Plan}, want)
+	if err != nil {
+		return err
+	} else if c == nil {
+		return errBack
+	}
+	return l.carryOut(ctx, *c)
+}
+
+// carryOut previews a change, and applies it if the user agrees.
+func (l *lines) carryOut(ctx context.Context, c guide.Change) error {
+	l.out.Linef("\nRunning the checks and working out the changes...")
+	p, err := planner(l.Engine, c)(ctx)
+	if err == nil && p.Problems.Failed() {
+		err = preview.RefusedError{Problems: p.Problems}
+	}
+	if err != nil && (l.flow == nil || ctx.Err() != nil) {
+		return err
+	}
+	options := []form.Option{{Value: leave, Detail: "change nothing"}}
+	if err != nil {
+		l.ask.Refuse(err)
+		options = append(options, form.Option{Value: "again", Detail: "run the checks again"})
+	} else {
+		l.out.Plan(&p.Plan)
+		options = append(options, form.Option{Value: "apply", Detail: "make these changes"})
+		if !p.Destroy {
+			options = append(options, form.Option{Value: "patches", Detail: "read a node's patches"}, form.Option{Value: "config", Detail: "read a node's machine config"})
+		}
+	}
+	if l.flow != nil {
+		options = append(options, form.Option{Value: "save", Detail: "write cluster.yaml and quit"})
+	}
+	for {
+		switch choice, err := l.choose("What now?", options...); {
+		case err != nil || choice == leave:
+			return err
+		case choice == "again":
+			return l.carryOut(ctx, c)
+		case choice == "save":
+			if err = l.Engine.SaveSpec(c.Spec); err == nil {
+				l.outcome.Saved = filepath.Join(l.Engine.Dir(), spec.FileName)
+			}
+			return err
+		case choice == "apply":
+			if err := l.apply(ctx, p); !errors.Is(err, errBack) {
+				return err
+			}
+		default:
+			if err := l.explain(p, choice == "patches"); err != nil && !errors.Is(err, errBack) {
+				return err
+			}
+		}
+	}
+}
+
+func (l *lines) apply(ctx context.Context, p *engine.Plan) (err error) {
+	if p.Confirmation() != "" {
+		if result, err := l.ask.Ask(preview.Confirmation(&p.Plan)); err != nil {
+			return err
+		} else if result == form.Back {
+			return errBack
+		}
+	}
+	l.out.Linef("")
+	l.outcome.Result, err = l.Engine.Apply(ctx, p, l.out.Progress(p.Nodes))
+	l.out.Linef("")
+	return err
+}
+
+func (l *lines) explain(p *engine.Plan, patches bool) error {
+	var nodes []form.Option
+	for _, n := range p.Nodes {
+		if !n.Leaving {
+			nodes = append(nodes, form.Option{Value: n.Name})
+		}
+	}
+	name, err := l.choose("Which node?", nodes...)
+	if err != nil {
+		return err
+	}
+	config, err := p.Explain(name)
+	if err != nil {
+		return err
+	}
+	if patches {
+		for _, patch := range config.Patches {
+			l.out.Linef("# %s, %s\n%s", patch.Name, patch.Source, patch.YAML)
+		}
+		return nil
+	}
+	author := "base"
+	for _, line := range config.Lines {
+		note := ""
+		if line.Patch != "" && line.Patch != author {
+			author, note = line.Patch, "  # from here on: "+line.Patch
+		}
+		l.out.Linef("%c%s%s", line.Mark, line.Text, note)
+	}
+	return nil
+}

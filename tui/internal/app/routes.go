@@ -1,0 +1,197 @@
+package app
+
+import (
+	"context"
+	"path/filepath"
+
+	tea "github.com/charmbracelet/bubbletea"
+
+	"github.com/talwiz/talwiz/engine"
+	"github.com/talwiz/talwiz/engine/spec"
+	"github.com/talwiz/talwiz/engine/status"
+	"github.com/talwiz/talwiz/tui/internal/dashboard"
+	"github.com/talwiz/talwiz/tui/internal/form"
+	"github.com/talwiz/talwiz/tui/internal/guide"
+	"github.com/talwiz/talwiz/tui/internal/preview"
+	"github.com/talwiz/talwiz/tui/internal/progress"
+	"github.com/talwiz/talwiz/tui/internal/wizard"
+)
+
+// firstScreen returns the function that opens it.
+func (m *model) firstScreen() (func() tea.Cmd, error) {
+	if o := m.o; o.Spec != nil && o.Add != nil {
+		return func() tea.Cmd { return m.openAdd(m.guideOptions(o.Spec, m.quit), *o.Add) }, nil
+	} else if o.Spec != nil {
+		return func() tea.Cmd { return m.openPreview(guide.Change{Spec: o.Spec, Plan: o.Plan}, nil) }, nil
+	}
+	f, err := readFolder(m.o.Engine)
+	switch {
+	case err != nil:
+		return nil, err
+	case f.spec == nil:
+		m.flow, err = newFlow(m.o)
+		return m.openWizard, err
+	case f.phase == engine.NotBuilt:
+		return func() tea.Cmd { return m.openPreview(f.resumption(), nil) }, nil
+	case f.phase == engine.Built:
+		return m.openDashboard, nil
+	}
+	return func() tea.Cmd { return m.offerToResume(f) }, nil
+}
+
+// here returns the way back to the screen in view.
+func (m *model) here() func() tea.Cmd {
+	screen := m.screen
+	return func() tea.Cmd {
+		m.screen = screen
+		return nil
+	}
+}
+
+func (m *model) openWizard() tea.Cmd {
+	m.screen = wizard.New(m.theme, m.jobs, m.flow, func(f *spec.File) tea.Cmd { return m.openPreview(guide.Change{Spec: f}, m.here()) }, m.quit)
+	return nil
+}
+
+const (
+	resume = "resume"
+	look   = "look"
+	leave  = "quit"
+)
+
+func resumePage(f folder, choice *string) func() form.Page {
+	title := "The last run did not finish"
+	if f.phase == engine.Destroying {
+		title = "Destroying " + f.spec.Cluster.Name + " did not finish"
+	}
+	*choice = resume
+	return func() form.Page {
+		return form.Page{Title: title, Intro: "It was stopped, or it failed. Nothing was rolled back.", Questions: []form.Question{{
+			Title: "What now?", Value: choice, Options: []form.Option{
+				{Value: resume, Label: "Resume", Detail: "preview what is left to do"},
+				{Value: look, Label: "Look first", Detail: "see how the cluster stands"},
+				{Value: leave, Label: "Quit"},
+			},
+		}}}
+	}
+}
+
+func (m *model) offerToResume(f folder) tea.Cmd {
+	var choice string
+	m.screen = &form.Screen{
+		Form: form.New(m.theme, resumePage(f, &choice)), Title: f.spec.Cluster.Name + " · unfinished", Back: m.quit,
+		Done: func() tea.Cmd {
+			switch choice {
+			case resume:
+				return m.openPreview(f.resumption(), m.here())
+			case look:
+				return m.openDashboard()
+			}
+			return m.quit()
+		},
+	}
+	return nil
+}
+
+func (m *model) openPreview(c guide.Change, back func() tea.Cmd) (cmd tea.Cmd) {
+	plan := planner(m.o.Engine, c)
+	o := preview.Options{
+		Theme: m.theme, Jobs: m.jobs, Title: c.Spec.Cluster.Name + " · " + platformTitle(c.Spec.Cluster.Platform), Back: back, Quit: m.quit,
+		Plan: func(ctx context.Context) (preview.Planned, error) {
+			p, err := plan(ctx)
+			if err != nil {
+				return preview.Planned{}, err
+			}
+			return preview.Planned{Plan: &p.Plan, Explain: p.Explain, Apply: func() tea.Cmd { return m.openProgress(c, p, back) }}, nil
+		},
+	}
+	if m.flow != nil {
+		o.Save = func() (tea.Cmd, error) {
+			if err := m.o.Engine.SaveSpec(c.Spec); err != nil {
+				return nil, err
+			}
+			m.flow, m.left, m.outcome.Saved = nil, true, filepath.Join(m.o.Engine.Dir(), spec.FileName)
+			return tea.Quit, nil
+		}
+	}
+	m.screen, cmd = preview.New(o)
+	return cmd
+}
+
+func (m *model) openProgress(c guide.Change, p *engine.Plan, back func() tea.Cmd) (cmd tea.Cmd) {
+	flow := m.flow
+	m.flow, m.outcome.Result, m.err = nil, nil, nil
+	m.screen, cmd = progress.New(progress.Options{
+		Theme: m.theme, Jobs: m.jobs, Plan: &p.Plan, Dashboard: m.openDashboard, Quit: m.quit,
+		Apply: func(ctx context.Context, report func(status.Event)) (*engine.Result, error) {
+			return m.o.Engine.Apply(ctx, p, report)
+		},
+		Ended: func(result *engine.Result, err error) tea.Cmd {
+			m.outcome.Result, m.err = result, err
+			if f, _ := readFolder(m.o.Engine); f.spec == nil {
+				m.flow = flow // it failed before cluster.yaml was written
+			}
+			if !m.outcome.Interrupted {
+				return nil
+			}
+			m.outcome.Interrupted = err != nil
+			return m.quit()
+		},
+		Retry: func() tea.Cmd {
+			if m.flow != nil {
+				return m.openPreview(c, back)
+			}
+			return m.openPreview(retry(m.o.Engine, c), m.here())
+		},
+	})
+	return cmd
+}
+
+// retry is a change that failed, to be tried again. Once a run has begun, the
+// folder holds the spec and the nodes to replace; asking again would replace them twice.
+func retry(e *engine.Engine, c guide.Change) guide.Change {
+	if f, err := readFolder(e); err == nil && f.phase == engine.Unfinished {
+		c.Spec, c.Plan.Replace = f.spec, nil
+	}
+	return c
+}
+
+func (m *model) openDashboard() tea.Cmd {
+	var d *dashboard.Dashboard
+	back := func() tea.Cmd {
+		m.screen = d
+		return d.Start()
+	}
+	d = dashboard.New(dashboard.Options{Theme: m.theme, Jobs: m.jobs, Engine: m.o.Engine, Leave: func(r dashboard.Request) tea.Cmd {
+		o := m.guideOptions(r.Spec, back)
+		o.Plan = engine.PlanOptions{IgnoreBudgets: m.o.Plan.IgnoreBudgets, Destroy: r.Action == dashboard.Destroy}
+		switch r.Action {
+		case dashboard.Add:
+			return m.openAdd(o, guide.Growth{})
+		case dashboard.Remove:
+			m.screen = guide.Remove(o, r.Node)
+		case dashboard.Replace:
+			m.screen = guide.Replace(o, r.Node)
+		case dashboard.Resize:
+			m.screen = guide.Resize(o, r.Node)
+		case dashboard.Apply, dashboard.Destroy:
+			return m.openPreview(guide.Change{Spec: r.Spec, Plan: o.Plan}, back)
+		default:
+			return m.quit()
+		}
+		return nil
+	}})
+	return back()
+}
+
+func (m *model) guideOptions(f *spec.File, back func() tea.Cmd) guide.Options {
+	return guide.Options{
+		Theme: m.theme, Jobs: m.jobs, Engine: m.o.Engine, Spec: f, Plan: m.o.Plan, Back: back,
+		Done: func(c guide.Change) tea.Cmd { return m.openPreview(c, m.here()) },
+	}
+}
+
+func (m *model) openAdd(o guide.Options, want guide.Growth) (cmd tea.Cmd) {
+	m.screen, cmd = guide.Add(o, want)
+	return cmd
+}
