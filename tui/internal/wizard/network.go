@@ -15,7 +15,7 @@ const usualMTU = 1500
 // networkSteps ask for a LAN's settings, then for the VIP and the nodes' addresses on it.
 func (f *Flow) networkSteps() []step {
 	return []step{
-		{stage: "Network", page: f.networkPage, done: f.avoidClusterRanges},
+		{stage: "Network", page: f.networkPage},
 		{work: f.suggestAddresses},
 		{stage: "Network", page: f.addressPage},
 		{work: f.checkAddresses},
@@ -48,6 +48,7 @@ func (f *Flow) networkPage() form.Page {
 			return fmt.Errorf("%q is not a subnet for nodes; write it like 192.168.1.0/24", s)
 		}
 		n.Subnet = p.Masked()
+		f.avoidClusterRanges()
 		return nil
 	}}
 	page := form.Page{Title: "Network", Intro: "The network that the nodes join.", Questions: []form.Question{
@@ -74,7 +75,7 @@ func (f *Flow) networkPage() form.Page {
 }
 
 // avoidClusterRanges moves the pod and service ranges if the LAN lies in their defaults.
-func (f *Flow) avoidClusterRanges() error {
+func (f *Flow) avoidClusterRanges() {
 	k, subnet := &f.cluster.Kubernetes, f.cluster.Network.Subnet
 	k.PodSubnet, k.ServiceSubnet = netip.Prefix{}, netip.Prefix{}
 	if subnet.Overlaps(spec.DefaultPodSubnet()) {
@@ -83,5 +84,4 @@ func (f *Flow) avoidClusterRanges() error {
 	if subnet.Overlaps(spec.DefaultServiceSubnet()) {
 		k.ServiceSubnet = netip.MustParsePrefix("172.21.0.0/16")
 	}
-	return nil
 }
