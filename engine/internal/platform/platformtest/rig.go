@@ -19,7 +19,7 @@ import (
 	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/internal/release"
 	"github.com/talwiz/talwiz/engine/internal/task"
-	"github.com/talwiz/talwiz/engine/lab"
+	"github.com/talwiz/talwiz/engine/lab" //nolint:depguard // only tests import this package
 	"github.com/talwiz/talwiz/engine/spec"
 )
 

@@ -11,7 +11,7 @@ import (
 	"github.com/talwiz/talwiz/engine/status"
 )
 
-func (r rig) finds(severity spec.Severity, path, message, fix string) spec.Problems {
+func (r rig) finds(severity spec.Severity, path, message, fix string) []spec.Problem {
 	r.T.Helper()
 	problems := r.Plan().Findings.Problems
 	if !slices.ContainsFunc(problems, func(p spec.Problem) bool {
@@ -22,7 +22,7 @@ func (r rig) finds(severity spec.Severity, path, message, fix string) spec.Probl
 	return problems
 }
 
-func (r rig) refuses(path, message, fix string) spec.Problems {
+func (r rig) refuses(path, message, fix string) []spec.Problem {
 	r.T.Helper()
 	return r.finds(spec.Error, path, message, fix)
 }
