@@ -12,6 +12,7 @@ import (
 	"github.com/talwiz/talwiz/engine/internal/hint"
 	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/internal/task"
+	"github.com/talwiz/talwiz/engine/internal/workspace"
 	"github.com/talwiz/talwiz/engine/lab"
 	"github.com/talwiz/talwiz/engine/plan"
 	"github.com/talwiz/talwiz/engine/spec"
@@ -152,6 +153,19 @@ func TestP24AVMOnADeadHostIsUnreachableNotDeleted(t *testing.T) {
 	fails(t, run.Driver.Delete(t.Context(), run.Cluster, dead, task.Quiet), "VM 201 is on pve2, which is offline", "back online")
 	r.Replace = []string{"cp-1"}
 	r.refuses("pools[0].nodes[0]", "cannot be deleted while its host pve2 is offline", "back online")
+}
+
+func TestALeavingNodeOnADeadHostKeepsItsName(t *testing.T) {
+	t.Parallel()
+	r := start(t, pair, "stale-resources") // so the list never learns the VM's name
+	run := r.Converge()
+	r.Fault("host-offline=pve2")
+	c := r.Cluster()
+	c.Nodes, c.Remembered = c.Nodes[1:], map[string]workspace.Node{"cp-1": {ID: 201}}
+	seen, err := run.Driver.Observe(t.Context(), c)
+	if err != nil || len(seen) != 2 || seen[0].Name != "cp-1" || !seen[0].Unreachable {
+		t.Errorf("observed %+v, %v", seen, err)
+	}
 }
 
 func TestP20ADeletedVMIsRebuiltOnlyByAPlan(t *testing.T) {

@@ -48,7 +48,7 @@ func (d *driver) ensureMachine(ctx context.Context, c *platform.Cluster, req pla
 			}
 		}
 		restart = false
-		if v, err = d.adjust(ctx, c, n, v, req.Installed || n.Installed, say); err != nil {
+		if v, err = d.adjust(ctx, c, n, v, req.Installed || n.Exists && n.Installed, say); err != nil {
 			return err
 		}
 		if !v.running {

@@ -68,6 +68,11 @@ func (d *driver) requireSight(ctx context.Context) error {
 // ourVMs reads every VM that bears our tag or has a node's id.
 func (d *driver) ourVMs(ctx context.Context, c *platform.Cluster) ([]*vm, error) {
 	pinned := map[int]string{}
+	for _, name := range slices.Sorted(maps.Keys(c.Remembered)) {
+		if id := c.Remembered[name].ID; id != 0 {
+			pinned[id] = name
+		}
+	}
 	for _, n := range c.Nodes {
 		if n.VMID != 0 {
 			pinned[n.VMID] = n.Name
