@@ -71,7 +71,7 @@ func (e *Engine) Apply(ctx context.Context, p *Plan, report func(status.Event)) 
 	}
 	p.planner.seen = make([][]byte, len(p.planner.seen)) // a plan is good for one run
 	start := time.Now()
-	r := &run{planner: p.planner, initial: !p.planner.state.EtcdWasHealthy, final: p.planner.configs, machines: map[string]platform.Machine{}}
+	r := &run{planner: p.planner, initial: !p.planner.state.EtcdWasHealthy || p.planner.restore != nil, final: p.planner.configs, machines: map[string]platform.Machine{}}
 	r.result = Result{Cluster: p.Cluster, Destroyed: p.Destroy, Changes: len(p.Changes), Spec: e.folder.Path(spec.FileName)}
 	err = r.carryOut(ctx, report)
 	r.result.Elapsed = time.Since(start)
@@ -118,7 +118,7 @@ func (r *run) runGraph(ctx context.Context, report func(status.Event)) error {
 		return err
 	}
 	report(status.Event{Time: time.Now(), Kind: status.HealthEvent, Health: &r.result.Health})
-	r.state.Unfinished = false
+	r.state.Unfinished, r.state.Restoring, r.state.Recovering = false, "", false
 	return r.finish()
 }
 
@@ -134,6 +134,9 @@ func (r *run) begin() error {
 	}
 	if r.initial {
 		r.state.BootstrapNode = r.bootstrapNode().Name
+	}
+	if r.restore != nil {
+		r.beginRestore()
 	}
 	r.pinAddons()
 	r.state.Created, r.state.Unfinished, r.state.Pins = true, true, r.pins

@@ -34,6 +34,8 @@ type work struct {
 	discard, build bool
 	// wake starts its machine if need be, and waits for it: it is off, or a stopped run was restarting it.
 	wake bool
+	// wipe erases its etcd data, for a restore.
+	wipe bool
 	// machine and config are the impact of changing each. Empty means that it stays.
 	machine, config plan.Impact
 	// marks sets its labels and taints through the API.
@@ -66,6 +68,9 @@ func (p *planner) listWork() {
 		asked := slices.Contains(p.options.Replace, n.Name) || w.was.Replacing || w.was.Leaving
 		w.discard = (asked && w.was.Built) || (w.have == nil && w.was.Configured)
 		w.build = w.discard || w.have == nil || !w.was.Joined
+		if p.restore != nil {
+			p.restoreWork(w)
+		}
 		if n.Exists = w.have != nil && !w.discard; n.Exists {
 			n.Host, n.VMID = w.was.Host, cmp.Or(w.node.Node.VMID, w.was.ID)
 		} else {
@@ -225,6 +230,8 @@ func (p *planner) compareNode(w *work) {
 		p.Problems.Refuse(w.node.Path, "check its boot order, or reinstall it with: talwiz node replace "+w.name, "%s was a member but is now unconfigured", w.name)
 	case errors.Is(err, talos.ErrForeign):
 		p.Problems.Refuse(w.node.Path, "find what else holds that address", "the node that answers for %s at %s belongs to another cluster", w.name, w.was.Dial())
+	case w.wipe:
+		p.change(plan.Change{Action: plan.Update, Kind: plan.KindNode, Name: w.name, Impact: plan.Wipe, Summary: "erase its etcd data, images and pods' local data"})
 	case w.build:
 		node("finish setting it up")
 	case w.was.Restarting != "" || w.was.Cordoned:

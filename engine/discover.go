@@ -61,6 +61,39 @@ func KubernetesVersions(talos spec.Version) (list []spec.Version) {
 	return list
 }
 
+// Upgrades says where a cluster can go from the versions that it has.
+type Upgrades struct {
+	Talos, Kubernetes spec.Version
+	// TalosChoices lists the present version and then the newer ones, oldest first.
+	TalosChoices []spec.Version
+}
+
+// KubernetesChoices is TalosChoices for Kubernetes on one Talos. The present
+// version is left out if that Talos cannot run it.
+func (u Upgrades) KubernetesChoices(talos spec.Version) (list []spec.Version) {
+	if running, err := release.Find(string(talos)); err == nil && running.Runs(string(u.Kubernetes)) {
+		list = append(list, u.Kubernetes)
+	}
+	return append(list, newer(KubernetesVersions(talos), u.Kubernetes)...)
+}
+
+func newer(versions []spec.Version, than spec.Version) []spec.Version {
+	compare := func(a, b spec.Version) int { return release.Compare(string(a), string(b)) }
+	slices.SortFunc(versions, compare)
+	return slices.DeleteFunc(versions, func(v spec.Version) bool { return compare(v, than) <= 0 })
+}
+
+// Upgrades lists the versions to offer. An upgrade itself is an edit of talos.version or kubernetes.version.
+func (e *Engine) Upgrades(ctx context.Context) (Upgrades, error) {
+	c, err := e.openBuilt()
+	if err != nil {
+		return Upgrades{}, err
+	}
+	pins := c.state.Pins
+	offered, err := e.TalosVersions(ctx, c.file.Cluster)
+	return Upgrades{pins.Talos, pins.Kubernetes, append([]spec.Version{pins.Talos}, newer(offered, pins.Talos)...)}, err
+}
+
 // Extensions lists the official extensions of a Talos version.
 func (e *Engine) Extensions(ctx context.Context, c spec.Cluster, talos spec.Version) ([]status.Extension, error) {
 	return factory.New(e.dialer, c.Talos.Factory).Extensions(ctx, talos)

@@ -29,7 +29,7 @@ func (r *run) bootstrap(ctx context.Context, w *work, say task.Say) error {
 				return fmt.Errorf("%s must first say that it holds no etcd data: %w", other.name, err)
 			}
 		}
-		return r.startEtcd(ctx, w, false)
+		return r.startEtcd(ctx, w)
 	})
 	if err != nil {
 		return err
@@ -38,12 +38,15 @@ func (r *run) bootstrap(ctx context.Context, w *work, say task.Say) error {
 	return r.joinEtcd(ctx, w, say)
 }
 
-func (r *run) startEtcd(ctx context.Context, w *work, recovering bool) error {
+func (r *run) startEtcd(ctx context.Context, w *work) error {
 	m, _ := r.now(w.name)
 	if sample := r.sampler().Node(ctx, m, false); sample.AwaitedTime != nil {
 		return sample.Voting()
 	}
-	return r.call(ctx, w.name, time.Minute, func(ctx context.Context, n *talos.Node) error { return n.Bootstrap(ctx, recovering) })
+	if r.restore != nil {
+		return r.call(ctx, w.name, longWait, r.recoverEtcd)
+	}
+	return r.call(ctx, w.name, time.Minute, func(ctx context.Context, n *talos.Node) error { return n.Bootstrap(ctx, false) })
 }
 
 func (r *run) hasEtcdData(ctx context.Context, name string) (has bool, err error) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/talwiz/talwiz/engine/internal/archive"
 	"github.com/talwiz/talwiz/engine/internal/health"
 	"github.com/talwiz/talwiz/engine/internal/hint"
 	"github.com/talwiz/talwiz/engine/internal/kube"
@@ -25,6 +26,8 @@ type PlanOptions struct {
 	Replace []string
 	// Destroy takes down the whole cluster. With Purge, what it would keep goes too, such as images.
 	Destroy, Purge bool
+	// Restore names a backup from which to bring back a cluster whose etcd is lost. See Engine.Unpack.
+	Restore string
 	// IgnoreBudgets deletes the pods that a disruption budget will not let be evicted.
 	IgnoreBudgets bool
 	// Peek only finds whether changes are pending. It takes no lock, skips
@@ -87,8 +90,11 @@ type planner struct {
 	hops         []release.Hop
 	// kubernetes is the oldest version that runs now.
 	kubernetes string
-	addons     addonPlan
-	changes    []plan.Change
+	// restore is set while etcd has yet to be brought back from a backup.
+	restore     *archive.Backup
+	restorePath string
+	addons      addonPlan
+	changes     []plan.Change
 	platform.Findings
 
 	// seen is the folder as the plan left it.
@@ -171,7 +177,9 @@ func (p *planner) planChanges(ctx context.Context) error {
 	}
 	p.configs, p.Problems = configs, append(p.Problems, problems...)
 	p.compare()
-	p.planUpgrade(ctx)
+	if p.restore == nil { // the next plan finds an upgrade that is due
+		p.planUpgrade(ctx)
+	}
 	if err := p.planAddons(ctx); err != nil {
 		return err
 	}
@@ -192,6 +200,9 @@ func (p *planner) place(ctx context.Context) (err error) {
 	}
 	p.survey(ctx)
 	p.adopt()
+	if err := p.planRestore(); err != nil {
+		return err
+	}
 	p.Problems = append(p.Problems, p.allocate(p.prober(ctx, p.driver))...)
 	if p.Problems.Failed() {
 		return nil

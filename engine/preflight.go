@@ -56,7 +56,7 @@ func (p *planner) checkMembership() {
 		}
 		p.checkIdentity(w)
 	}
-	if !p.state.EtcdWasHealthy {
+	if !p.state.EtcdWasHealthy || p.restore != nil {
 		return
 	}
 	if survivors == 0 {

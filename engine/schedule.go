@@ -13,19 +13,13 @@ import (
 // Within a phase, nodes advance by themselves wherever etcd allows.
 func (r *run) schedule() {
 	g := &r.graph
-	var woken []*task.Task
-	for _, w := range r.works {
-		if w.wake {
-			woken = append(woken, g.Add(w.name, "start", r.step(w, r.wake)))
-		}
+	if r.initial { // nodes can rejoin only once there is an etcd
+		r.scheduleBuilds(r.scheduleRemovals(r.removedFirst(), nil))
+		r.scheduleWakes(g.Tasks())
+	} else {
+		woken := r.scheduleWakes(nil)
+		r.scheduleBuilds(slices.Concat(woken, r.scheduleRemovals(r.removedFirst(), woken)))
 	}
-	for _, w := range r.works {
-		if w.wake {
-			woken = append(woken, g.Add(w.name, "ready", r.step(w, r.rejoin)))
-		}
-	}
-	removed := r.scheduleRemovals(r.removedFirst(), woken)
-	r.scheduleBuilds(slices.Concat(woken, removed))
 	r.scheduleUpdates(g.Tasks())
 	r.scheduleUpgrade(g.Tasks())
 	r.scheduleRemovals(r.removedLast(), g.Tasks())
@@ -35,11 +29,22 @@ func (r *run) schedule() {
 	g.Add("", "health", r.gate, g.Tasks()...)
 }
 
+// scheduleWakes starts all stopped machines at once, as etcd may need several of them.
+func (r *run) scheduleWakes(after []*task.Task) (done []*task.Task) {
+	for _, w := range r.worksWhere(func(w *work) bool { return w.wake }) {
+		r.graph.Add(w.name, "start", r.step(w, r.wake), after...)
+		done = append(done, r.graph.Add(w.name, "ready", r.step(w, r.rejoin)))
+	}
+	return done
+}
+
 // removedFirst lists the nodes that make way for others: the dead, which etcd
 // wants gone before it takes a member, and then those being replaced.
 func (p *planner) removedFirst() []*work {
 	dead := p.worksWhere(func(w *work) bool { return w.discard && !w.live.answers() })
-	return append(dead, p.worksWhere(func(w *work) bool { return w.discard && w.live.answers() && (w.node != nil || w.was.Leaving) })...)
+	return append(dead, p.worksWhere(func(w *work) bool {
+		return w.discard && w.live.answers() && (w.node != nil || w.was.Leaving || p.restore != nil)
+	})...)
 }
 
 // removedLast lists the healthy nodes that leave, once their successors are in.
@@ -72,7 +77,7 @@ func (r *run) scheduleRemovals(works []*work, after []*task.Task) (done []*task.
 }
 
 // scheduleBuilds makes resources and machines, and sets up each new node.
-// Control planes join only after the given tasks.
+// Control planes start or join etcd only after the given tasks.
 func (r *run) scheduleBuilds(before []*task.Task) {
 	g := &r.graph
 	var image *task.Task
@@ -104,6 +109,11 @@ func (r *run) scheduleBuilds(before []*task.Task) {
 	// The bootstrap node goes first, since the others need its step.
 	builds := r.worksWhere(func(w *work) bool { return w.build })
 	slices.SortStableFunc(builds, func(a, b *work) int { return r.buildOrder(a) - r.buildOrder(b) })
+	for _, w := range builds {
+		if w.wipe {
+			before = append(before, g.Add(w.name, "wipe", r.step(w, r.wipe)))
+		}
+	}
 	var etcd, joined *task.Task
 	for _, w := range builds {
 		g.Add(w.name, "boot", r.step(w, r.boot))
@@ -115,7 +125,7 @@ func (r *run) scheduleBuilds(before []*task.Task) {
 			g.Add(w.name, "configure", r.step(w, r.configure), rendered)
 			g.Add(w.name, "install", r.step(w, r.install))
 			if w.name == r.state.BootstrapNode {
-				etcd = g.Add(w.name, "bootstrap", r.step(w, r.bootstrap))
+				etcd = g.Add(w.name, "bootstrap", r.step(w, r.bootstrap), before...)
 			} else {
 				g.Add(w.name, "join etcd", r.step(w, r.joinEtcd), etcd)
 			}

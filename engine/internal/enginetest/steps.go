@@ -5,10 +5,16 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
+
 	"github.com/talwiz/talwiz/engine"
+	"github.com/talwiz/talwiz/engine/internal/dial"
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/engine/status"
 )
@@ -164,4 +170,16 @@ func Describe(p *engine.Plan) (lines []string) {
 		lines = append(lines, fmt.Sprintf("%s %s %s %s", c.Action, c.Kind, c.Name, c.Impact))
 	}
 	return lines
+}
+
+// Kubernetes returns a client that uses the folder's kubeconfig, through the lab's door.
+func (r *Rig) Kubernetes() *kubernetes.Clientset {
+	r.T.Helper()
+	config, err := clientcmd.RESTConfigFromKubeConfig([]byte(r.Read("kubeconfig")))
+	r.Must(err)
+	config.ContentType, config.Dial = "application/json", dial.New(r.Getenv, Loopback).DialContext
+	config.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil }
+	set, err := kubernetes.NewForConfig(config)
+	r.Must(err)
+	return set
 }

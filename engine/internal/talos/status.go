@@ -15,8 +15,11 @@ import (
 	"github.com/talwiz/talwiz/engine/status"
 )
 
-// Running is the stage of a node that has finished booting.
-const Running = "running"
+// Two of a node's stages. A control plane is Booting until it is in etcd.
+const (
+	Booting = "booting"
+	Running = "running"
+)
 
 // Stage is where the machine is in its life, such as "booting".
 func (n *Node) Stage(ctx context.Context) (string, error) {

@@ -39,6 +39,9 @@ type State struct {
 	Unfinished bool            `yaml:"unfinished,omitempty"`
 	Destroying bool            `yaml:"destroying,omitempty"`
 	Nodes      map[string]Node `yaml:"nodes,omitempty"`
+	// Restoring is the backup that is being restored. Recovering is set once no control plane holds old data.
+	Restoring  string `yaml:"restoring,omitempty"`
+	Recovering bool   `yaml:"recovering,omitempty"`
 	// StaleManifests is set while kube-proxy, CoreDNS and Flannel lag behind a Kubernetes upgrade.
 	StaleManifests bool             `yaml:"staleManifests,omitempty"`
 	Addons         map[string]Addon `yaml:"addons,omitempty"`

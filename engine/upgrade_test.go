@@ -1,0 +1,210 @@
+package engine_test
+
+import (
+	"os"
+	"slices"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/talwiz/talwiz/engine"
+	"github.com/talwiz/talwiz/engine/internal/enginetest"
+	"github.com/talwiz/talwiz/engine/internal/workspace"
+	"github.com/talwiz/talwiz/engine/lab"
+	"github.com/talwiz/talwiz/engine/spec"
+	"github.com/talwiz/talwiz/engine/status"
+)
+
+func wantVersions(t *testing.T, r *enginetest.Rig, talos, kubernetes string) {
+	t.Helper()
+	for _, n := range r.Status().Nodes {
+		if n.TalosVersion != talos || n.KubernetesVersion != kubernetes || n.Cordoned {
+			t.Errorf("%s runs %s and %s, cordoned %v", n.Name, n.TalosVersion, n.KubernetesVersion, n.Cordoned)
+		}
+	}
+	proxy, err := r.Kubernetes().AppsV1().DaemonSets("kube-system").Get(t.Context(), "kube-proxy", metav1.GetOptions{})
+	r.Must(err)
+	if image := proxy.Spec.Template.Spec.Containers[0].Image; image[len(image)-len(kubernetes):] != kubernetes {
+		t.Errorf("kube-proxy runs %s", image)
+	}
+}
+
+func due(t *testing.T) *enginetest.Rig {
+	t.Helper()
+	r := built(t, "proxmox-ha")
+	r.Replace("v1.12.6", "v1.13.9")
+	r.Replace("v1.34.3", "v1.35.2")
+	return r
+}
+
+func TestUpgrade(t *testing.T) {
+	r := due(t)
+	r.Apply()
+	oneAtATime(t, r.Events, "Talos v1.13.9", "ready")
+	r.Add("worker", 1)
+	wantVersions(t, r, "v1.13.9", "v1.35.2")
+	if state, _ := r.Folder().State(); state.Pins.Contract != "v1.12" {
+		t.Errorf("the contract became %s", state.Pins.Contract)
+	}
+}
+
+func TestP44UpgradeStoppedAtEveryStep(t *testing.T) {
+	r := due(t)
+	seen, stops := map[string]bool{}, 0
+	for stopAt(t, r, r.File(), none, func(e status.Event) bool {
+		key := e.Node + e.Step + string(e.State)
+		if e.Message == "installing" || e.Message == "drained" {
+			key += e.Message
+		}
+		first := e.Kind == status.StepEvent && e.State != status.Pending && !seen[key]
+		seen[key] = true
+		return first
+	}) {
+		stops++
+	}
+	t.Logf("stopped %d times", stops)
+	r.Settled()
+	wantVersions(t, r, "v1.13.9", "v1.35.2")
+}
+
+func TestP41RollbackStopsTheRoll(t *testing.T) {
+	r := due(t)
+	r.Fault("upgrade-rolls-back", "cp-2")
+	_, err := r.Try(t.Context(), nil, none)
+	r.Says(err, "cp-2", "came back on v1.12.6", "rolled back or booted from the ISO")
+	if version := r.Status().Nodes[2].TalosVersion; version != "v1.12.6" {
+		t.Errorf("cp-3 went on to %s", version)
+	}
+	r.Fault("clear")
+	r.Apply()
+	wantVersions(t, r, "v1.13.9", "v1.35.2")
+}
+
+func TestP42PullComesBeforeDrain(t *testing.T) {
+	r := due(t)
+	r.Fault("pull-fails")
+	_, err := r.Try(t.Context(), nil, none)
+	r.Says(err, "nocloud-installer", "it was not disturbed")
+	if health := r.Status(); !health.Healthy || health.Nodes[0].Cordoned {
+		t.Errorf("health: %+v", health)
+	}
+}
+
+func TestP42Extensions(t *testing.T) {
+	r := built(t, "proxmox-single")
+	r.Append("talos: {extensions: [iscsi-tools]}\n")
+	wantChanges(t, r.Plan(none), "update config mini-1 live", "update talos mini-1 reboot")
+	r.Apply()
+
+	// With no record of having asked for it, its loss could be a surprise.
+	state := r.Read(workspace.StateFile)
+	r.Must(os.Remove(r.Path(workspace.StateFile)))
+	r.Replace("extensions: [iscsi-tools]", "version: v1.13.9")
+	r.Refuses(nil, none, "would take iscsi-tools from mini-1")
+	r.Write(workspace.StateFile, state)
+	r.Apply()
+}
+
+func TestP43EveryPairIsSupported(t *testing.T) {
+	r := start(t, "proxmox-single")
+	r.Append("talos: {version: v1.10.9}\nkubernetes: {version: v1.30.14}\n")
+	r.Apply()
+	r.Replace("v1.10.9", "v1.13.9")
+	r.Refuses(nil, none, "Talos 1.13 cannot run Kubernetes v1.30.14")
+	r.Replace("v1.30.14", "v1.32.9")
+	var order []string
+	for _, c := range r.Plan(none).Changes[1:] {
+		order = append(order, c.Fields[0].To)
+	}
+	if want := []string{"v1.11.6", "v1.12.11", "v1.31.13", "v1.13.9", "v1.32.9"}; !slices.Equal(order, want) {
+		t.Errorf("the order is %v, want %v", order, want)
+	}
+	r.Apply()
+	wantVersions(t, r, "v1.13.9", "v1.32.9")
+
+	r.Replace("v1.32.9", "v1.31.13")
+	r.Refuses(nil, none, "cannot go back")
+	r.Replace("v1.31.13", "v1.32.9")
+	r.Replace("v1.13.9", "v1.12.6")
+	r.Refuses(nil, none, "cannot go back")
+	r.Replace("v1.12.6", "v1.15.0")
+	r.Refuses(nil, none, "does not know Talos v1.15.0")
+}
+
+// backedUp gives a cluster that holds an object, and its backup.
+func backedUp(t *testing.T, r *enginetest.Rig) (restore engine.PlanOptions, findObject func()) {
+	t.Helper()
+	r.Apply()
+	object := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "precious"}, Data: map[string]string{"answer": "42"}}
+	_, err := r.Kubernetes().CoreV1().ConfigMaps("default").Create(t.Context(), object, metav1.CreateOptions{})
+	r.Must(err)
+	restore.Restore = t.TempDir() + "/backup.age"
+	r.Must(r.Engine().Backup(t.Context(), restore.Restore))
+	return restore, func() {
+		t.Helper()
+		found, err := r.Kubernetes().CoreV1().ConfigMaps("default").Get(t.Context(), "precious", metav1.GetOptions{})
+		if r.Must(err); found.Data["answer"] != "42" {
+			t.Errorf("found %v", found)
+		}
+	}
+}
+
+func TestRestoreIntoAnEmptyFolder(t *testing.T) {
+	r := start(t, "proxmox-ha")
+	restore, findObject := backedUp(t, r)
+	if r.Engine().LastBackup().IsZero() {
+		t.Error("the backup's time is not kept")
+	}
+	r.Refuses(nil, restore, "is alive")
+	for _, name := range []string{"cp-1", "cp-2", "cp-3"} {
+		r.Fault("delete-vm", name)
+	}
+	r.Dir = t.TempDir()
+	f, err := r.Engine().Unpack(restore.Restore)
+	r.Must(err)
+	r.Change(f, restore)
+	findObject()
+}
+
+func TestRestoreAfterMixedLossesResumes(t *testing.T) {
+	r := start(t, "proxmox-ha")
+	restore, findObject := backedUp(t, r)
+	r.Fault("wipe-node", "cp-2")
+	r.Fault("power-off", "cp-3")
+	seen := map[string]bool{}
+	for options := restore; stopAt(t, r, r.File(), options, func(e status.Event) bool {
+		first := e.State == status.OK && !seen[e.Node+e.Step]
+		seen[e.Node+e.Step] = seen[e.Node+e.Step] || first
+		return first
+	}); {
+		options = none // a plain apply finishes it
+	}
+	r.Settled()
+	findObject()
+}
+
+func TestBadBackupsAreRefused(t *testing.T) {
+	r := start(t, "proxmox-single")
+	restore, _ := backedUp(t, r)
+	whole, err := os.ReadFile(restore.Restore)
+	r.Must(err)
+
+	r.Fault("cut-snapshot")
+	r.Says(r.Engine().Backup(t.Context(), restore.Restore), "snapshot is incomplete")
+	if now, _ := os.ReadFile(restore.Restore); !slices.Equal(now, whole) {
+		t.Error("a failed backup replaced a good one")
+	}
+	r.Says(r.Engine().Backup(t.Context(), r.Path(spec.FileName)), "is not a backup")
+
+	other := enginetest.Empty(t, lab.Options{})
+	other.Env = r.Env
+	other.Write("cut.age", string(whole[:len(whole)-40]))
+	_, err = other.Engine().Unpack(other.Path("cut.age"))
+	r.Says(err, "damaged")
+	secrets, err := workspace.ThrowawaySecrets()
+	r.Must(err)
+	r.Must(other.Folder().SaveSecrets(secrets))
+	_, err = other.Engine().Unpack(restore.Restore)
+	r.Says(err, "a backup of another cluster")
+}
