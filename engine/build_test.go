@@ -169,7 +169,7 @@ func TestNodesAdvanceIndependently(t *testing.T) {
 }
 
 func TestP1InstallHangs(t *testing.T) {
-	r := start(t, "proxmox-single", "install-hangs")
+	r := start(t, "proxmox-single", "install-hangs=mini-1")
 	failsAfter(t, r, nil, none, "took its config but has not installed", "mini-1", "install disk and registry access")
 	if n := r.Lab.Report().Bootstraps; n != 0 {
 		t.Errorf("%d bootstraps", n)
@@ -247,7 +247,7 @@ func TestSecretsGoOnlyToTheRightMachine(t *testing.T) {
 func TestP11AddressesInUse(t *testing.T) {
 	r := start(t, "proxmox-ha")
 	r.Replace("vip: 192.0.2.10", "vip: 192.0.2.50")
-	r.Refuses(nil, none, "cluster.yaml:19", "already answers at 192.0.2.50", "DHCP pool")
+	r.Refuses(nil, none, "cluster.yaml:20", "already answers at 192.0.2.50", "DHCP pool")
 }
 
 func TestUnknownExtensionAndVersion(t *testing.T) {

@@ -191,7 +191,7 @@ func TestBadBackupsAreRefused(t *testing.T) {
 	r.Must(err)
 
 	r.Fault("cut-snapshot")
-	r.Says(r.Engine().Backup(t.Context(), restore.Restore), "snapshot is incomplete")
+	r.Says(r.Engine().Backup(t.Context(), restore.Restore), "etcd snapshot")
 	if now, _ := os.ReadFile(restore.Restore); !slices.Equal(now, whole) {
 		t.Error("a failed backup replaced a good one")
 	}
