@@ -23,6 +23,7 @@ type field struct {
 	shown  []int // the options that pass the filter
 	cursor int   // a position in shown
 	ticked []int // positions in shown
+	cut    bool  // some row is too wide
 }
 
 func newField(t *theme.Theme, q Question, filter string, width int) *field {
@@ -39,6 +40,7 @@ func newField(t *theme.Theme, q Question, filter string, width int) *field {
 		}
 		options = append(options, huh.NewOption(theme.Cut(row, width-optionIndent(q)), len(f.shown)))
 		f.shown = append(f.shown, i)
+		f.cut = f.cut || ansi.StringWidth(row) > width-optionIndent(q)
 	}
 	// Options must come before Value, or huh scrolls away those above the default.
 	switch {
@@ -122,7 +124,21 @@ func (f *field) lines(height int) (lines []string, position string) {
 		return []string{"  nothing to choose from"}, ""
 	}
 	lines = strings.Split(f.View(), "\n")
-	cursor := slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(ansi.Strip(line), ">") })
+	cursor := pointedAt(lines)
 	from, to := theme.Window(len(lines), cursor, height)
 	return lines[from:to], theme.Position(len(lines), cursor, height)
+}
+
+// pointedAt finds the cursor's row, which a huh.MultiSelect does not tell.
+func pointedAt(lines []string) int {
+	return max(slices.IndexFunc(lines, func(line string) bool { return strings.HasPrefix(ansi.Strip(line), ">") }), 0)
+}
+
+// detail spells out the sentence beside the cursor, in two lines, if the rows are too narrow for some.
+func (f *field) detail(q Question, width int) []string {
+	if !f.cut || q.Header != "" {
+		return nil
+	}
+	option := q.Options[f.shown[min(pointedAt(strings.Split(f.View(), "\n")), len(f.shown)-1)]]
+	return theme.Block(theme.Wrap(option.Detail, width), width, 2)
 }

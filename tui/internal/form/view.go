@@ -101,6 +101,9 @@ func (f *Form) focused(height int) []string {
 			}
 		}
 	}
+	if detail := f.field.detail(q, width-2); detail != nil && below == nil {
+		below = append([]string{""}, theme.Hang("  ", detail)...)
+	}
 	input, position := f.field.lines(max(height-1-len(above)-len(below), 4))
 	if f.filter.Typing || f.filter.Text != "" {
 		position = strings.TrimSpace("/" + f.filter.Text + "  " + position)

@@ -2,6 +2,7 @@ package preview
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/charmbracelet/lipgloss"
@@ -40,7 +41,8 @@ func impactTag(t *theme.Theme, impact plan.Impact) string {
 	return ""
 }
 
-func changeLines(t *theme.Theme, pl *plan.Plan, width int) []string {
+// changeLines gives what is created or deleted a line each, unless detailed. An update always shows what it changes.
+func changeLines(t *theme.Theme, pl *plan.Plan, detailed bool, width int) []string {
 	switch {
 	case len(pl.Changes) > 0:
 	case pl.Problems.Failed():
@@ -61,12 +63,19 @@ func changeLines(t *theme.Theme, pl *plan.Plan, width int) []string {
 	for _, c := range pl.Changes {
 		look, name, tag := lookOf(t, c.Action), theme.Clean(c.Name), impactTag(t, c.Impact)
 		head := look.style.Render(look.sign+" "+theme.Fit(c.Kind, kindWidth)) + " " + t.Bold.Render(name) + strings.Repeat(" ", max(nameWidth-ansi.StringWidth(name), 0))
+		brief := !detailed && c.Action != plan.Update && c.Summary != ""
+		if brief && ansi.StringWidth(name) > nameWidth && !slices.ContainsFunc(pl.Nodes, func(n plan.Node) bool { return n.Name == c.Name }) {
+			// A long name that is no node's is the platform's own, and says less than the summary.
+			head = look.style.Render(look.sign+" "+theme.Fit(c.Kind, kindWidth)) + strings.Repeat(" ", nameWidth+1)
+		}
 		if beside := head + "  " + theme.Clean(c.Summary); ansi.StringWidth(beside+"  "+tag) <= width {
 			lines = append(lines, theme.Spread(beside, tag, width))
 		} else {
 			lines = append(append(lines, theme.Spread(head, tag, width)), theme.Hang(indent, theme.Wrap(c.Summary, width-len(indent)))...)
 		}
-		lines = append(lines, theme.Hang(indent, detailLines(t, c, width-len(indent)))...)
+		if !brief {
+			lines = append(lines, theme.Hang(indent, detailLines(t, c, width-len(indent)))...)
+		}
 	}
 	return lines
 }

@@ -108,7 +108,7 @@ func patchLines(t *theme.Theme, patches []plan.Patch, width int) []string {
 func configLines(t *theme.Theme, config []plan.Line, width int) (lines []string, firstChange int) {
 	gutter := 0
 	for _, line := range config {
-		gutter = max(gutter, min(ansi.StringWidth(theme.Clean(line.Patch)), width/4))
+		gutter = max(gutter, min(ansi.StringWidth(theme.Clean(line.Patch)), width*3/10))
 	}
 	firstChange = -1
 	for i, line := range config {

@@ -28,7 +28,7 @@ type Options struct {
 	Title string
 	// Plan runs off the event loop.
 	Plan func(context.Context) (Planned, error)
-	// Back and Save are offered if they are set.
+	// Back and Save are offered if they are set. Save is for a spec that is in no file yet.
 	Back, Quit func() tea.Cmd
 	Save       func() (tea.Cmd, error)
 }
@@ -55,6 +55,8 @@ type Preview struct {
 
 	tab    tab
 	pagers [tabs]theme.Pager
+	// detailed shows every setting of each change.
+	detailed bool
 	// node is the one whose patches and config are shown; onText says that arrows scroll them.
 	node    int
 	onText  bool
@@ -115,6 +117,9 @@ func (p *Preview) Update(msg tea.Msg) tea.Cmd {
 	if p.perNode() && !pager.Typing() && p.moveAmongNodes(k.String()) {
 		return p.explain()
 	}
+	if k.String() == "/" && p.tab == changesTab {
+		p.detailed, p.drawn = true, drawn{} // so that a search misses nothing
+	}
 	if pager.Update(k) || pager.Typing() {
 		return nil
 	}
@@ -135,8 +140,8 @@ func (p *Preview) Update(msg tea.Msg) tea.Cmd {
 	case !p.ready():
 	case name == "a":
 		return p.apply()
-	case name == "enter" && p.Err() == nil:
-		p.refusal = errPressA
+	case name == "enter" && p.tab == changesTab:
+		p.detailed, p.drawn = !p.detailed, drawn{}
 	case name == "tab", name == "right", name == "l":
 		p.tab = (p.tab + 1) % tabs
 	case name == "shift+tab", name == "left", name == "h":
@@ -216,6 +221,7 @@ func (p *Preview) Chrome() theme.Chrome {
 		c.Keys, search = append(c.Keys, search...), nil
 	}
 	offer(p.ready(), "tab", "next view")
+	offer(p.ready() && p.tab == changesTab, "enter", "details")
 	offer(p.perNode() && !p.onText, "enter", "scroll")
 	offer(p.perNode() && p.onText, "enter", "choose node")
 	offer(p.o.Back != nil && !pager.Searching(), "esc", "back")

@@ -21,7 +21,7 @@ import (
 func build(nodes int, prefix string) *plan.Plan {
 	p := &plan.Plan{
 		Cluster:  "homelab",
-		Changes:  []plan.Change{{Action: plan.Create, Kind: "image", Name: "pve1/local", Impact: plan.None, Summary: "download Talos v1.12.6"}},
+		Changes:  []plan.Change{{Action: plan.Create, Kind: "image", Name: "pve1/local:import/talos-v1.12.6.qcow2", Impact: plan.None, Summary: "download Talos v1.12.6"}},
 		Passed:   []status.Check{{Name: "Privileges", Detail: "the token holds all that it needs"}, {Name: "Memory"}},
 		Problems: spec.Problems{{Severity: spec.Warning, File: spec.FileName, Line: 20, Message: "all control planes are on pve1", Hint: "spread them"}},
 	}
@@ -88,6 +88,8 @@ func TestViews(t *testing.T) {
 		screentest.Golden(t, view, th, r)
 		screentest.Press(r, "tab")
 	}
+	screentest.Press(r, "enter")
+	screentest.Golden(t, "details", th, r)
 	screentest.Press(r, "enter", "enter", "s")
 	screentest.Shows(t, th, r, "the folder is read-only")
 	if r.applied != 0 {

@@ -15,10 +15,7 @@ import (
 	"github.com/talwiz/talwiz/tui/internal/theme"
 )
 
-var (
-	errPressA       = errors.New("nothing has been changed yet: press a to apply this plan")
-	errChecksFailed = errors.New("this plan cannot be applied until every failed check is mended")
-)
+var errChecksFailed = errors.New("this plan cannot be applied until every failed check is mended")
 
 // RefusedError is preflight's refusal of a plan. It does not unwrap to its
 // problems, which would mean a mistake in the spec.
@@ -40,9 +37,7 @@ type drawn struct {
 func (p *Preview) View(width, height int) []string {
 	t := p.o.Theme
 	var below []string
-	if errors.Is(p.refusal, errPressA) {
-		below = theme.Hang(" ", t.Problem(status.Warning, p.refusal.Error(), "", width-2))
-	} else if p.refusal != nil {
+	if p.refusal != nil {
 		below = theme.Hang(" ", t.Error(p.refusal, width-2))
 	}
 	below = below[:min(len(below), height/2)]
@@ -66,9 +61,13 @@ func (p *Preview) View(width, height int) []string {
 	lines := p.text(nil, width-4, func() []string {
 		switch p.tab {
 		case changesTab:
-			return changeLines(t, p.planned.Plan, width-4)
+			lines := changeLines(t, p.planned.Plan, p.detailed, width-4)
+			if p.Err() == nil && len(p.planned.Plan.Changes) > 0 {
+				lines = append(lines, "", t.Dim.Render("Nothing has been changed yet. Press ")+t.Accent.Render("a")+t.Dim.Render(" to apply this plan."))
+			}
+			return lines
 		case checksTab:
-			return checkLines(t, p.planned.Plan, width-4)
+			return checkLines(t, p.planned.Plan, p.o.Save != nil, width-4)
 		}
 		return []string{t.Dim.Render("No node is left to have a config.")}
 	})
@@ -134,9 +133,13 @@ func stateOf(p spec.Problem) status.State {
 	return status.Failed
 }
 
-func checkLines(t *theme.Theme, pl *plan.Plan, width int) []string {
+// checkLines leaves out the line numbers of a spec that is not yet saved.
+func checkLines(t *theme.Theme, pl *plan.Plan, unsaved bool, width int) []string {
 	lines := []string{}
 	for _, problem := range pl.Problems {
+		if unsaved && problem.File == spec.FileName {
+			problem.File = ""
+		}
 		lines = append(append(lines, t.Problem(stateOf(problem), problem.String(), problem.Hint, width)...), "")
 	}
 	nameWidth := 0

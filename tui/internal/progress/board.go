@@ -96,6 +96,12 @@ func (r *row) see(e status.Event) {
 	if r.began.IsZero() {
 		r.began = e.Time
 	}
+	// News that adds only its state, or the first words, to the line before takes that line's place.
+	if n := len(r.log); n > 0 {
+		if was := r.log[n-1]; was.step == e.Step && was.state == status.Waiting && (was.message == "" || was.message == e.Message) {
+			r.log = r.log[:n-1]
+		}
+	}
 	r.log = append(r.log[max(len(r.log)-logLimit+1, 0):], news)
 }
 

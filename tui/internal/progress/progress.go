@@ -154,7 +154,7 @@ func (p *Progress) leadsOn() bool { return p.succeeded() && !p.o.Plan.Destroy }
 
 // Chrome implements theme.Screen.
 func (p *Progress) Chrome() theme.Chrome {
-	c := theme.Chrome{Title: p.o.Plan.Cluster + " · " + p.verb(), Status: theme.Elapsed(p.clock().Sub(p.started)), Busy: p.Running()}
+	c := theme.Chrome{Title: p.o.Plan.Cluster + " · " + p.verb(), Status: theme.Elapsed(p.clock().Sub(p.started).Round(time.Second)), Busy: p.Running()}
 	offer := func(works bool, label, does string) {
 		if works {
 			c.Keys = append(c.Keys, theme.Key(label, does))

@@ -159,6 +159,19 @@ func TestTheNodeThatHasWorkIsInView(t *testing.T) {
 	screentest.Shows(t, r.theme, r, "node-50", "no change", "0 of 1 done")
 }
 
+func TestTheLogSaysEachThingOnce(t *testing.T) {
+	t.Parallel()
+	r := start(t, 1, "node")
+	for _, e := range []status.Event{{State: status.Waiting}, {State: status.Waiting, Message: "applied"}, {State: status.OK, Message: "applied"}} {
+		e.Kind, e.Node, e.Step = status.StepEvent, "node-1", "configure"
+		r.report(e)
+	}
+	screentest.Press(r, "enter")
+	if got := screentest.Text(r.theme, r); strings.Count(got, "00:00") != 1 || !strings.Contains(got, "✓ applied") {
+		t.Errorf("got:\n%s", got)
+	}
+}
+
 // BenchmarkFrame100Nodes ends with a terminal tall enough to show every row.
 func BenchmarkFrame100Nodes(b *testing.B) {
 	r := start(b, 100, "node").busy()

@@ -31,7 +31,7 @@ func (p *Progress) View(width, height int) []string {
 			pane.Title = "Why it failed"
 			return p.log.View(t, pane, t.Error(p.err, width-4))
 		}
-		return p.log.View(t, pane, p.logLines(p.selected.log, width-4))
+		return p.log.View(t, pane, p.logLines(p.selected.log, width-4, false))
 	}
 
 	banner := p.banner(width - 2)
@@ -52,7 +52,7 @@ func (p *Progress) View(width, height int) []string {
 		log.Width -= health.Width
 	}
 	entries := p.selected.log
-	lines := p.logLines(entries[max(len(entries)-log.Height, 0):], log.Width-4)
+	lines := p.logLines(entries[max(len(entries)-log.Height, 0):], log.Width-4, true)
 	if lines = t.Pane(log, lines[max(len(lines)-log.Height+2, 0):]); lower != nil {
 		lines = theme.Beside(lower, lines)
 	}
@@ -152,6 +152,8 @@ func (p *Progress) standing(r *row) (state status.State, text, elapsed string) {
 		return status.OK, text, theme.Elapsed(now.at.Sub(r.began))
 	case !p.Running():
 		return status.Pending, t.Dim.Render("stopped: " + text), ""
+	case now.state == status.OK && r.Name == "":
+		return status.Pending, t.Dim.Render("waiting for the nodes"), ""
 	case now.state != status.Waiting:
 		return status.Pending, t.Dim.Render(text), ""
 	}
@@ -172,15 +174,19 @@ func (p *Progress) bar(r *row, state status.State) string {
 	return t.Bar(style, r.done*barCells/r.total, barCells)
 }
 
-func (p *Progress) logLines(entries []entry, width int) []string {
+// logLines wraps each entry or, if brief, gives it one line.
+func (p *Progress) logLines(entries []entry, width int, brief bool) []string {
 	t := p.o.Theme
 	if len(entries) == 0 {
-		return []string{t.Dim.Render("Nothing yet.")}
+		return []string{t.Dim.Render("Its work has not begun.")}
 	}
 	var lines []string
 	for _, e := range entries {
 		seconds := max(int(e.at.Sub(p.started).Seconds()), 0)
 		mark, text := t.Dim.Render("·"), theme.Wrap(e.text(), width-8)
+		if brief {
+			text = []string{theme.Cut(theme.Clean(e.text()), width-8)}
+		}
 		if e.state == status.Waiting {
 			text = theme.Paint(t.Dim, text)
 		} else {

@@ -63,7 +63,7 @@ func (f *Flow) suggestAddresses() task {
 }
 
 func (f *Flow) addressPage() form.Page {
-	n := &f.cluster.Network
+	n, l := &f.cluster.Network, lan{Network: f.cluster.Network}
 	renumber := func() { f.lan().renumber(&f.cluster, f.first, f.addressedByHand) }
 	return form.Page{Title: "Addresses", Intro: "Keep all of them outside the range that your router hands out by DHCP.", Questions: []form.Question{
 		f.bind("network.vip", address(&n.VIP), form.Question{
@@ -79,6 +79,10 @@ func (f *Flow) addressPage() form.Page {
 		f.bind("first", parsed(&f.first), form.Question{
 			Title: firstQuestion, Help: "The others follow it. Or write dhcp to leave them to your router.",
 			Note: f.numbering(), Changed: renumber, Check: func(string) error { return f.checkFirst() },
+		}),
+		f.bind("network.addressRange", parsed(&n.AddressRange), form.Question{
+			Title: "Range for later nodes", Placeholder: "anywhere in the subnet",
+			Help: fmt.Sprintf("Addresses that DHCP leaves alone, the VIP among them, like %s.", spec.Range{From: n.VIP, To: l.upTo(n.VIP, 40)}),
 		}),
 	}}
 }

@@ -50,7 +50,7 @@ func (f *Flow) credential(variable string) *string {
 
 func (f *Flow) connectPage() form.Page {
 	about := f.about()
-	page := form.Page{Title: "Connect to " + about.Title, CodeTitle: "No credentials yet? These lines make them.", Code: about.Setup}
+	page := form.Page{Title: "Connect to " + about.Title, CodeTitle: f.platform().setup, Code: about.Setup}
 	if s := f.platform().server; s != nil {
 		page.Questions = append(page.Questions, f.bind(s.path, s.url(&f.cluster), form.Question{
 			Title: serverQuestion, Help: s.help, Check: required(s.example),

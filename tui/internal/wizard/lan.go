@@ -35,6 +35,14 @@ func (l lan) usable(ip netip.Addr) bool {
 	return l.Subnet.Contains(ip) && ip != all.From && ip != all.To
 }
 
+// upTo returns the last of at most n usable addresses from ip on.
+func (l lan) upTo(ip netip.Addr, n int) netip.Addr {
+	for ; n > 1 && l.usable(ip.Next()); n-- {
+		ip = ip.Next()
+	}
+	return ip
+}
+
 // holder says why an address is taken, or returns "".
 func (l lan) holder(ip netip.Addr) string {
 	switch {

@@ -12,6 +12,8 @@ import (
 type platform struct {
 	// steps follows the first page. It is put together from the shared steps and the platform's own.
 	steps func(*Flow) []step
+	// setup introduces the shell lines that make a credential.
+	setup string
 	// server is nil for a platform whose address is always the same.
 	server *server
 	// nodeQuestions, if set, adds to the page that edits a node.

@@ -19,6 +19,7 @@ func proxmox() platform {
 				f.networkSteps(), f.nodeSteps(), f.extrasSteps(),
 			)
 		},
+		setup: "No token yet? Run these lines in the shell of a Proxmox host:",
 		server: &server{
 			path: "proxmox.url", example: "https://192.168.1.2:8006", help: "Any one host, as you open it in a browser.",
 			url:       func(c *spec.Cluster) value { return parsed(&c.Proxmox.URL) },
