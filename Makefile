@@ -3,15 +3,33 @@ TESTFLAGS ?=
 TIMEOUT ?= 45m
 GOLANGCI_LINT ?= golangci-lint
 
-.PHONY: build test e2e lint
+# make install puts talwiz under PREFIX. make dist builds TARGETS into DIST.
+PREFIX ?= $(HOME)/.local
+DIST ?= dist
+TARGETS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
+# The tag on this commit, or else its date and hash.
+VERSION ?= $(patsubst v%,%,$(shell git describe --tags --exact-match --match 'v[0-9]*' 2>/dev/null || \
+	TZ=UTC0 git log -1 --date=format-local:%Y%m%d%H%M%S --format=0.0.0-%cd-%h 2>/dev/null || echo 0.0.0))
+GO_BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/talwiz/talwiz/tui/internal/cli.release=v$(VERSION)'
+
+.PHONY: build install dist test e2e lint
 
 build:
-	go build -trimpath -o talwiz .
+	$(GO_BUILD) -o talwiz .
+
+install: build
+	mkdir -p "$(DESTDIR)$(PREFIX)/bin"
+	install -m 755 talwiz "$(DESTDIR)$(PREFIX)/bin/talwiz"
+	.dist/stage ./talwiz "$(DESTDIR)$(PREFIX)"
+
+# Needs dpkg-deb for Linux targets and zip for Windows ones.
+dist:
+	GO_BUILD="$(GO_BUILD)" .dist/release "$(DIST)" "$(VERSION)" $(TARGETS)
 
 test:
 	go test -timeout $(TIMEOUT) $(TESTFLAGS) ./...
 
-# Needs talosctl, kubectl, kube-apiserver, etcd, tmux and age on PATH.
+# Needs talosctl, kubectl, kube-apiserver, etcd, tmux, age, git and dpkg-deb on PATH.
 # A test whose program is missing skips, or fails when CI=true.
 e2e:
 	go test -timeout $(TIMEOUT) $(TESTFLAGS) -tags e2e -run TestE2E ./...

@@ -1,0 +1,218 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/talwiz/talwiz/engine"
+	"github.com/talwiz/talwiz/engine/spec"
+	"github.com/talwiz/talwiz/engine/status"
+	"github.com/talwiz/talwiz/tui/internal/app"
+	"github.com/talwiz/talwiz/tui/internal/plain"
+)
+
+// resultEvent is the kind of the line that ends --json output.
+const resultEvent status.EventKind = "result"
+
+// change is one run of a command that changes the cluster.
+type change struct {
+	yes, allowDestroy, json bool
+
+	engine  *engine.Engine
+	spec    *spec.File
+	options engine.PlanOptions
+	// guided says that a person will confirm the plan on screen.
+	guided bool
+}
+
+// changing gives a command apply's flags, and has it run on the folder's spec.
+func (c *cli) changing(cmd *cobra.Command, run func(ctx context.Context, ch *change, args []string) error) *cobra.Command {
+	ch := &change{}
+	flags := cmd.Flags()
+	flags.BoolVarP(&ch.yes, "yes", "y", false, "go ahead without asking")
+	flags.BoolVar(&ch.allowDestroy, "allow-destroy", false, "with --yes, also delete and wipe what the plan lists")
+	flags.BoolVar(&ch.json, "json", false, "print one JSON event a line")
+	flags.DurationVar(&c.timeout, "timeout", 0, "how long any one wait may take, such as 10m")
+	flags.BoolVar(&ch.options.IgnoreBudgets, "ignore-budgets", false, "drain nodes even if a disruption budget objects")
+	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+		if c.timeout < 0 {
+			return usagef("give a length of time such as 10m", "--timeout %s is negative", c.timeout)
+		}
+		ch.guided = c.terminal && !ch.yes && !ch.json
+		ch.engine = c.open()
+		if ch.spec, err = c.readSpec(ch.engine); err != nil {
+			return err
+		}
+		return run(cmd.Context(), ch, args)
+	}
+	return cmd
+}
+
+// carryOut plans, confirms and applies a change. Every changing command ends here.
+func (c *cli) carryOut(ctx context.Context, ch *change) error {
+	if ch.guided {
+		// A mistake in the file is mended in an editor, so it belongs in the scrollback.
+		if err := ch.engine.Validate(ch.spec).Err(); err != nil && !ch.options.Destroy {
+			return err
+		}
+		return c.screens(ctx, app.Options{Engine: ch.engine, Spec: ch.spec, Plan: ch.options})
+	}
+	p, err := c.confirmed(ctx, ch)
+	if err != nil {
+		c.lastEvent(ch, status.Failed, err.Error())
+		return err
+	}
+	result, err := c.apply(ctx, ch, p)
+	if err != nil {
+		c.lastEvent(ch, status.Failed, err.Error())
+		return c.unfinished(ch.engine, result, err)
+	}
+	c.lastEvent(ch, status.OK, plain.Headline(result))
+	if ch.json {
+		c.err.Receipt(result, c.place(ch.engine))
+	} else {
+		c.out.Receipt(result, c.place(ch.engine))
+	}
+	return nil
+}
+
+// confirmed shows the plan, and returns it if preflight and the flags allow it.
+func (c *cli) confirmed(ctx context.Context, ch *change) (*engine.Plan, error) {
+	p, err := ch.engine.Plan(ctx, ch.spec, ch.options)
+	if err != nil {
+		return nil, err
+	}
+	if p.Problems.Failed() {
+		c.err.Problems(p.Problems)
+		return nil, refused()
+	}
+	if len(p.Changes) == 0 {
+		c.err.Problems(p.Problems)
+		return p, nil
+	}
+	if ch.yes || ch.json {
+		c.err.Plan(&p.Plan)
+	} else {
+		c.out.Plan(&p.Plan) // it is all that this run gives
+	}
+	destroys := p.Confirmation() != ""
+	switch {
+	case destroys && (!ch.yes || !ch.allowDestroy):
+		return nil, usagef("to go ahead, run it again with --yes --allow-destroy", "this plan deletes or wipes something; nothing was changed")
+	case !ch.yes:
+		return nil, usagef("to go ahead, run it again with --yes", "this plan is not confirmed; nothing was changed")
+	}
+	c.err.Linef("")
+	return p, nil
+}
+
+func refused() error { return failf("", "preflight refused the plan; nothing was changed") }
+
+func (c *cli) apply(ctx context.Context, ch *change, p *engine.Plan) (*engine.Result, error) {
+	report := c.err.Progress(p.Nodes)
+	if ch.json {
+		report = c.out.EventJSON
+	}
+	defer context.AfterFunc(ctx, func() { c.err.Linef("Stopping safely. Press ctrl+c again to leave at once.") })()
+	result, err := ch.engine.Apply(ctx, p, report)
+	if len(p.Changes) > 0 && !ch.json {
+		c.err.Linef("")
+	}
+	return result, err
+}
+
+func (c *cli) lastEvent(ch *change, state status.State, message string) {
+	if ch.json {
+		c.out.EventJSON(status.Event{Time: time.Now(), Kind: resultEvent, State: state, Message: message})
+	}
+}
+
+// unfinished prints why a run stopped and, if it left work undone, how to resume.
+func (c *cli) unfinished(e *engine.Engine, result *engine.Result, err error) error {
+	code := c.report(err)
+	switch phase, _ := e.Phase(); phase {
+	case engine.Unfinished:
+		c.err.Unfinished(result, c.place(e), "apply")
+	case engine.Destroying:
+		c.err.Unfinished(result, c.place(e), "destroy")
+	}
+	return exit(code)
+}
+
+func (c *cli) applyCommand() *cobra.Command {
+	return c.changing(&cobra.Command{
+		Use:   "apply",
+		Short: "Make the cluster match cluster.yaml",
+		Long: `Create, grow, shrink, change or repair the cluster so that it matches
+cluster.yaml. In a terminal it shows a preview first; elsewhere it needs --yes.
+A run that failed or was stopped resumes when you apply again.`,
+		Args: arguments(0, 0),
+	}, func(ctx context.Context, ch *change, _ []string) error { return c.carryOut(ctx, ch) })
+}
+
+func (c *cli) destroyCommand() *cobra.Command {
+	return c.changing(&cobra.Command{
+		Use:   "destroy",
+		Short: "Delete the cluster's machines and their disks",
+		Long: `Delete every machine of the cluster, with its disks. cluster.yaml and
+secrets.age stay. In a terminal you type the cluster's name to confirm;
+elsewhere it needs --yes --allow-destroy.`,
+		Args: arguments(0, 0),
+	}, func(ctx context.Context, ch *change, _ []string) error {
+		ch.options.Destroy = true
+		return c.carryOut(ctx, ch)
+	})
+}
+
+func (c *cli) planCommand() *cobra.Command {
+	var asJSON, exitCode bool
+	cmd := &cobra.Command{
+		Use:   "plan",
+		Short: "Run preflight and show what apply would do",
+		Args:  arguments(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			p, err := c.plan(cmd.Context())
+			switch {
+			case errors.Is(err, context.Canceled), err != nil && !asJSON:
+				return err
+			case err != nil:
+				p = &engine.Plan{}
+				p.Problems = problemsOf(err)
+				return errors.Join(err, c.out.PlanJSON(p.Plan))
+			case asJSON:
+				if err := c.out.PlanJSON(p.Plan); err != nil {
+					return err
+				}
+			default:
+				shown := p.Plan
+				if p.Problems.Failed() {
+					shown.Problems = nil // they go to stderr, below
+				}
+				c.out.Plan(&shown)
+			}
+			if p.Problems.Failed() {
+				c.err.Problems(p.Problems)
+				return refused()
+			}
+			if exitCode && len(p.Changes) > 0 {
+				return exitPending
+			}
+			return nil
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the plan as JSON")
+	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "exit 3 if there are changes")
+	return cmd
+}
+
+func (c *cli) plan(ctx context.Context) (*engine.Plan, error) {
+	e := c.open()
+	f, err := c.readSpec(e)
+	if err != nil {
+		return nil, err
+	}
+	return e.Plan(ctx, f, engine.PlanOptions{})
+}

@@ -1,0 +1,183 @@
+// Package cli holds talwiz's commands, and turns their outcomes and the
+// process's signals into exit codes.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/talwiz/talwiz/engine"
+	"github.com/talwiz/talwiz/engine/spec"
+	"github.com/talwiz/talwiz/tui/internal/plain"
+)
+
+// cli is what every command shares.
+type cli struct {
+	in       *os.File
+	out, err plain.Printer
+	getenv   func(string) string
+	dial     Dial
+	signals  *signals
+	dir      string
+	timeout  time.Duration
+	// terminal says that a person is there to ask.
+	terminal bool
+	// accessible asks in plain lines, with no screens.
+	accessible bool
+	// began says that the command line was accepted.
+	began bool
+}
+
+// Dial opens a TCP connection.
+type Dial = func(ctx context.Context, network, address string) (net.Conn, error)
+
+// Run carries out one command line and returns the exit code. If dial is not
+// nil, the engine connects through it.
+func Run(args []string, dial Dial) int {
+	c := &cli{
+		in: os.Stdin, out: printer(os.Stdout), err: printer(os.Stderr), getenv: os.Getenv, dial: dial,
+		terminal: isTerminal(os.Stdin) && isTerminal(os.Stdout),
+	}
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	c.signals = watchSignals(cancel, c.abandon())
+	defer c.signals.stop()
+
+	root := c.rootCommand()
+	root.SetArgs(append([]string{}, args...)) // cobra takes nil to mean os.Args
+	cmd, err := root.ExecuteContextC(ctx)
+	if err != nil && !c.began {
+		err = usagef("run "+cmd.CommandPath()+" --help", "%w", err)
+	}
+	return c.report(err)
+}
+
+// begin settles how to ask questions. The flag also lets a pipe answer them;
+// the variables do not, since a script inherits those.
+func (c *cli) begin() {
+	c.began, c.terminal = true, c.terminal || c.accessible
+	wanted := !slices.Contains([]string{"", "0", "false"}, c.getenv("TALWIZ_ACCESSIBLE"))
+	c.accessible = c.accessible || wanted || c.getenv("TERM") == "dumb"
+}
+
+func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
+
+func printer(f *os.File) plain.Printer {
+	width, _, _ := term.GetSize(int(f.Fd())) // zero unless it is a terminal
+	return plain.Printer{W: f, Width: max(width, 0)}
+}
+
+func (c *cli) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "talwiz",
+		Short: "Build a Talos Linux Kubernetes cluster, and look after it",
+		Long: `talwiz builds a Talos Linux Kubernetes cluster and looks after it.
+
+With no command it opens the wizard, or the dashboard in a folder that has a
+cluster. To try it without a server, run talwiz demo.`,
+		Version:          version(),
+		Args:             noSubcommand,
+		SilenceErrors:    true,
+		SilenceUsage:     true,
+		PersistentPreRun: func(*cobra.Command, []string) { c.begin() },
+		RunE:             func(cmd *cobra.Command, _ []string) error { return c.home(cmd.Context()) },
+	}
+	root.SetVersionTemplate("talwiz {{.Version}}\n")
+	root.SetOut(c.out.W)
+	root.SetErr(c.err.W)
+	root.PersistentFlags().StringVarP(&c.dir, "dir", "C", ".", "the cluster's `folder`")
+	root.PersistentFlags().BoolVar(&c.accessible, "accessible", false, "ask in plain lines, for screen readers (or set TALWIZ_ACCESSIBLE=1)")
+	_ = root.MarkPersistentFlagDirname("dir") // fails only for an unknown flag
+
+	section := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	section("Describe a cluster", c.initCommand(), c.profilesCommand(), c.validateCommand(), c.renderCommand(), c.secretCommand(), c.schemaCommand())
+	section("Build and change it", c.planCommand(), c.applyCommand(), c.nodeCommand(), c.destroyCommand())
+	section("Use it", c.statusCommand(), c.kubeconfigCommand(), c.talosconfigCommand())
+	section("Try it without a server", c.demoCommand(), c.labCommand())
+	root.AddCommand(c.versionCommand(), c.manualCommand())
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		if cmd.HasSubCommands() {
+			cmd.Args, cmd.RunE = noSubcommand, needSubcommand
+		}
+	}
+	return root
+}
+
+// noSubcommand refuses a word that names no command. Left to itself, cobra would print help and exit 0.
+func noSubcommand(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	cmd.SuggestionsMinimumDistance = 2
+	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+		return fmt.Errorf("unknown command %q; did you mean %s?", args[0], strings.Join(near, " or "))
+	}
+	return fmt.Errorf("unknown command %q", args[0])
+}
+
+func needSubcommand(cmd *cobra.Command, _ []string) error {
+	var names []string
+	for _, sub := range cmd.Commands() {
+		names = append(names, sub.Name())
+	}
+	return usagef("add one of: "+strings.Join(names, ", "), "%s needs a command", cmd.CommandPath())
+}
+
+// arguments accepts from least to most arguments, and otherwise shows the command's form.
+func arguments(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) < least:
+			return fmt.Errorf("an argument is missing: %s", cmd.UseLine())
+		case len(args) > most:
+			return fmt.Errorf("too many arguments: %s", cmd.UseLine())
+		}
+		return nil
+	}
+}
+
+func (c *cli) open() *engine.Engine {
+	return engine.Open(engine.Options{Dir: c.dir, Getenv: c.getenv, Timeout: c.timeout, Dial: c.dial})
+}
+
+func (c *cli) place(e *engine.Engine) plain.Place {
+	wd, _ := os.Getwd() // without one, paths are printed whole
+	return plain.Place{Dir: e.Dir(), WorkDir: wd, Home: c.getenv("HOME")}
+}
+
+// readSpec reads cluster.yaml, and says how to get one if there is none.
+func (c *cli) readSpec(e *engine.Engine) (*spec.File, error) {
+	f, err := e.Spec()
+	if errors.Is(err, engine.ErrNoSpec) {
+		return nil, noSpec(e)
+	}
+	return f, err
+}
+
+func noSpec(e *engine.Engine) error {
+	return usagef("run talwiz for the wizard or talwiz init for an example, or name the cluster's folder with -C",
+		"there is no %s in %s", spec.FileName, e.Dir())
+}
+
+// write sends a file's exact bytes to stdout.
+func (c *cli) write(text string) error {
+	_, err := io.WriteString(c.out.W, text)
+	return err
+}

@@ -1,0 +1,54 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/talwiz/talwiz/engine"
+	"github.com/talwiz/talwiz/tui/internal/app"
+)
+
+// home is talwiz with no command.
+func (c *cli) home(ctx context.Context) error {
+	e := c.open()
+	_, err := e.Spec()
+	fresh := errors.Is(err, engine.ErrNoSpec)
+	switch {
+	case !c.terminal && fresh:
+		return usagef("without one, run talwiz init, edit cluster.yaml, then run talwiz apply --yes", "the wizard needs a terminal")
+	case !c.terminal:
+		return usagef("without one, run talwiz status, talwiz plan or talwiz apply --yes", "the dashboard needs a terminal")
+	case err != nil && !fresh:
+		return err
+	}
+	return c.screens(ctx, app.Options{Engine: e})
+}
+
+func (c *cli) runApp(ctx context.Context, o app.Options) (app.Outcome, error) {
+	o.Getenv, o.In, o.Out, o.Accessible = c.getenv, c.in, c.out.W, c.accessible
+	outcome, err := app.Run(ctx, o)
+	if err == nil && (outcome.Interrupted || ctx.Err() != nil) {
+		err = context.Canceled
+	}
+	return outcome, err
+}
+
+// screens runs the full-screen program, then leaves its outcome in the scrollback.
+func (c *cli) screens(ctx context.Context, o app.Options) error {
+	outcome, err := c.runApp(ctx, o)
+	at := c.place(o.Engine)
+	if outcome.Saved != "" {
+		c.out.Linef("Saved %s. To go on, run: %s", at.Path(outcome.Saved), at.Command(""))
+	}
+	switch {
+	case errors.Is(err, context.Canceled) && outcome.Saved != "":
+		return exitInterrupted
+	case err != nil:
+		return c.unfinished(o.Engine, outcome.Result, err)
+	case outcome.Result != nil:
+		c.out.Receipt(outcome.Result, at)
+	case outcome.Saved == "":
+		c.out.Linef("Nothing was changed.")
+	}
+	return nil
+}

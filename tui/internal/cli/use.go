@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/talwiz/talwiz/engine"
+)
+
+func (c *cli) statusCommand() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Check the cluster's health; exit 1 if it is unhealthy",
+		Args:  arguments(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			e := c.open()
+			if _, err := c.readSpec(e); err != nil {
+				return err
+			}
+			health, err := e.Status(cmd.Context())
+			switch {
+			case cmd.Context().Err() != nil:
+				return cmd.Context().Err()
+			case err != nil:
+				return err
+			case asJSON:
+				err = c.out.StatusJSON(health)
+			default:
+				c.out.Status(health)
+			}
+			if err == nil && !health.Healthy {
+				return exitFailed
+			}
+			return err
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the snapshot as JSON")
+	return cmd
+}
+
+func (c *cli) kubeconfigCommand() *cobra.Command {
+	var merge, asJSON bool
+	cmd := &cobra.Command{
+		Use:   "kubeconfig",
+		Short: "Print fresh admin credentials for kubectl",
+		Args:  arguments(0, 0),
+		RunE: func(*cobra.Command, []string) error {
+			e := c.open()
+			switch {
+			case merge && asJSON:
+				return usagef("use one of them", "--merge prints no credentials, so it does not go with --json")
+			case merge:
+				return c.merge(e, e.MergeKubeconfig, "kubectl config use-context ")
+			}
+			config, err := e.Kubeconfig()
+			switch {
+			case err != nil:
+				return err
+			case asJSON:
+				return c.out.JSON(config)
+			}
+			return c.write(string(config.YAML))
+		},
+	}
+	cmd.Flags().BoolVar(&merge, "merge", false, "merge them into $KUBECONFIG or ~/.kube/config, with a backup")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the host and the PEM certificates as JSON")
+	return cmd
+}
+
+func (c *cli) talosconfigCommand() *cobra.Command {
+	var merge bool
+	cmd := &cobra.Command{
+		Use:   "talosconfig",
+		Short: "Print fresh admin credentials for talosctl",
+		Args:  arguments(0, 0),
+		RunE: func(*cobra.Command, []string) error {
+			e := c.open()
+			if merge {
+				return c.merge(e, e.MergeTalosconfig, "talosctl config context ")
+			}
+			config, err := e.Talosconfig()
+			if err != nil {
+				return err
+			}
+			return c.write(string(config))
+		},
+	}
+	cmd.Flags().BoolVar(&merge, "merge", false, "merge them into $TALOSCONFIG or ~/.talos/config, with a backup")
+	return cmd
+}
+
+func (c *cli) merge(e *engine.Engine, merge func() (engine.Merged, error), use string) error {
+	merged, err := merge()
+	if err != nil {
+		return err
+	}
+	at := c.place(e)
+	c.out.Linef("✓ Merged into %s", at.Path(merged.Path))
+	rows := [][]string{{"Use it", use + merged.Context}}
+	if merged.Backup != "" {
+		rows = append(rows, []string{"Backup", at.Path(merged.Backup)})
+	}
+	c.out.Table("  ", rows)
+	return nil
+}
