@@ -20,7 +20,6 @@ import (
 
 	"github.com/talwiz/talwiz/engine/lab"
 	"github.com/talwiz/talwiz/engine/spec"
-	"github.com/talwiz/talwiz/engine/status"
 )
 
 func TestMain(m *testing.M) {
@@ -148,7 +147,14 @@ func settled(ts *testscript.TestScript, _ bool, args []string) {
 		ts.Fatalf("cluster.yaml has the nodes %v, want %s", nodes, args[0])
 	}
 
-	var health status.Cluster
+	type node struct {
+		Name, Role, Address string
+	}
+	var health struct {
+		VIPHolder string
+		Nodes     []node
+		Etcd      struct{ Members []node }
+	}
 	exits(ts, false, []string{"0", "status", "--json"})
 	ts.Check(json.Unmarshal([]byte(ts.ReadFile("stdout")), &health))
 	ts.Setenv("HOLDER", health.VIPHolder)
@@ -171,7 +177,7 @@ func settled(ts *testscript.TestScript, _ bool, args []string) {
 	}
 
 	if talosctl := ts.Getenv("TALOSCTL"); talosctl != "" {
-		first := health.Nodes[slices.IndexFunc(health.Nodes, func(n status.Node) bool { return n.Role == spec.ControlPlane })]
+		first := health.Nodes[slices.IndexFunc(health.Nodes, func(n node) bool { return n.Role == "controlplane" })]
 		ts.Check(ts.Exec(talosctl, "--talosconfig", "talosconfig", "--nodes", first.Address, "etcd", "members"))
 		members = nil
 		for _, row := range strings.Split(strings.TrimSpace(ts.ReadFile("stdout")), "\n")[1:] {

@@ -154,7 +154,8 @@ A run that failed or was stopped resumes when you apply again.`,
 }
 
 func (c *cli) destroyCommand() *cobra.Command {
-	return c.changing(&cobra.Command{
+	var purge bool
+	cmd := c.changing(&cobra.Command{
 		Use:   "destroy",
 		Short: "Delete the cluster's machines and their disks",
 		Long: `Delete every machine of the cluster, with its disks. cluster.yaml and
@@ -162,9 +163,11 @@ secrets.age stay. In a terminal you type the cluster's name to confirm;
 elsewhere it needs --yes --allow-destroy.`,
 		Args: arguments(0, 0),
 	}, func(ctx context.Context, ch *change, _ []string) error {
-		ch.options.Destroy = true
+		ch.options.Destroy, ch.options.Purge = true, purge
 		return c.carryOut(ctx, ch)
 	})
+	cmd.Flags().BoolVar(&purge, "purge", false, "also delete what is otherwise kept, such as Talos images")
+	return cmd
 }
 
 func (c *cli) planCommand() *cobra.Command {

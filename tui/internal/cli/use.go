@@ -46,7 +46,10 @@ func (c *cli) kubeconfigCommand() *cobra.Command {
 		Args:  arguments(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			e := c.open()
+			_, err := c.readSpec(e)
 			switch {
+			case err != nil:
+				return err
 			case merge && asJSON:
 				return usagef("use one of them", "--merge prints no credentials, so it does not go with --json")
 			case merge:
@@ -75,6 +78,9 @@ func (c *cli) talosconfigCommand() *cobra.Command {
 		Args:  arguments(0, 0),
 		RunE: func(*cobra.Command, []string) error {
 			e := c.open()
+			if _, err := c.readSpec(e); err != nil {
+				return err
+			}
 			if merge {
 				return c.merge(e, e.MergeTalosconfig, "talosctl config context ")
 			}

@@ -63,8 +63,9 @@ type Options struct {
 type Dashboard struct {
 	o Options
 
-	cluster status.Cluster
-	history map[string]*history
+	cluster  status.Cluster
+	platform string // its title
+	history  map[string]*history
 	// watchErr is why there are no more snapshots.
 	watchErr error
 	folder   folder

@@ -12,6 +12,7 @@ import (
 
 	"github.com/talwiz/talwiz/engine"
 	"github.com/talwiz/talwiz/engine/plan"
+	"github.com/talwiz/talwiz/engine/status"
 	"github.com/talwiz/talwiz/tui/internal/dashboard"
 	"github.com/talwiz/talwiz/tui/internal/screentest"
 )
@@ -186,11 +187,14 @@ func TestLogs(t *testing.T) {
 	})
 }
 
-func TestCertificatesWarnBeforeTheyExpire(t *testing.T) {
+func TestACertificateWarningShowsOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, c := start(t, newFake()), healthy(2, 60)
 		c.Certificates[1].Expires = screentest.Now().AddDate(0, 0, 9)
+		c.Checks = append(c.Checks, status.Check{Name: "Certificates", State: status.Warning, Detail: "kubeconfig ends soon"})
 		r.see(c)
-		r.shows("! Certificates    kubeconfig expires in 9 days", "talwiz apply renews")
+		if r.shows("! Certificates    kubeconfig ends soon"); strings.Count(screentest.Text(r.theme, r.Dashboard), "Certificates") != 1 {
+			t.Error("it shows twice")
+		}
 	})
 }

@@ -173,7 +173,7 @@ func (r *rig) shows(texts ...string) {
 func healthy(workers, step int) status.Cluster {
 	at := screentest.Now().Add(time.Duration(step-60) * 2 * time.Second)
 	c := status.Cluster{
-		Name: "homelab", Platform: "Proxmox", Healthy: true, Endpoint: "https://192.0.2.10:6443", VIP: "192.0.2.10", VIPHolder: "cp-1", At: at,
+		Name: "homelab", Platform: "proxmox", Healthy: true, Endpoint: "https://192.0.2.10:6443", VIP: "192.0.2.10", VIPHolder: "cp-1", At: at,
 		Etcd: status.Etcd{Leader: "cp-2", Size: 24 * spec.MiB, Tolerates: 1},
 		Certificates: []status.Certificate{
 			{Name: "Talos CA", Expires: screentest.Now().AddDate(10, 0, -4)}, {Name: "kubeconfig", Expires: screentest.Now().AddDate(0, 0, 361)},

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/charmbracelet/x/ansi"
@@ -18,6 +17,9 @@ import (
 
 const day = 24 * time.Hour
 
+// certificates names a check that the engine adds only when it fails.
+const certificates = "Certificates"
+
 // expiryWarning leaves time to act on a certificate.
 const expiryWarning = 30 * day
 
@@ -25,7 +27,7 @@ func (d *Dashboard) title() string {
 	if d.cluster.Name == "" {
 		return "dashboard"
 	}
-	return strings.TrimSuffix(d.cluster.Name+" · "+d.cluster.Platform, " · ")
+	return words(" · ", d.cluster.Name, d.platform)
 }
 
 // asking reports whether the first answers are still on their way.
@@ -42,7 +44,7 @@ func troubled(c status.Check) bool {
 // age returns how old something is, if that is old enough to mention.
 func (d *Dashboard) age(at time.Time) (string, bool) {
 	age := d.o.Theme.Now().Sub(at)
-	return theme.Elapsed(age), !at.IsZero() && age >= staleAfter
+	return theme.Elapsed(age), !at.IsZero() && age >= staleAfter+time.Duration(len(d.cluster.Nodes))*stalePerNode
 }
 
 // verdict is the header's word on the whole cluster.
@@ -86,7 +88,7 @@ func (d *Dashboard) checks() []status.Check {
 		}
 		checks = append(checks, c)
 	}
-	if len(d.cluster.Certificates) > 0 {
+	if len(d.cluster.Certificates) > 0 && !slices.ContainsFunc(checks, func(c status.Check) bool { return c.Name == certificates }) {
 		checks = append(checks, d.certificate(slices.MinFunc(d.cluster.Certificates, func(a, b status.Certificate) int { return a.Expires.Compare(b.Expires) })))
 	}
 	return append(checks, d.folder.check())
@@ -105,12 +107,9 @@ func tolerance(e status.Etcd) string {
 
 func (d *Dashboard) certificate(c status.Certificate) status.Check {
 	left := c.Expires.Sub(d.o.Theme.Now())
-	check := status.Check{Name: "Certificates", State: status.OK, Detail: c.Name + " expires in " + theme.Count(int(left/day), "day")}
+	check := status.Check{Name: certificates, State: status.OK, Detail: c.Name + " expires in " + theme.Count(int(left/day), "day")}
 	if left < expiryWarning {
-		check.State, check.Hint = status.Warning, "talwiz apply renews the kubeconfig and talosconfig; a CA is rotated with talosctl rotate-ca"
-	}
-	if left < 0 {
-		check.Detail = c.Name + " expired on " + c.Expires.Format(time.DateOnly)
+		check.State = status.Warning
 	}
 	return check
 }

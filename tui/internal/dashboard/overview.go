@@ -45,10 +45,10 @@ func (d *Dashboard) compact(width, height int) []string {
 func (d *Dashboard) roomy(width, height int) []string {
 	t, left := d.o.Theme, width*3/5
 	below := max(detailHeight, min(height-tableFrame-len(d.cluster.Nodes)-1, detailHeight+8))
-	etcd, certificates := d.etcdLines(), d.certificateLines()
+	etcd, expiries := d.etcdLines(), d.certificateLines()
 	panes := t.Pane(theme.Pane{Title: "etcd", Width: left, Height: min(len(etcd), 8) + 2}, etcd)
-	if len(certificates) > 0 && len(d.healthLines(left-4, height))+len(panes)+len(certificates)+4 <= below {
-		panes = append(panes, t.Pane(theme.Pane{Title: "Certificates", Width: left, Height: len(certificates) + 2}, certificates)...)
+	if len(expiries) > 0 && len(d.healthLines(left-4, height))+len(panes)+len(expiries)+4 <= below {
+		panes = append(panes, t.Pane(theme.Pane{Title: "Certificates", Width: left, Height: len(expiries) + 2}, expiries)...)
 	}
 	room := below - len(panes)
 	panes = append(d.healthPane(d.healthLines(left-4, room-2), left, room), panes...)

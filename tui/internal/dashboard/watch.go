@@ -18,8 +18,8 @@ import (
 const (
 	// heartbeat keeps ages moving when nothing answers.
 	heartbeat = 5 * time.Second
-	// staleAfter is the age from which a figure is shown as old.
-	staleAfter = 20 * time.Second
+	// staleAfter is the age from which a figure is shown as old. Large clusters are asked less often.
+	staleAfter, stalePerNode = 20 * time.Second, 200 * time.Millisecond
 	// The folder is read often, since that is cheap. Planning asks every node and
 	// the platform, so it waits unless the folder has changed.
 	readEvery = 2 * time.Second
@@ -55,7 +55,12 @@ type history struct {
 }
 
 func (d *Dashboard) see(c status.Cluster) {
-	d.cluster = c
+	d.cluster, d.platform = c, c.Platform
+	for _, p := range engine.Platforms() {
+		if string(p.Name) == c.Platform {
+			d.platform = p.Title
+		}
+	}
 	present := make(map[string]bool, len(c.Nodes))
 	for _, n := range c.Nodes {
 		present[n.Name] = true

@@ -55,10 +55,10 @@ func TestProgressPrintsEachChangeOnce(t *testing.T) {
 	got := printed(0, func(p plain.Printer) {
 		report, start := p.Progress(nil), time.Unix(1000, 0)
 		for i, state := range []status.State{status.Pending, status.Waiting, status.Waiting, status.OK} {
-			report(status.Event{Time: start.Add(time.Duration(i) * 25 * time.Second), Node: "cp-1", Step: "boot", State: state})
+			report(status.Event{Time: start.Add(time.Duration(i) * 25 * time.Second), Node: "cp-1", Step: "boot", State: state, Message: "no answer yet"})
 		}
 	})
-	if want := "00:25 cp-1    … boot\n01:15 cp-1    ✓ boot\n"; got != want {
+	if want := "00:25 cp-1    … boot: no answer yet\n01:15 cp-1    ✓ boot\n"; got != want {
 		t.Errorf("got\n%swant\n%s", got, want)
 	}
 }

@@ -18,17 +18,22 @@ func (p Printer) Progress(nodes []plan.Node) func(status.Event) {
 		width = max(width, len(n.Name))
 	}
 	var start time.Time
-	last := map[[2]string]string{}
-	write := func(at time.Time, who, what string, state status.State, detail string) {
-		text := what
-		if detail != "" {
-			text += ": " + detail
-		}
-		key := [2]string{who, what}
-		if state == status.Pending || last[key] == symbol(state)+text {
+	type news struct {
+		state  status.State
+		detail string
+	}
+	last := map[[2]string]news{}
+	write := func(at time.Time, who, text string, state status.State, detail string) {
+		key := [2]string{who, text}
+		before := last[key]
+		if state == status.Pending || state == status.Waiting && detail == "" || before == (news{state, detail}) {
 			return
 		}
-		last[key] = symbol(state) + text
+		last[key] = news{state, detail}
+		// A step ends with its last reason for waiting, which has been printed and is over.
+		if detail != "" && detail != text && (detail != before.detail || who == "health") {
+			text += ": " + detail
+		}
 		seconds := int(at.Sub(start).Seconds())
 		p.hang(fmt.Sprintf("%02d:%02d %s %s ", seconds/60, seconds%60, pad(who, width), symbol(state)), text)
 	}

@@ -62,6 +62,8 @@ func NodeState(n status.Node) (status.State, string) {
 		return status.Failed, "no answer"
 	case n.Stage != "" && n.Stage != "running":
 		return status.Warning, n.Stage
+	case !n.Ready && n.KubernetesVersion == "" && n.Problem == "":
+		return status.Pending, "running" // Kubernetes has not said
 	case !n.Ready:
 		return status.Warning, "not ready"
 	case n.Cordoned:
