@@ -47,20 +47,20 @@ func demoBuildsAndGrows(t *testing.T, bin string) {
 	term.waitFor("[simulated]")
 	term.enterUntil("a apply")
 	term.press("a")
-	term.waitFor("· ready")
-	term.press("d")
+	term.waitFor("is ready: ")
+	term.press("Enter")
 	term.waitFor("✓ healthy", "cp-3", "worker-2", "no changes pending")
 
 	before := readSpec()
 	term.press("a", "Enter")
 	term.waitFor("a apply", "worker-3")
 	term.press("a")
-	term.waitFor("· ready", "worker-3")
+	term.waitFor("is ready: ", "worker-3")
 	if added := regexp.MustCompile(`(?m)^ +- \{name: worker-3, .*\}\n`); added.ReplaceAllString(readSpec(), "") != before || readSpec() == before {
 		t.Errorf("cluster.yaml went from\n%s\nto\n%s", before, readSpec())
 	}
 
-	term.press("d")
+	term.press("Enter")
 	term.waitFor("✓ healthy", "worker-3")
 	term.resize(60, 20)
 	term.waitFor("needs 80x24")
@@ -117,7 +117,7 @@ func ctrlCStopsABuild(t *testing.T, bin string) {
 	term.press("Enter")
 	term.waitFor("a apply")
 	term.press("a")
-	term.waitFor("· ready")
+	term.waitFor("is ready: ")
 	term.press("q")
 	term.ended(0, "✓ homelab is ready: 3 control planes, 2 workers", "export KUBECONFIG=")
 	if r := l.Report(); r.Bootstraps != 1 || len(r.Violations) > 0 {
