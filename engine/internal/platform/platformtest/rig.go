@@ -5,8 +5,10 @@ package platformtest
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"net/netip"
 	"slices"
@@ -18,7 +20,9 @@ import (
 	"github.com/talwiz/talwiz/engine/internal/factory"
 	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/internal/release"
+	"github.com/talwiz/talwiz/engine/internal/talos"
 	"github.com/talwiz/talwiz/engine/internal/task"
+	"github.com/talwiz/talwiz/engine/internal/workspace"
 	"github.com/talwiz/talwiz/engine/lab" //nolint:depguard // only tests import this package
 	"github.com/talwiz/talwiz/engine/spec"
 )
@@ -36,6 +40,11 @@ type Rig struct {
 	Owner string
 	// Pins stands for the state file: the machine id of each node, by name.
 	Pins map[string]int
+	// Nodes and Assigned stand for the rest of it, and follow each run as the engine's would.
+	Nodes    map[string]workspace.Node
+	Assigned map[string]netip.Addr
+	// Purge makes a destroy delete what is Cached or Kept too.
+	Purge bool
 	// Installed says that Talos runs from the disk of every machine that exists.
 	Installed bool
 	// Replace names the nodes whose machines are to be deleted and made anew.
@@ -64,10 +73,12 @@ func Start(t testing.TB, kind platform.Kind, options lab.Options, clusterYAML st
 			t.Error(err)
 		}
 	})
+	dialer := dial.New(l.Getenv, DialLoopback)
 	return &Rig{
 		T: t, Lab: l, Kind: kind, Spec: file.Cluster, Owner: "0123456789ab", Pins: map[string]int{},
+		Nodes: map[string]workspace.Node{}, Assigned: map[string]netip.Addr{},
 		Env: platform.Env{
-			Dialer: dial.New(l.Getenv, DialLoopback), Credential: l.Getenv,
+			Dialer: dialer, Credential: l.Getenv, Talos: talos.New(dialer, nil, tls.Certificate{}),
 			Deadline: func(usual time.Duration) time.Duration { return min(usual, patience) },
 		},
 	}
@@ -100,9 +111,12 @@ func (r *Rig) Fault(faults ...string) {
 
 // Cluster gives the spec with its images and pins, as Observe is given it.
 func (r *Rig) Cluster() *platform.Cluster {
-	c := &platform.Cluster{Spec: r.Spec, Owner: r.Owner}
-	for _, m := range r.Spec.Members() {
-		n := platform.Node{Member: m, FixedID: m.VMID != 0, Image: factory.Image{
+	c := &platform.Cluster{Spec: r.Spec, Owner: r.Owner, Remembered: maps.Clone(r.Nodes), Assigned: maps.Clone(r.Assigned), Secret: r.Env.Credential}
+	if r.Kind.Defaults != nil {
+		r.Kind.Defaults(&c.Spec)
+	}
+	for _, m := range c.Spec.Members() {
+		n := platform.Node{Member: m, FixedID: m.VMID != 0, Facts: maps.Clone(r.Nodes[m.Name].Facts), Image: factory.Image{
 			Factory:   r.Spec.Talos.Factory,
 			Version:   cmp.Or(r.Spec.Talos.Version, spec.Version(release.DefaultTalos)),
 			Platform:  cmp.Or(m.Talos.Platform, r.Kind.TalosPlatform),
@@ -150,7 +164,8 @@ func (r *Rig) Booted() {
 		}
 		run := r.Plan()
 		for _, n := range run.Cluster.Nodes {
-			address := run.Machine(n.Name).Machine.Address
+			m := run.Machine(n.Name).Machine
+			address := cmp.Or(m.Waiting, m.Address)
 			if !address.IsValid() {
 				return errors.New(n.Name + " has no address")
 			}

@@ -1,15 +1,19 @@
 package platformtest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"net/netip"
 	"slices"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/talwiz/talwiz/engine/internal/factory"
 	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/internal/task"
+	"github.com/talwiz/talwiz/engine/internal/workspace"
 	"github.com/talwiz/talwiz/engine/plan"
 )
 
@@ -27,15 +31,20 @@ type Run struct {
 // TryPlan connects, observes, designs, diffs and checks.
 func (r *Rig) TryPlan(ctx context.Context) (run *Run, err error) {
 	run = &Run{rig: r, Cluster: r.Cluster()}
-	if run.Driver, err = r.Kind.Connect(r.Spec, r.Env); err != nil {
+	if run.Driver, err = r.Kind.Connect(run.Cluster.Spec, r.Env); err != nil {
 		return nil, err
 	}
 	if run.Observed, err = run.Driver.Observe(ctx, run.Cluster); err != nil {
 		return nil, err
 	}
+	clear(run.Cluster.Assigned)
 	for _, have := range run.Observed {
+		note(run.Cluster.Remembered, run.Cluster.Assigned, have)
 		n := run.Cluster.Node(have.Name)
-		if have.Kind != plan.KindMachine || n == nil || run.replaces(have) {
+		if have.Kind != plan.KindMachine || n == nil {
+			continue
+		} else if run.replaces(have) {
+			n.Facts = nil
 			continue
 		}
 		n.Exists, n.Installed, n.Host = true, r.Installed, have.Machine.Host
@@ -49,6 +58,47 @@ func (r *Rig) TryPlan(ctx context.Context) (run *Run, err error) {
 	run.diff()
 	run.Findings, err = run.Driver.Check(ctx, run.Cluster, run.Changes)
 	return run, err
+}
+
+// note records a resource as the state file would.
+func note(nodes map[string]workspace.Node, assigned map[string]netip.Addr, r platform.Resource) {
+	if r.Address.IsValid() {
+		assigned[r.Key()] = r.Address
+	}
+	if r.Kind != plan.KindMachine {
+		return
+	}
+	record, m := nodes[r.Name], r.Machine
+	record.Built, record.Role, record.Host, record.ID = true, cmp.Or(m.Role, record.Role), cmp.Or(m.Host, record.Host), cmp.Or(m.ID, record.ID)
+	if m.Address.IsValid() && m.Address.String() != record.Address {
+		record.Reach = m.Address.String()
+	}
+	nodes[r.Name] = record
+}
+
+// stays reports whether a resource outlives its cluster.
+func stays(r platform.Resource) bool { return r.Cached || r.Kept != "" }
+
+// delete removes a resource, and its record.
+func (run *Run) delete(ctx context.Context, have platform.Resource) error {
+	if err := run.Driver.Delete(ctx, run.Cluster, have, task.Quiet); err != nil {
+		return err
+	}
+	delete(run.rig.Assigned, have.Key())
+	if have.Kind == plan.KindMachine {
+		delete(run.rig.Nodes, have.Name)
+	}
+	return nil
+}
+
+// remember records a node as the engine does before it changes anything.
+func (r *Rig) remember(n platform.Node) {
+	record := r.Nodes[n.Name]
+	record.Role, record.Host, record.ID, record.Facts = n.Role, n.Host, n.VMID, n.Facts
+	if n.Address.IP.IsValid() {
+		record.Address = n.Address.IP.String()
+	}
+	r.Nodes[n.Name], r.Pins[n.Name] = record, n.VMID
 }
 
 func (run *Run) replaces(r platform.Resource) bool {
@@ -71,7 +121,7 @@ func (run *Run) Machine(node string) platform.Resource {
 // diff lists the deletions, dependents first, and then the rest.
 func (run *Run) diff() {
 	for _, have := range slices.Backward(run.Observed) {
-		if _, wanted := find(run.Designed, have.Key()); !have.Cached && (!wanted || run.replaces(have)) {
+		if _, wanted := find(run.Designed, have.Key()); !stays(have) && (!wanted || run.replaces(have)) {
 			run.Changes = append(run.Changes, plan.Change{Action: plan.Delete, Kind: have.Kind, Name: have.Name, Impact: plan.Wipe})
 		}
 	}
@@ -99,7 +149,7 @@ func (run *Run) Apply(ctx context.Context) error {
 	}
 	images := factory.New(run.rig.Env.Dialer, run.Cluster.Spec.Talos.Factory)
 	for _, n := range run.Cluster.Nodes {
-		run.rig.Pins[n.Name] = n.VMID
+		run.rig.remember(n)
 		if n.Exists {
 			continue
 		}
@@ -119,10 +169,14 @@ func (run *Run) Apply(ctx context.Context) error {
 			continue
 		}
 		have, _ := find(run.Observed, key)
-		if err := run.Driver.Delete(ctx, run.Cluster, have, task.Quiet); err != nil {
+		if err := run.delete(ctx, have); err != nil {
 			return err
 		}
+		if n := run.Cluster.Node(have.Name); n != nil && have.Kind == plan.KindMachine {
+			run.rig.remember(*n)
+		}
 	}
+	var mu sync.Mutex
 	group, ctx := errgroup.WithContext(ctx)
 	for _, change := range run.Changes {
 		want, _ := find(run.Designed, change.Kind+"/"+change.Name)
@@ -142,9 +196,13 @@ func (run *Run) Apply(ctx context.Context) error {
 			}
 			n := run.Cluster.Node(want.Name)
 			request := platform.Request{Resource: want, Installed: n != nil && n.Installed, Restart: change.Impact == plan.Reboot}
-			if _, err := run.Driver.Ensure(ctx, run.Cluster, request, task.Quiet); err != nil {
+			made, err := run.Driver.Ensure(ctx, run.Cluster, request, task.Quiet)
+			if err != nil {
 				return err
 			}
+			mu.Lock()
+			defer mu.Unlock()
+			note(run.rig.Nodes, run.rig.Assigned, made)
 			close(done[want.Key()])
 			return nil
 		})
@@ -152,14 +210,16 @@ func (run *Run) Apply(ctx context.Context) error {
 	return group.Wait()
 }
 
-// Destroy deletes all that was observed, the last first.
+// Destroy deletes what was observed: the machines, and then the rest, the last first.
 func (run *Run) Destroy(ctx context.Context) error {
-	for _, have := range slices.Backward(run.Observed) {
-		if have.Cached {
-			continue
-		}
-		if err := run.Driver.Delete(ctx, run.Cluster, have, task.Quiet); err != nil {
-			return err
+	for _, machines := range []bool{true, false} {
+		for _, have := range slices.Backward(run.Observed) {
+			if machines != (have.Kind == plan.KindMachine) || (!machines && stays(have) && !run.rig.Purge) {
+				continue
+			}
+			if err := run.delete(ctx, have); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

@@ -106,7 +106,7 @@ func (s Suite) ensureTwice(t *testing.T) {
 	if slices.ContainsFunc(run.Designed, func(want platform.Resource) bool { return want.Cached }) {
 		t.Errorf("a cached resource is designed, though nothing needs it: %+v", run.Designed)
 	}
-	fresh, err := s.Kind.Connect(r.Spec, r.Env)
+	fresh, err := s.Kind.Connect(first.Cluster.Spec, r.Env)
 	r.Must(err)
 	for _, driver := range []platform.Driver{first.Driver, fresh} {
 		for _, want := range first.Designed {
@@ -196,7 +196,7 @@ func (s Suite) deleteTwice(t *testing.T) {
 // gone fails the test if the cluster has anything left.
 func (r *Rig) gone() {
 	r.T.Helper()
-	left := slices.DeleteFunc(r.Plan().Observed, func(have platform.Resource) bool { return have.Cached })
+	left := slices.DeleteFunc(r.Plan().Observed, stays)
 	if machines := r.Lab.Report().Machines; len(left)+len(machines) > 0 {
 		r.T.Errorf("a destroy left %+v, and the lab has %+v", left, machines)
 	}
@@ -227,6 +227,8 @@ func (s Suite) lostState(t *testing.T) {
 	r := s.start(t)
 	r.Converge()
 	clear(r.Pins)
+	clear(r.Nodes)
+	clear(r.Assigned)
 	r.Settled()
 }
 
