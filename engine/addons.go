@@ -21,3 +21,9 @@ func (r *run) pinAddons() {}
 
 // scheduleAddons adds the add-ons' steps, which start once etcd is up. It returns the one that nodes need to become Ready.
 func (r *run) scheduleAddons(etcd *task.Task) (network *task.Task) { return nil }
+
+// scheduleLateAddons adds the steps of the add-ons that need working nodes.
+func (r *run) scheduleLateAddons(after []*task.Task) {}
+
+// addAddonProfiles gives the nodes the profiles that the add-ons need.
+func addAddonProfiles(s *spec.Cluster) {}

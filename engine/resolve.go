@@ -47,6 +47,7 @@ func (c *cluster) resolve() {
 		c.kind.Defaults(&s)
 	}
 	k.CNI = cmp.Or(k.CNI, spec.Flannel)
+	addAddonProfiles(&s)
 	k.PodSubnet, k.ServiceSubnet = cmp.Or(k.PodSubnet, spec.DefaultPodSubnet()), cmp.Or(k.ServiceSubnet, spec.DefaultServiceSubnet())
 	k.Domain = cmp.Or(k.Domain, old.Domain, "cluster.local")
 

@@ -22,6 +22,7 @@ func (r *run) schedule() {
 	}
 	r.scheduleUpdates(g.Tasks())
 	r.scheduleUpgrade(g.Tasks())
+	r.scheduleLateAddons(g.Tasks())
 	r.scheduleRemovals(r.removedLast(), g.Tasks())
 	for _, have := range r.drop {
 		g.Add("", "delete "+have.Kind, r.deleteResource(have), g.Tasks()...)

@@ -66,7 +66,7 @@ func Start(o Options) (*Lab, error) {
 	}
 	w.Hooks = world.Hooks{Trace: o.Trace, Before: o.Before, After: o.After}
 	l := &Lab{options: o, world: w, fleet: node.NewFleet(w, node.Options{RealKubernetes: o.RealKubernetes}), env: map[string]string{}}
-	for _, start := range []func() error{l.startLAN, l.startProxmox, l.startHetzner, l.startVSphere, l.open} {
+	for _, start := range []func() error{l.startLAN, l.startProxmox, l.startHetzner, l.startVSphere, l.startCharts, l.open} {
 		if err := start(); err != nil {
 			return nil, errors.Join(err, l.Close())
 		}
