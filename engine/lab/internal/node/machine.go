@@ -159,7 +159,14 @@ func (m *Machine) AgentInterfaces() ([]Interface, error) {
 	m.fleet.mu.Lock()
 	defer m.fleet.mu.Unlock()
 	s := m.sys
-	if s == nil || m.phase == installing || !m.hw.AgentChannel || !slices.Contains(s.image.Extensions, guestAgent) {
+	if s == nil || m.phase == installing {
+		return nil, ErrNoAgent
+	}
+	agent := guestAgent
+	if s.image.Platform == "vmware" {
+		agent = vmwareTools
+	}
+	if !m.hw.AgentChannel || !slices.Contains(s.image.Extensions, agent) {
 		return nil, ErrNoAgent
 	}
 	all := []Interface{{Name: "lo", MAC: "00:00:00:00:00:00", Addresses: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/8")}}}
