@@ -216,6 +216,11 @@ func (r *run) install(ctx context.Context, w *work, say task.Say) error {
 	if err := r.ensureMachine(ctx, w, platform.Request{Installed: true}, say); err != nil {
 		return err
 	}
+	if w.node.Exists && r.restore == nil { // an earlier run's config may be what kept it from joining
+		if err := r.sendConfig(ctx, w, talos.Now, nil, say); err != nil && !errors.Is(err, errNeedsReboot) {
+			return err
+		}
+	}
 	say("Talos " + version + " runs")
 	return nil
 }

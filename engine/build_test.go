@@ -169,7 +169,7 @@ func TestNodesAdvanceIndependently(t *testing.T) {
 }
 
 func TestP1InstallHangs(t *testing.T) {
-	r := start(t, "proxmox-single", "install-hangs=mini-1")
+	r := start(t, "proxmox-single", "no-import", "install-hangs") // only the ISO route installs
 	failsAfter(t, r, nil, none, "took its config but has not installed", "mini-1", "install disk and registry access")
 	if n := r.Lab.Report().Bootstraps; n != 0 {
 		t.Errorf("%d bootstraps", n)

@@ -81,7 +81,11 @@ func (p *planner) listWork() {
 		}
 	}
 	for _, m := range p.existing() {
-		if p.want.Node(m.Name) == nil {
+		switch have := find(p.observed, plan.KindMachine, m.Name); {
+		case p.want.Node(m.Name) != nil:
+		case have != nil && have.Unreachable && !p.state.Nodes[m.Name].Configured:
+			p.Problems.Warn("", "apply deletes it once it can be reached", "%s has left the cluster, but its machine is out of reach", m.Name)
+		default:
 			add(m.Name, nil).discard = true
 		}
 	}

@@ -137,6 +137,11 @@ func TestP24SickCluster(t *testing.T) {
 	if r.Must(err); result.Health.Healthy || len(result.Notes) == 0 {
 		t.Errorf("the result hides the dead node: %+v", result)
 	}
+	_, err = r.Try(t.Context(), r.Without("cp-3"), none)
+	r.Must(err)
+	if p := r.Plan(none); len(p.Changes) > 0 || !strings.Contains(p.Problems.Error(), "its machine is out of reach") {
+		t.Errorf("changes %v, problems %v", p.Changes, p.Problems)
+	}
 	r.Fault("clear")
 	r.Fault("power-off", "cp-1")
 	r.Fault("power-off", "cp-2")

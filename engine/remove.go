@@ -105,7 +105,7 @@ func (r *run) destroy(ctx context.Context, report func(status.Event)) error {
 	var workers []*task.Task
 	for _, w := range r.works {
 		remove := func(ctx context.Context, say task.Say) error { return r.driver.Delete(ctx, r.want, *w.have, say) }
-		if w.wasControlPlane() {
+		if w.wasControlPlane() || w.have.Unreachable { // its failure must hold up no other
 			g.Add(w.name, "delete", remove, workers...)
 		} else {
 			workers = append(workers, g.Add(w.name, "delete", remove))

@@ -105,7 +105,9 @@ func Compare(a, b string) int {
 	x, y := numbers(a), numbers(b)
 	_, preA, _ := strings.Cut(a, "-")
 	_, preB, _ := strings.Cut(b, "-")
-	return cmp.Or(slices.Compare(x[:], y[:]), cmp.Compare(cmp.Or(preA, "~"), cmp.Or(preB, "~")))
+	kindA, countA, _ := strings.Cut(cmp.Or(preA, "~"), ".")
+	kindB, countB, _ := strings.Cut(cmp.Or(preB, "~"), ".")
+	return cmp.Or(slices.Compare(x[:], y[:]), cmp.Compare(kindA, kindB), cmp.Compare(len(countA), len(countB)), cmp.Compare(countA, countB))
 }
 
 func numbers(version string) (n [3]int) {

@@ -131,7 +131,11 @@ func (f Folder) Ignore() error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	text, have := string(old), strings.Fields(string(old))
+	text := string(old)
+	var have []string
+	for line := range strings.Lines(string(yamltext.Clean(old))) {
+		have = append(have, strings.TrimRight(line, " \r\n"))
+	}
 	for _, pattern := range []string{Kubeconfig, Talosconfig, logsDir + "/", BackupsDir + "/", ".talwiz.*"} {
 		if !slices.Contains(have, pattern) && !slices.Contains(have, "/"+pattern) {
 			if text != "" && !strings.HasSuffix(text, "\n") {

@@ -39,7 +39,7 @@ type Secrets struct {
 }
 
 // String keeps the secrets out of anything printed by accident.
-func (*Secrets) String() string { return "<secrets>" }
+func (Secrets) String() string { return "<secrets>" }
 
 // NewSecrets generates a cluster's CAs, keys and tokens. Every contract that we
 // support takes the same kinds.
