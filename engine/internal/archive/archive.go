@@ -72,8 +72,10 @@ func (b Backup) Write(w io.Writer) error {
 func Read(r io.Reader) (Backup, error) {
 	b := Backup{Files: map[string][]byte{}}
 	zipped, err := gzip.NewReader(r)
-	if err != nil {
+	if errors.Is(err, gzip.ErrHeader) {
 		return b, errors.New("it is not a talwiz backup")
+	} else if err != nil {
+		return b, fmt.Errorf("it is damaged: %w", err)
 	}
 	archive := tar.NewReader(zipped)
 	for err == nil {

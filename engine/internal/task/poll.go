@@ -51,8 +51,8 @@ func Poll(ctx context.Context, deadline time.Duration, say Say, try func(context
 	end := time.Now().Add(deadline)
 	for pause := 20 * time.Millisecond; ; pause = min(pause*3/2, time.Second) {
 		err := try(ctx)
-		if _, stop := errors.AsType[permanent](err); stop && ctx.Err() == nil {
-			return err
+		if stop, ok := errors.AsType[permanent](err); ok && ctx.Err() == nil {
+			return stop.error
 		}
 		switch {
 		case err == nil:

@@ -1,0 +1,137 @@
+// Package interruption_test stops runs at every changing call, on every platform.
+package interruption_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/talwiz/talwiz/engine"
+	"github.com/talwiz/talwiz/engine/internal/enginetest"
+	"github.com/talwiz/talwiz/engine/internal/workspace"
+	"github.com/talwiz/talwiz/engine/lab"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+// The ways in which a changing call is interrupted.
+const (
+	before = "stop-before"
+	after  = "stop-after"
+	lost   = "lose-reply"
+)
+
+// saboteur interrupts each changing call the first time that it is made. The
+// run is then started again, and gets one call further. So one operation meets
+// every one of its interruption points, each in the state that the last left.
+type saboteur struct {
+	way string
+
+	mu     sync.Mutex
+	armed  bool
+	seen   map[string]bool
+	cancel context.CancelFunc
+	struck bool // in this run
+	points int
+}
+
+func (s *saboteur) hook(ways ...string) func(lab.Call) error {
+	return func(call lab.Call) error {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if !s.armed || (s.way != ways[0] && s.way != ways[len(ways)-1]) {
+			return nil
+		}
+		if s.struck && s.way == before {
+			return errors.New("the process is gone")
+		}
+		key := keyOf(call)
+		if s.seen[key] {
+			return nil
+		}
+		s.seen[key], s.struck = true, true
+		if s.points++; s.way != lost {
+			s.cancel()
+		}
+		return errors.New("interrupted")
+	}
+}
+
+// through runs an operation again and again, until a run gets to its end.
+func (s *saboteur) through(r *enginetest.Rig, f *spec.File, o engine.PlanOptions) {
+	r.T.Helper()
+	s.mu.Lock()
+	s.seen = map[string]bool{}
+	s.mu.Unlock()
+	for runs := 0; ; runs++ {
+		ctx, cancel := context.WithCancel(r.T.Context())
+		s.mu.Lock()
+		s.armed, s.cancel, s.struck = true, cancel, false
+		s.mu.Unlock()
+		_, err := r.Try(ctx, f, o)
+		cancel()
+		s.mu.Lock()
+		struck := s.struck
+		s.armed = false
+		s.mu.Unlock()
+		if err == nil {
+			return
+		} else if !struck || runs > 500 {
+			r.Must(fmt.Errorf("run %d: %w", runs, err))
+		}
+	}
+}
+
+func TestEveryInterruptionPoint(t *testing.T) {
+	var total atomic.Int64
+	t.Cleanup(func() { t.Logf("%d interruption points in all", total.Load()) })
+	for _, p := range platforms() {
+		for _, way := range []string{before, after, lost} {
+			t.Run(p.name+"/"+way, func(t *testing.T) {
+				t.Parallel()
+				clean := life(t, p, &saboteur{})
+				s := &saboteur{way: way}
+				if got := life(t, p, s); fmt.Sprint(got) != fmt.Sprint(clean) {
+					t.Errorf("after each operation the lab held %v resources, and %v when nothing was interrupted", got, clean)
+				}
+				if t.Logf("%d interruption points", s.points); s.points < 10 {
+					t.Error("too few calls were seen")
+				}
+				total.Add(int64(s.points))
+			})
+		}
+	}
+}
+
+// life creates a cluster, adds a node, removes a control plane and destroys the
+// rest. It returns how many resources the lab holds after each.
+func life(t *testing.T, p platform, s *saboteur) (resources []int) {
+	r := enginetest.New(t, p.spec, lab.Options{PVE: p.pve, Faults: p.faults, Before: s.hook(before), After: s.hook(after, lost)})
+	owner := func() string {
+		secrets, err := r.Folder().Secrets()
+		r.Must(err)
+		return secrets.Owner()
+	}
+	first := owner()
+	do := func(f *spec.File, o engine.PlanOptions) {
+		s.through(r, f, o)
+		if !o.Destroy {
+			r.Settled()
+		}
+		resources = append(resources, r.Lab.Report().Resources)
+	}
+	do(nil, engine.PlanOptions{})
+	do(p.grow(r), engine.PlanOptions{})
+	do(r.Without("cp-2"), engine.PlanOptions{})
+	do(nil, engine.PlanOptions{Destroy: true})
+	if report := r.Lab.Report(); len(report.Machines) > 0 || len(report.Violations) > 0 || owner() != first {
+		t.Errorf("at the end: %+v", report)
+	}
+	if _, err := os.Stat(r.Path(workspace.Kubeconfig)); err == nil {
+		t.Error("the kubeconfig is left")
+	}
+	return resources
+}
