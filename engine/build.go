@@ -4,19 +4,15 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/talwiz/talwiz/engine/internal/health"
 	"github.com/talwiz/talwiz/engine/internal/hint"
-	"github.com/talwiz/talwiz/engine/internal/kube"
 	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/internal/render"
 	"github.com/talwiz/talwiz/engine/internal/talos"
 	"github.com/talwiz/talwiz/engine/internal/task"
 	"github.com/talwiz/talwiz/engine/internal/workspace"
-	"github.com/talwiz/talwiz/engine/spec"
 )
 
 // The steps that set up a new node, in order.
@@ -223,69 +219,4 @@ func (r *run) install(ctx context.Context, w *work, say task.Say) error {
 	}
 	say("Talos " + version + " runs")
 	return nil
-}
-
-// join ends a new node's setup.
-func (r *run) join(ctx context.Context, w *work, say task.Say) error {
-	if err := r.awaitReady(ctx, w, say); err != nil {
-		return err
-	}
-	return r.record(w.name, func(record *workspace.Node) { record.Joined = true })
-}
-
-// awaitUp waits until a node has booted and, if it is a control plane, votes.
-func (r *run) awaitUp(ctx context.Context, w *work, say task.Say) error {
-	return r.poll(ctx, longWait, reword(say, "booting Talos"), func(ctx context.Context) error {
-		m, _ := r.now(w.name)
-		sample := r.sampler().Node(ctx, m, false)
-		if errors.Is(sample.Err, talos.ErrSilent) {
-			r.locate(ctx, w)
-		}
-		if err := sample.Up(m); err != nil || !w.isControlPlane() {
-			return err
-		}
-		return sample.Voting()
-	})
-}
-
-// awaitReady waits until a node does its work, and keeps its labels and taints.
-func (r *run) awaitReady(ctx context.Context, w *work, say task.Say) error {
-	if err := r.awaitUp(ctx, w, say); err != nil {
-		return err
-	}
-	outcome := "ready"
-	err := r.poll(ctx, longWait, say, func(ctx context.Context) error {
-		return r.withAPI(ctx, "", func(api *kube.Client) error {
-			n, registered, err := api.Node(ctx, w.name)
-			if err != nil {
-				return err
-			}
-			k := health.Kubernetes{Nodes: map[string]kube.Node{}}
-			if !registered {
-				return k.Ready(w.name)
-			}
-			if k.Nodes[w.name] = n; !n.Has(marksOf(w.node)) {
-				if err := api.Mark(ctx, w.name, marksOf(w.node)); err != nil {
-					return fmt.Errorf("set its labels and taints: %w", err)
-				}
-			}
-			if w.isControlPlane() {
-				if k.Pods, err = api.ControlPlanePods(ctx); err != nil || k.Serving(w.name) != nil {
-					return cmp.Or(err, k.Serving(w.name))
-				}
-			}
-			if _, record := r.now(w.name); record.Restarting != "" && n.BootID == record.Restarting && w.rebooted {
-				return errors.New("its kubelet has not reported since the reboot")
-			}
-			if r.want.Spec.Kubernetes.CNI == spec.NoCNI && !n.Ready && !r.nodes[w.name].Ready {
-				outcome = "joined; it needs your CNI"
-				return nil
-			}
-			return k.Ready(w.name)
-		})
-	})
-	if err == nil {
-		say(outcome)
-	}
-	return err
 }

@@ -126,7 +126,7 @@ func TestP10P28ExportedCredentials(t *testing.T) {
 	r.Replace("  cni:", "  publicEndpoint: 192.0.2.77\n  cni:")
 	failsAfter(t, r, nil, none, "no answer from the Kubernetes API at 192.0.2.77:6443")
 	r.Replace("192.0.2.77", "192.0.2.50:443")
-	failsAfter(t, r, nil, none, "the certificate at 192.0.2.50:443")
+	failsAfter(t, r, nil, none, "192.0.2.50:443 has a certificate of another CA")
 	r.Replace("192.0.2.50:443", "192.0.2.12")
 	r.Apply()
 	wantServer("https://192.0.2.12:6443")

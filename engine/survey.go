@@ -132,12 +132,12 @@ func (c *cluster) ask(ctx context.Context, m health.Member) (o observation) {
 		return o
 	}
 	o.Err = c.talos.Call(ctx, m.Reach, patience, func(ctx context.Context, n *talos.Node) error {
-		var errs [4]error
+		var errs [3]error
 		o.config, errs[0] = n.Config(ctx)
 		o.schematic, o.extensions, errs[1] = n.Extensions(ctx)
 		o.bootID, errs[2] = n.BootID(ctx)
 		if m.Role == spec.ControlPlane && !c.state.EtcdWasHealthy {
-			o.hasEtcdData, errs[3] = n.HasEtcdData(ctx)
+			o.hasEtcdData, _ = n.HasEtcdData(ctx) // bootstrap asks again, and waits for the answer
 		}
 		return cmp.Or(errs[:]...)
 	})

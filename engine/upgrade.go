@@ -152,7 +152,7 @@ func (r *run) upgradeComponent(ctx context.Context, w *work, component, version 
 				return err
 			}
 			pods, err := api.ControlPlanePods(ctx)
-			if err == nil && !slices.Contains(pods, kube.Pod{Component: component, Node: w.name, Image: image, Ready: true}) {
+			if err == nil && !slices.ContainsFunc(pods, func(p kube.Pod) bool { return p.Node == w.name && p.Image == image && p.Ready }) {
 				return waiting
 			}
 			return err

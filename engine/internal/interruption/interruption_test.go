@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -89,20 +90,23 @@ func TestEveryInterruptionPoint(t *testing.T) {
 	var total atomic.Int64
 	t.Cleanup(func() { t.Logf("%d interruption points in all", total.Load()) })
 	for _, p := range platforms() {
-		for _, way := range []string{before, after, lost} {
-			t.Run(p.name+"/"+way, func(t *testing.T) {
-				t.Parallel()
-				clean := life(t, p, &saboteur{})
-				s := &saboteur{way: way}
-				if got := life(t, p, s); fmt.Sprint(got) != fmt.Sprint(clean) {
-					t.Errorf("after each operation the lab held %v resources, and %v when nothing was interrupted", got, clean)
-				}
-				if t.Logf("%d interruption points", s.points); s.points < 10 {
-					t.Error("too few calls were seen")
-				}
-				total.Add(int64(s.points))
-			})
-		}
+		t.Run(p.name, func(t *testing.T) {
+			t.Parallel()
+			clean := life(t, p, &saboteur{})
+			for _, way := range []string{before, after, lost} {
+				t.Run(way, func(t *testing.T) {
+					t.Parallel()
+					s := &saboteur{way: way}
+					if got := life(t, p, s); !slices.Equal(got, clean) {
+						t.Errorf("after each operation the lab held %v resources, and %v when nothing was interrupted", got, clean)
+					}
+					if t.Logf("%d interruption points", s.points); s.points < 10 {
+						t.Error("too few calls were seen")
+					}
+					total.Add(int64(s.points))
+				})
+			}
+		})
 	}
 }
 

@@ -152,6 +152,8 @@ func Components() []string {
 type Pod struct {
 	Component, Node, Image string
 	Ready                  bool
+	// Revision is that of the Talos resource from which it was made.
+	Revision string
 }
 
 // ControlPlanePods lists the static pods that the kubelets have reported.
@@ -162,6 +164,7 @@ func (c *Client) ControlPlanePods(ctx context.Context) (pods []Pod, _ error) {
 	}
 	for _, object := range list.Items {
 		pod := Pod{Component: object.Labels["k8s-app"], Node: object.Spec.NodeName, Ready: isReady(&object)}
+		pod.Revision = object.Annotations["talos.dev/config-version"]
 		if len(object.Spec.Containers) > 0 {
 			pod.Image = object.Spec.Containers[0].Image
 		}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -15,6 +16,8 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/constants"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/talwiz/talwiz/engine/status"
 )
 
 // Member is one member of etcd. One that has not started yet has no name.
@@ -59,6 +62,14 @@ func (n *Node) Etcd(ctx context.Context) (Etcd, error) {
 
 // HasEtcdData reports whether etcd has ever run on the node since it was last wiped.
 func (n *Node) HasEtcdData(ctx context.Context) (bool, error) {
+	services, err := n.Services(ctx)
+	if err != nil {
+		return false, err
+	}
+	// Until then the folder's partition may not be mounted, and would look empty.
+	if !slices.ContainsFunc(services, func(s status.Service) bool { return s.Name == "cri" && s.State == "Running" }) {
+		return false, errors.New("its container runtime is not up yet")
+	}
 	stream, err := n.api.List(ctx, &machineapi.ListRequest{Root: constants.EtcdDataPath})
 	for entries := 0; err == nil; entries++ {
 		if entries > 1 { // the first is the folder itself
