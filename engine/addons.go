@@ -1,29 +1,201 @@
 package engine
 
 import (
+	"cmp"
 	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
 
-	"github.com/talwiz/talwiz/engine/internal/task"
+	"github.com/talwiz/talwiz/engine/internal/addon"
+	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/workspace"
+	"github.com/talwiz/talwiz/engine/plan"
 	"github.com/talwiz/talwiz/engine/spec"
+	"github.com/talwiz/talwiz/profiles"
 )
 
 // addonPlan is what must happen to the add-ons.
-type addonPlan struct{}
+type addonPlan struct {
+	// wanted holds the spec's add-ons that we manage, in its order.
+	wanted []*addonWork
+	// remove and letGo name those that are ours now, and will not be.
+	remove, letGo []string
+	// unknown says that the cluster could not be asked, so nothing is done or pinned.
+	unknown bool
+}
 
-// checkAddons runs the offline checks. Lenient takes any ${secret:NAME} for set.
-func (c *cluster) checkAddons(lenient bool) spec.Problems { return nil }
+// addonWork is one add-on, as it is and as it should be.
+type addonWork struct {
+	addon.Addon
+	live     addon.Live
+	due      bool
+	download *addon.Download
+}
+
+// addAddonProfiles gives every node the profiles that the add-ons need, unless the spec says which nodes get them.
+func addAddonProfiles(s *spec.Cluster) {
+	for _, a := range s.Addons {
+		builtIn, _ := profiles.FindAddon(a.Name)
+		if builtIn.Profile != "" && !slices.ContainsFunc(s.Members(), func(m spec.Member) bool { return slices.Contains(m.Profiles, builtIn.Profile) }) {
+			s.Profiles = append(slices.Clone(s.Profiles), builtIn.Profile)
+		}
+	}
+}
+
+// readAddons works out the add-ons offline. Lenient takes any ${secret:NAME} for set.
+func (c *cluster) readAddons(lenient bool) ([]addon.Addon, spec.Problems) {
+	in := addon.Input{
+		Spec: c.want.Spec, Owner: c.want.Owner, Credentials: map[string]string{}, ReadFile: c.readOnce,
+		Secret: func(name string) (string, bool) {
+			value, ok := c.secrets.Values[name]
+			return value, ok || lenient
+		},
+	}
+	for _, credential := range c.kind.Credentials {
+		if credential.InCluster {
+			in.Credentials[credential.Variable] = c.clusterCredential(credential.Variable)
+		}
+	}
+	return addon.Read(in)
+}
+
+// checkAddons runs the offline checks.
+func (c *cluster) checkAddons(lenient bool) spec.Problems {
+	_, problems := c.readAddons(lenient)
+	for i, a := range c.want.Spec.Addons {
+		for _, name := range slices.Sorted(maps.Keys(c.state.Nodes)) {
+			// The spec's own checks cannot know the addresses that were allocated.
+			if record, ip := c.state.Nodes[name], c.member(name).Address; record.Built && ip.IsValid() && a.Addresses.Contains(ip) {
+				problems.Refuse(addonPath(i)+".addresses", "choose addresses that nothing else uses", "the range %s holds %s, the address of %s", a.Addresses, ip, name)
+			}
+		}
+	}
+	return problems
+}
 
 // planAddons compares the add-ons with the cluster's releases.
-func (p *planner) planAddons(ctx context.Context) error { return nil }
+func (p *planner) planAddons(ctx context.Context) error {
+	all, problems := p.readAddons(false)
+	if problems.Failed() {
+		return p.file.Locate(problems)
+	}
+	for _, a := range all {
+		if !a.LetGo {
+			p.addons.wanted = append(p.addons.wanted, &addonWork{Addon: a})
+		}
+	}
+	receipts, err := p.observeAddons(ctx)
+	// A run that stopped may have left nodes without their network, so it goes on unseen. Each step looks again.
+	unseen := err != nil && p.state.EtcdWasHealthy
+	if p.addons.unknown = unseen && !p.state.Unfinished; p.addons.unknown {
+		if len(all)+len(p.state.Addons) > 0 {
+			p.Problems.Warn("addons", hint.Of(err), "the add-ons are left out of this plan: %v", err)
+		}
+		return nil
+	}
+	for _, w := range p.addons.wanted {
+		w.Version = p.addonVersion(w)
+		w.due = !w.live.Has(w.Addon)
+	}
+	if !p.options.Peek {
+		p.fetchAddons(ctx, err == nil)
+	}
+	for _, name := range slices.Sorted(maps.Keys(receipts)) {
+		if i := slices.IndexFunc(all, func(a addon.Addon) bool { return a.Name == name }); i < 0 {
+			p.planAddonRemoval(receipts[name])
+		} else if all[i].LetGo {
+			p.addons.letGo = append(p.addons.letGo, name)
+			p.change(plan.Change{Action: plan.Update, Kind: kindAddon, Name: name, Impact: plan.None, Summary: "stop managing it, and leave it running"})
+		}
+	}
+	for _, w := range p.addons.wanted {
+		if w.due {
+			p.change(p.describeAddon(w, unseen))
+		} else {
+			p.pinAddon(w) // the state may have been lost
+		}
+	}
+	return nil
+}
 
-// pinAddons puts the charts' versions in the state, just before it is saved for an apply.
-func (r *run) pinAddons() {}
+// observeAddons asks the cluster what it has. With an error, it has learnt nothing.
+func (p *planner) observeAddons(ctx context.Context) (map[string]*addon.Receipt, error) {
+	if p.api == nil {
+		return nil, hint.Errorf("talwiz status says why", "the Kubernetes API does not answer")
+	}
+	releases, errs := make([]*addon.Release, len(p.addons.wanted)), make([]error, len(p.addons.wanted))
+	var wg sync.WaitGroup
+	for i, w := range p.addons.wanted {
+		wg.Go(func() { releases[i], errs[i] = addon.FindRelease(ctx, p.api, w.Installation) })
+	}
+	receipts, err := addon.Receipts(ctx, p.api)
+	wg.Wait()
+	if err = cmp.Or(err, cmp.Or(errs...)); err != nil {
+		return nil, err
+	}
+	for i, w := range p.addons.wanted {
+		w.live = addon.Live{Receipt: receipts[w.Name], Release: releases[i]}
+	}
+	return receipts, nil
+}
 
-// scheduleAddons adds the add-ons' steps, which start once etcd is up. It returns the one that nodes need to become Ready.
-func (r *run) scheduleAddons(etcd *task.Task) (network *task.Task) { return nil }
+// addonVersion keeps an add-on at its version until the spec names another. It
+// is empty for a chart of the user's that has yet to be looked up.
+func (p *planner) addonVersion(w *addonWork) string {
+	var pinned, applied, running string
+	if pin := p.state.Addons[w.Name]; pin.Chart == w.Chart {
+		pinned = pin.Version
+	}
+	if r := w.live.Receipt; r != nil && r.Chart == w.Chart {
+		applied = r.Version
+	}
+	if r := w.live.Release; r != nil && r.Chart == w.Chart {
+		running = r.Version
+	}
+	if pinned == "" {
+		return cmp.Or(w.Version, running, applied, w.DefaultVersion)
+	}
+	return cmp.Or(w.Version, applied, pinned) // the state file may be older than the last apply
+}
 
-// scheduleLateAddons adds the steps of the add-ons that need working nodes.
-func (r *run) scheduleLateAddons(after []*task.Task) {}
+func (p *planner) pinAddon(w *addonWork) {
+	if p.state.Addons == nil {
+		p.state.Addons = map[string]workspace.Addon{}
+	}
+	p.state.Addons[w.Name] = workspace.Addon{Chart: w.Chart, Version: w.Version}
+}
 
-// addAddonProfiles gives the nodes the profiles that the add-ons need.
-func addAddonProfiles(s *spec.Cluster) {}
+// fetchAddons downloads what is due, so that a wrong version or value stops the plan before anything is built.
+func (p *planner) fetchAddons(ctx context.Context, seen bool) {
+	due := slices.DeleteFunc(slices.Clone(p.addons.wanted), func(w *addonWork) bool { return !w.due })
+	if len(due) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
+	defer cancel()
+	errs := make([]error, len(due))
+	var wg sync.WaitGroup
+	for i, w := range due {
+		wg.Go(func() {
+			if w.download, errs[i] = addon.Fetch(ctx, p.dialer, w.Installation); errs[i] != nil {
+				return
+			}
+			w.Version = w.download.Version
+			errs[i] = w.download.Check(w.Addon, string(p.want.Spec.Kubernetes.Version))
+			if errs[i] == nil && seen {
+				errs[i] = addon.CheckPlace(ctx, p.api, w.Addon, w.download, w.live)
+			}
+		})
+	}
+	wg.Wait()
+	p.Run("Add-ons", func() string {
+		for i, err := range errs {
+			if err != nil {
+				p.Problems.Refuse(due[i].Path, hint.Of(err), "add-on %s: %v", due[i].Name, err)
+			}
+		}
+		return "downloaded, and their values checked"
+	})
+}

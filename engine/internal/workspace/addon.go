@@ -1,6 +1,8 @@
 package workspace
 
-// Addon is the record of one add-on.
+// Addon pins the version of one add-on.
 type Addon struct {
+	// Chart says what the version is of. It is empty for a manifest.
+	Chart   string `yaml:"chart,omitempty"`
 	Version string `yaml:"version"`
 }

@@ -1,0 +1,97 @@
+// Package addon works out a cluster's add-ons from its spec, fetches their
+// charts, and keeps them installed as Helm releases.
+package addon
+
+import (
+	"bytes"
+	"encoding/json"
+	"strings"
+)
+
+// Addon is one add-on as it should be.
+type Addon struct {
+	Installation
+	// Path is where cluster.yaml lists it, or what brings it in.
+	Path   string
+	Values Values
+	// DefaultVersion is the one that this release of talwiz was made with. A chart of the user's has none.
+	DefaultVersion string
+	BuiltIn        bool
+	// Early marks one that nodes need to become Ready, and Needs the add-ons that go before it.
+	Early bool
+	Needs []string
+	// LetGo says that another tool looks after it. TakeOver says that we may replace that tool's work.
+	LetGo, TakeOver bool
+}
+
+// Values is Helm values or a Kubernetes object, as JSON decodes them.
+type Values = map[string]any
+
+// Installation is all of an add-on that its Helm release does not record.
+type Installation struct {
+	Name string `json:"name"`
+	// Version is empty until it is chosen.
+	Version string `json:"version"`
+	// Manifest is the URL of one that has no chart. {version} in it stands for the version.
+	Manifest   string `json:"manifest,omitempty"`
+	Repository string `json:"repository,omitempty"`
+	Chart      string `json:"chart,omitempty"`
+	Release    string `json:"release,omitempty"`
+	Namespace  string `json:"namespace,omitempty"`
+	Privileged bool   `json:"privileged,omitempty"`
+	// Before and After are objects of our own, applied on either side of the chart.
+	Before []Values `json:"before,omitempty"`
+	After  []Values `json:"after,omitempty"`
+	// Secret lists the paths of the values that hold a ${secret:NAME}.
+	Secret []string `json:"secret,omitempty"`
+}
+
+// URL is where the manifest is.
+func (i Installation) URL() string {
+	return strings.ReplaceAll(i.Manifest, "{version}", strings.TrimPrefix(i.Version, "v"))
+}
+
+// Live is what the cluster has under an add-on's name.
+type Live struct {
+	// Receipt is nil unless the add-on is ours.
+	Receipt *Receipt
+	// Release is nil if there is none.
+	Release *Release
+}
+
+// Release is the latest revision of a Helm release.
+type Release struct {
+	Chart, Version, Status string
+	Values                 Values
+}
+
+// Deployed reports whether Helm finished it.
+func (r *Release) Deployed() bool { return r.Status == "deployed" }
+
+// Has reports whether there is nothing left to do for an add-on. It never looks
+// at what a chart renders, which may hold new certificates each time.
+func (l Live) Has(a Addon) bool {
+	if l.Receipt == nil || !l.Receipt.Finished {
+		return false
+	}
+	have, want := l.Receipt.Installation, a.Installation
+	have.Secret, want.Secret = nil, nil
+	if sameVersion(have.Version, want.Version) {
+		have.Version = want.Version
+	}
+	return equal(have, want) && (a.Chart == "" || l.Release.matches(a))
+}
+
+func (r *Release) matches(a Addon) bool {
+	return r != nil && r.Deployed() && r.Chart == a.Chart && sameVersion(r.Version, a.Version) &&
+		(len(r.Values)+len(a.Values) == 0 || equal(r.Values, a.Values))
+}
+
+func sameVersion(a, b string) bool { return strings.TrimPrefix(a, "v") == strings.TrimPrefix(b, "v") }
+
+// equal compares as JSON, which is how Helm stores values.
+func equal[T any](a, b T) bool {
+	x, err1 := json.Marshal(a)
+	y, err2 := json.Marshal(b)
+	return err1 == nil && err2 == nil && bytes.Equal(x, y)
+}

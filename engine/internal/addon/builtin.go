@@ -1,0 +1,135 @@
+package addon
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+
+	"github.com/talwiz/talwiz/engine/internal/yamltext"
+	"github.com/talwiz/talwiz/engine/spec"
+	"github.com/talwiz/talwiz/profiles"
+)
+
+// definition is a file of profiles/addons.
+type definition struct {
+	profiles.Addon `yaml:",inline"`
+	Manifest       string
+	Repository     string
+	Chart          string
+	Version        string
+	Release        string
+	Namespace      string
+	Fixed          bool `yaml:"fixedNamespace"`
+	Privileged     bool
+	Early          bool
+	Needs          []string
+	// Loses says what data goes when it is uninstalled, and Uninstall what the user must do first.
+	Loses, Uninstall string
+	Values           Values
+	Before, After    []Values
+	// Variants each apply, in order, if every fact in When is as it says.
+	Variants []struct {
+		When     map[string]string
+		Manifest string
+		Values   Values
+	}
+}
+
+func definitionOf(name string) (d definition, ok bool) {
+	builtIn, ok := profiles.FindAddon(name)
+	_ = yaml.Unmarshal([]byte(builtIn.Text), &d) // a test parses them all
+	return d, ok
+}
+
+// Removal says what data is lost with an add-on, and what to do before it can go. Either may be empty.
+func Removal(name string) (loses, first string) {
+	d, _ := definitionOf(name)
+	return d.Loses, d.Uninstall
+}
+
+// facts is what a definition can ask about: any single value of cluster.yaml
+// outside the pools, by its path, and those that Input.facts and reader.addon add.
+type facts map[string]string
+
+func (in Input) facts(listed []spec.Addon) (facts, error) {
+	f := facts{"owner": in.Owner}
+	s := in.Spec
+	s.Pools, s.Addons, s.Manifests, s.Patching = nil, nil, nil, spec.Patching{}
+	file, err := spec.Format(s)
+	if err != nil {
+		return nil, err
+	}
+	docs, err := yamltext.Parse(file.Text)
+	if err != nil {
+		return nil, err
+	}
+	f.add("", docs[0])
+	for _, a := range listed {
+		f["addons."+a.Name] = "listed"
+	}
+	for variable, value := range in.Credentials {
+		f["credential."+variable] = value
+		f["checksum."+variable] = fmt.Sprintf("%.6x", sha256.Sum256([]byte(in.Owner+value)))
+	}
+	return f, nil
+}
+
+func (f facts) add(prefix string, n *yaml.Node) {
+	for key, value := range yamltext.Pairs(n) {
+		switch value.Kind {
+		case yaml.MappingNode:
+			f.add(prefix+key.Value+".", value)
+		case yaml.ScalarNode:
+			f[prefix+key.Value] = value.Value
+		}
+	}
+}
+
+func (f facts) hold(when map[string]string) bool {
+	for name, value := range when {
+		if f[name] != value {
+			return false
+		}
+	}
+	return true
+}
+
+// factReference is ${path}, or ${path|other} for the first of them that is set.
+var factReference = regexp.MustCompile(`\$\{([^}]*)\}`)
+
+func (f facts) fill(values Values) Values {
+	return rewrite(values, func(_ string, leaf any) any {
+		text, ok := leaf.(string)
+		if !ok {
+			return leaf
+		}
+		return factReference.ReplaceAllStringFunc(text, func(reference string) (value string) {
+			for name := range strings.SplitSeq(reference[2:len(reference)-1], "|") {
+				value = cmp.Or(value, f[name])
+			}
+			return value
+		})
+	})
+}
+
+// apply gives an add-on the definition's manifest, values and objects.
+func (d definition) apply(a *Addon, f facts) {
+	a.Manifest, a.Values = d.Manifest, d.Values
+	for _, variant := range d.Variants {
+		if f.hold(variant.When) {
+			a.Manifest, a.Values = cmp.Or(variant.Manifest, a.Manifest), loader.MergeMaps(a.Values, variant.Values)
+		}
+	}
+	a.Values = f.fill(a.Values)
+	for _, object := range d.Before {
+		a.Before = append(a.Before, f.fill(object))
+	}
+	for _, object := range d.After {
+		a.After = append(a.After, f.fill(object))
+	}
+}

@@ -1,0 +1,75 @@
+package addon
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"path"
+	"strings"
+
+	"helm.sh/helm/v4/pkg/chart/common/util"
+	chart "helm.sh/helm/v4/pkg/chart/v2"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
+
+	"github.com/talwiz/talwiz/engine/internal/hint"
+)
+
+// load unpacks the chart anew each time, because Helm changes what it is given.
+func (d *Download) load() (*chart.Chart, error) {
+	c, err := loader.LoadArchive(bytes.NewReader(d.archive))
+	if err != nil {
+		return nil, fmt.Errorf("read the chart: %w", err)
+	}
+	dropRemoteSchemas(c)
+	return c, nil
+}
+
+// dropRemoteSchemas leaves out each values schema that refers to another, which Helm would fetch past our dialer.
+func dropRemoteSchemas(c *chart.Chart) {
+	var schema Values
+	_ = json.Unmarshal(c.Schema, &schema) // Helm reports a broken one
+	rewrite(schema, func(at string, leaf any) any {
+		target, isText := leaf.(string)
+		_, standard, _ := strings.Cut(target, "://json-schema.org/")
+		switch key := path.Ext(at); {
+		case !isText:
+		case key == ".$schema" && standard == "", (key == ".$ref" || key == ".$dynamicRef" || key == ".$recursiveRef") && !strings.HasPrefix(target, "#"):
+			c.Schema = nil
+		}
+		return nil
+	})
+	for _, dependency := range c.Dependencies() {
+		dropRemoteSchemas(dependency)
+	}
+}
+
+// Check finds what would make Helm refuse the add-on, as far as that needs no cluster.
+func (d *Download) Check(a Addon, kubernetes string) error {
+	if a.Chart == "" {
+		return nil
+	}
+	c, err := d.load()
+	switch {
+	case err != nil:
+		return err
+	case c.Name() != a.Chart || !sameVersion(c.Metadata.Version, d.Version):
+		return hint.Errorf("tell the chart's makers, or use another version", "what its repository gives as %s %s is %s %s", a.Chart, d.Version, c.Name(), c.Metadata.Version)
+	case c.Metadata.Type == "library":
+		return hint.Errorf("name a chart that uses it", "%s is a library, which cannot be installed", a.Chart)
+	case c.Metadata.KubeVersion != "" && !chartutil.IsCompatibleRange(c.Metadata.KubeVersion, kubernetes):
+		return hint.Errorf("give the add-on another version", "%s %s needs Kubernetes %s, not %s", a.Chart, d.Version, c.Metadata.KubeVersion, kubernetes)
+	}
+	values := clone(a.Values)
+	if err := chartutil.ProcessDependencies(c, values); err != nil {
+		return err
+	}
+	all, err := util.CoalesceValues(c, values)
+	if err == nil {
+		err = util.ValidateAgainstSchema(c, all)
+	}
+	if err != nil {
+		return hint.Errorf("correct the add-on's values", "the chart refuses its values: %s", strings.Join(strings.Fields(err.Error()), " "))
+	}
+	return nil
+}

@@ -1,0 +1,201 @@
+package addon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/kube"
+	"github.com/talwiz/talwiz/engine/internal/task"
+)
+
+// Install, Uninstall and LetGo each make one try, and are safe to repeat. An
+// error that another try cannot cure is task.Permanent.
+
+// Options says how to install.
+type Options struct {
+	// Wait waits for the chart's pods. Hooks are always waited for.
+	Wait     bool
+	Deadline time.Duration
+	Say      task.Say
+}
+
+// FindRelease returns the Helm release in an add-on's place, or nil.
+func FindRelease(ctx context.Context, api *kube.Client, i Installation) (*Release, error) {
+	if i.Chart == "" {
+		return nil, nil
+	}
+	s, err := newSession(ctx, api)
+	if err != nil {
+		return nil, err
+	}
+	h, err := s.helm(i)
+	if err != nil {
+		return nil, err
+	}
+	return h.release(), nil
+}
+
+// CheckPlace refuses an add-on whose place holds someone else's work.
+func CheckPlace(ctx context.Context, api *kube.Client, a Addon, d *Download, have Live) error {
+	s, err := newSession(ctx, api)
+	if err != nil {
+		return err
+	}
+	return s.checkPlace(a, d, have)
+}
+
+func (s *session) checkPlace(a Addon, d *Download, have Live) error {
+	const choose = "give the add-on  managed: false  to leave it alone, or  managed: true  to replace its version and values with those here"
+	switch {
+	case have.Receipt != nil && have.Receipt.Namespace != a.Namespace:
+		return hint.Errorf("put that back; or take the add-on out, apply, and add it again", "a Helm release cannot move from the namespace %s to %s", have.Receipt.Namespace, a.Namespace)
+	case have.Receipt != nil || a.TakeOver:
+		return nil
+	case have.Release != nil:
+		return hint.Errorf(choose, "the cluster has a Helm release %s/%s that talwiz does not manage", a.Namespace, a.Release)
+	}
+	for _, r := range a.references(d) {
+		if exists, err := s.exists(r); err != nil {
+			return err
+		} else if exists {
+			return hint.Errorf(choose, "the cluster has a %s that talwiz does not manage", r)
+		}
+	}
+	return nil
+}
+
+func (a Addon) references(d *Download) (all []reference) {
+	for _, object := range slices.Concat(a.Before, d.objects, a.After) {
+		all = append(all, referenceTo(object))
+	}
+	return all
+}
+
+// Install creates, changes or finishes an add-on.
+func Install(ctx context.Context, api *kube.Client, a Addon, d *Download, o Options) error {
+	s, err := newSession(ctx, api)
+	if err != nil {
+		return err
+	}
+	return s.judge(s.install(a, d, o))
+}
+
+func (s *session) install(a Addon, d *Download, o Options) (err error) {
+	var have Live
+	var h *helm
+	if have.Receipt, err = s.receipt(a.Name); err != nil {
+		return err
+	}
+	if a.Chart != "" {
+		if h, err = s.helm(a.Installation); err != nil {
+			return err
+		}
+		have.Release = h.release()
+	}
+	if have.Has(a) {
+		return nil
+	}
+	if err := s.checkPlace(a, d, have); err != nil {
+		return err
+	}
+
+	// Until it is finished, the receipt covers both the old and the new.
+	old := cmp.Or(have.Receipt, &Receipt{})
+	receipt := Receipt{Installation: a.Installation, Objects: a.references(d)}
+	stale := slices.DeleteFunc(old.Objects, func(r reference) bool { return slices.Contains(receipt.Objects, r) })
+	receipt.Objects, receipt.Secret = slices.Concat(stale, receipt.Objects), slices.Compact(slices.Sorted(slices.Values(slices.Concat(old.Secret, a.Secret))))
+	if err := s.keep(receipt); err != nil {
+		return err
+	}
+	if err := s.apply(a.Name, slices.Concat(a.namespace(), a.Before, d.objects)...); err != nil {
+		return err
+	}
+	if h != nil && !have.Release.matches(a) {
+		if o.Wait {
+			o.Say(fmt.Sprintf("installing %s %s, and waiting for its pods", a.Chart, a.Version))
+		}
+		if err := h.deploy(a, d, o); err != nil {
+			return a.explain(err)
+		}
+		meta.MaybeResetRESTMapper(s.mapper) // the chart may have brought new kinds
+	}
+	if err := s.apply(a.Name, a.After...); err != nil {
+		return err
+	}
+	// A definition stays until the add-on goes, as deleting it deletes the user's objects too.
+	if err := s.delete(slices.DeleteFunc(stale, func(r reference) bool { return r.Kind == "CustomResourceDefinition" })); err != nil {
+		return err
+	}
+	receipt.Secret, receipt.Finished = a.Secret, true
+	return s.keep(receipt)
+}
+
+// explain words a failure of Helm's.
+func (a Addon) explain(err error) error {
+	text := strings.Join(strings.Fields(err.Error()), " ")
+	switch {
+	case errors.Is(err, context.DeadlineExceeded):
+		fix := "see why with: kubectl -n " + a.Namespace + " get pods,events"
+		if !a.Privileged && a.Namespace != systemNamespace {
+			fix += "\nif Pod Security forbids its pods, give the add-on  privileged: true"
+		}
+		return hint.Errorf(fix, "it did not become ready: %s", text)
+	case strings.Contains(text, "no matches for kind") && a.BuiltIn: // Helm does not always wrap the cause
+		return notYet{err}
+	case strings.Contains(text, "no matches for kind"):
+		return hint.Errorf("list the add-on that brings that kind above this one", "%s", text)
+	case kube.Failing(err):
+		return err
+	}
+	return hint.Errorf("correct the add-on's version or values, and apply again", "%s", text)
+}
+
+// Uninstall removes an add-on, if it is ours. Its namespace stays, as with Helm.
+func Uninstall(ctx context.Context, api *kube.Client, name string, deadline time.Duration) error {
+	s, err := newSession(ctx, api)
+	if err != nil {
+		return err
+	}
+	return s.judge(s.uninstall(name, deadline))
+}
+
+func (s *session) uninstall(name string, deadline time.Duration) error {
+	receipt, err := s.receipt(name)
+	if receipt == nil {
+		return err
+	}
+	receipt.Finished = false // in case the spec wants it back halfway
+	if err := s.keep(*receipt); err != nil {
+		return err
+	}
+	if receipt.Chart != "" {
+		h, err := s.helm(receipt.Installation)
+		if err == nil {
+			err = h.uninstall(deadline)
+		}
+		if _, first := Removal(name); err != nil {
+			return hint.Errorf(first, "%w", err)
+		}
+	}
+	if err := s.delete(receipt.Objects); err != nil {
+		return err
+	}
+	return s.forget(name)
+}
+
+// LetGo leaves an add-on running, as no longer ours.
+func LetGo(ctx context.Context, api *kube.Client, name string) error {
+	s, err := newSession(ctx, api)
+	if err != nil {
+		return err
+	}
+	return s.judge(s.forget(name))
+}

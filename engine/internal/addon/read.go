@@ -1,0 +1,186 @@
+package addon
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"go.yaml.in/yaml/v3"
+	"helm.sh/helm/v4/pkg/chart/common"
+	"helm.sh/helm/v4/pkg/chart/v2/loader"
+
+	"github.com/talwiz/talwiz/engine/internal/yamltext"
+	"github.com/talwiz/talwiz/engine/spec"
+	"github.com/talwiz/talwiz/profiles"
+)
+
+// Input is all that the add-ons depend on.
+type Input struct {
+	// Spec has every default filled in.
+	Spec  spec.Cluster
+	Owner string
+	// Credentials holds those that the cluster itself uses, by variable.
+	Credentials map[string]string
+	// Secret resolves ${secret:NAME}.
+	Secret func(name string) (string, bool)
+	// ReadFile reads a values file, by the name that the spec gives.
+	ReadFile func(name string) ([]byte, error)
+}
+
+// Read lists the add-ons of a spec in its order, and then its CNI. It does no I/O of its own.
+func Read(in Input) ([]Addon, spec.Problems) {
+	r, listed := reader{Input: in}, slices.Clone(in.Spec.Addons)
+	if cni, ok := profiles.FindAddon(string(in.Spec.Kubernetes.CNI)); ok {
+		listed = append(listed, spec.Addon{Name: cni.Name})
+	}
+	if len(listed) == 0 {
+		return nil, nil
+	}
+	facts, err := in.facts(listed)
+	if err != nil {
+		r.problems.Refuse("addons", "", "work out the add-ons' values: %v", err)
+		return nil, r.problems
+	}
+	var addons []Addon
+	for i, entry := range listed {
+		if slices.ContainsFunc(addons, func(a Addon) bool { return a.Name == entry.Name }) {
+			continue // the user's own entry for one that comes by itself
+		}
+		a := r.addon(fmt.Sprintf("addons[%d]", i), entry, maps.Clone(facts))
+		if j := slices.IndexFunc(addons, func(b Addon) bool { return b.Release == a.Release && b.Namespace == a.Namespace }); j >= 0 && a.Release != "" {
+			r.problems.Refuse(a.Path, "keep one of them", "%s and %s are the same Helm release", addons[j].Name, a.Name)
+		}
+		addons = append(addons, a)
+	}
+	return addons, r.problems
+}
+
+type reader struct {
+	Input
+	problems spec.Problems
+}
+
+func (r *reader) addon(path string, entry spec.Addon, f facts) Addon {
+	d, builtIn := definitionOf(entry.Name)
+	a := Addon{Path: path, BuiltIn: builtIn, DefaultVersion: d.Version, Early: d.Early, Needs: d.Needs}
+	a.Name, a.Version = entry.Name, entry.Version
+	if entry.Managed != nil {
+		a.LetGo, a.TakeOver = !*entry.Managed, *entry.Managed
+	}
+	if d.Manifest == "" {
+		a.Repository, a.Chart = cmp.Or(string(entry.Repository), d.Repository), cmp.Or(entry.Chart, d.Chart, a.Name)
+		a.Release, a.Namespace = cmp.Or(d.Release, a.Name), cmp.Or(entry.Namespace, d.Namespace, a.Name)
+		a.Privileged = *cmp.Or(entry.Privileged, &d.Privileged)
+	} else if entry.Repository != "" || entry.Chart != "" || entry.Namespace != "" || entry.Privileged != nil || entry.Values != nil {
+		r.problems.Refuse(path, "give it only a version and a channel", "%s is a manifest, not a chart", a.Name)
+	}
+	if d.Fixed && a.Namespace != d.Namespace && !a.LetGo {
+		r.problems.Refuse(path+".namespace", "remove it", "%s must be in the namespace %s", a.Name, d.Namespace)
+	}
+	f["addon.namespace"], f["addon.channel"], f["addon.addresses"] = a.Namespace, string(entry.Channel), entry.Addresses.String()
+	if d.apply(&a, f); a.LetGo {
+		return a
+	}
+	for _, source := range entry.Values {
+		a.Values = loader.MergeMaps(a.Values, r.values(source))
+	}
+	// Secrets go into parsed values, so whatever they hold stays text.
+	a.Values = rewrite(a.Values, func(path string, leaf any) any {
+		text, _ := leaf.(string)
+		if !secretReference.MatchString(text) {
+			return leaf
+		}
+		a.Secret = append(a.Secret, path)
+		return secretReference.ReplaceAllStringFunc(text, func(reference string) string {
+			value, _ := r.Secret(secretReference.FindStringSubmatch(reference)[1])
+			return value
+		})
+	})
+	slices.Sort(a.Secret)
+	return a
+}
+
+var secretReference = regexp.MustCompile(`\$\{secret:([^}]*)\}`)
+
+// values reads one of the user's values files as Helm would.
+func (r *reader) values(source spec.Patch) (merged Values) {
+	fail := func(line int, fix, format string, args ...any) {
+		p := spec.Problem{Severity: spec.Error, File: source.File, Line: line, Message: fmt.Sprintf(format, args...), Hint: fix}
+		if source.File == "" || line < 0 {
+			p.File, p.Line = spec.FileName, source.Line
+		}
+		r.problems = append(r.problems, p)
+	}
+	text, err := []byte(source.Inline), error(nil)
+	if source.File != "" {
+		text, err = r.ReadFile(source.File)
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	if err != nil {
+		fail(-1, "give its path from the cluster's folder", "cannot read the values file %s: %v", source.File, err)
+		return nil
+	}
+	docs, err := yamltext.Parse(text)
+	if syntax, ok := errors.AsType[*yamltext.Error](err); ok {
+		fail(syntax.Line, syntax.Hint, "%s", syntax.Message)
+	}
+	for _, doc := range docs {
+		doc = yamltext.Expand(doc)
+		values, err := common.ReadValues(yamltext.Encode(doc))
+		if err != nil { // which may quote a secret
+			fail(doc.Line, "write them as for helm install --values", "Helm values must be keys with plain values, lists or more keys")
+		}
+		eachScalar(doc, func(n *yaml.Node) {
+			for _, found := range secretReference.FindAllStringSubmatch(n.Value, -1) {
+				if _, ok := r.Secret(found[1]); !ok {
+					fail(n.Line, "store it with: talwiz secret set "+found[1], "there is no secret %q", found[1])
+				}
+			}
+		})
+		merged = loader.MergeMaps(merged, values)
+	}
+	return merged
+}
+
+func eachScalar(n *yaml.Node, visit func(*yaml.Node)) {
+	if n.Kind == yaml.ScalarNode {
+		visit(n)
+	}
+	for _, child := range n.Content {
+		eachScalar(child, visit)
+	}
+}
+
+// rewrite returns a deep copy, with each leaf passed through change. A path is like ".env.0.value".
+func rewrite(values Values, change func(path string, leaf any) any) Values {
+	var walk func(path string, value any) any
+	walk = func(path string, value any) any {
+		switch value := value.(type) {
+		case Values:
+			copied := make(Values, len(value))
+			for key, item := range value {
+				copied[key] = walk(path+"."+key, item)
+			}
+			return copied
+		case []any:
+			copied := make([]any, len(value))
+			for i, item := range value {
+				copied[i] = walk(path+"."+strconv.Itoa(i), item)
+			}
+			return copied
+		}
+		return change(path, value)
+	}
+	return walk("", values).(Values)
+}
+
+func clone(values Values) Values {
+	return rewrite(values, func(_ string, leaf any) any { return leaf })
+}

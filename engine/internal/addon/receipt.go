@@ -1,0 +1,91 @@
+package addon
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	core "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	apply "k8s.io/client-go/applyconfigurations/core/v1"
+
+	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/kube"
+)
+
+// Receipt marks an add-on as ours. It is a Secret in the cluster, written before
+// anything is installed and deleted last, so neither a stopped run nor a lost
+// state file leaves an orphan.
+type Receipt struct {
+	Installation
+	// Objects lists what was applied outside Helm.
+	Objects  []reference `json:"objects,omitempty"`
+	Finished bool        `json:"finished"`
+}
+
+const (
+	receiptLabel = "talwiz.dev/addon"
+	receiptKey   = "receipt"
+)
+
+func receiptName(addon string) string { return "talwiz.addon." + addon }
+
+// Receipts returns those of the cluster, by the add-on's name.
+func Receipts(ctx context.Context, api *kube.Client) (map[string]*Receipt, error) {
+	s, err := newSession(ctx, api)
+	if err != nil {
+		return nil, err
+	}
+	list, err := s.secrets.List(ctx, metav1.ListOptions{LabelSelector: receiptLabel})
+	if err != nil {
+		return nil, fmt.Errorf("list the add-ons: %w", err)
+	}
+	receipts := map[string]*Receipt{}
+	for _, secret := range list.Items {
+		receipt, err := decodeReceipt(&secret)
+		if err != nil {
+			return nil, err
+		}
+		receipts[receipt.Name] = receipt
+	}
+	return receipts, nil
+}
+
+func decodeReceipt(secret *core.Secret) (*Receipt, error) {
+	var r Receipt
+	if json.Unmarshal(secret.Data[receiptKey], &r) != nil || receiptName(r.Name) != secret.Name {
+		return nil, hint.Errorf("delete it, and give the add-on  managed: true", "the Secret %s/%s is damaged", systemNamespace, secret.Name)
+	}
+	return &r, nil
+}
+
+// receipt returns nil if there is none.
+func (s *session) receipt(addon string) (*Receipt, error) {
+	secret, err := s.secrets.Get(s.ctx, receiptName(addon), metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return decodeReceipt(secret)
+}
+
+func (s *session) keep(r Receipt) error {
+	text, err := json.Marshal(r)
+	if err != nil {
+		return err
+	}
+	secret := apply.Secret(receiptName(r.Name), systemNamespace).WithLabels(map[string]string{receiptLabel: r.Name}).WithData(map[string][]byte{receiptKey: text})
+	if _, err = s.secrets.Apply(s.ctx, secret, metav1.ApplyOptions{FieldManager: "talwiz", Force: true}); apierrors.IsNotFound(err) {
+		return notYet{err} // a new API server has yet to make the namespace
+	}
+	return err
+}
+
+func (s *session) forget(addon string) error {
+	if err := s.secrets.Delete(s.ctx, receiptName(addon), metav1.DeleteOptions{}); !apierrors.IsNotFound(err) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,14 @@
+# Longhorn: replicated storage on the nodes' own disks.
+profile: longhorn
+repository: https://charts.longhorn.io
+chart: longhorn
+version: 1.11.3
+namespace: longhorn-system
+privileged: true
+loses: every Longhorn volume
+uninstall: >-
+  Longhorn first wants your consent: kubectl -n longhorn-system patch
+  settings.longhorn.io deleting-confirmation-flag --type merge -p '{"value":"true"}'
+values:
+  defaultSettings:
+    defaultDataPath: /var/lib/longhorn # where the longhorn profile mounts it
