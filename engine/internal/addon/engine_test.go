@@ -1,0 +1,392 @@
+package addon_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	core "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/talwiz/talwiz/engine"
+	"github.com/talwiz/talwiz/engine/internal/dial"
+	"github.com/talwiz/talwiz/engine/internal/enginetest"
+	"github.com/talwiz/talwiz/engine/internal/task"
+	"github.com/talwiz/talwiz/engine/internal/workspace"
+	"github.com/talwiz/talwiz/engine/lab"
+	"github.com/talwiz/talwiz/engine/plan"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+const (
+	everything = `
+  - {name: gateway-api, channel: experimental}
+  - {name: metrics-server}
+  - {name: longhorn}
+  - {name: load-balancer, addresses: 192.0.2.240-192.0.2.250}
+  - {name: hello, repository: "oci://registry.example.com/charts"}`
+	hello    = `[{name: hello, repository: "https://charts.example.com"%s}]`
+	gateways = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/gateways.gateway.networking.k8s.io"
+	helloApp = "/apis/apps/v1/namespaces/hello/deployments/hello"
+)
+
+// rig is a one-node cluster whose add-ons a test sets.
+type rig struct {
+	*enginetest.Rig
+	base string
+}
+
+func newRig(t *testing.T, cni spec.CNI, o lab.Options) rig {
+	t.Parallel()
+	r := enginetest.New(t, "proxmox-single", o)
+	f, err := r.File().Set("kubernetes.cni", string(cni))
+	r.Must(err)
+	r.Write(spec.FileName, string(f.Text))
+	return rig{r, string(f.Text)}
+}
+
+func (r rig) want(addons string) { r.Write(spec.FileName, r.base+"addons: "+addons+"\n") }
+
+func (r rig) wantHello(more string) { r.want(fmt.Sprintf(hello, more)) }
+
+// plans checks the plan's changes to add-ons, each as "action name impact".
+func (r rig) plans(want ...string) *engine.Plan {
+	r.T.Helper()
+	p := r.Plan(engine.PlanOptions{})
+	var got []string
+	for _, c := range p.Changes {
+		if c.Kind == "addon" {
+			got = append(got, fmt.Sprint(c.Action, " ", c.Name, " ", c.Impact))
+		}
+	}
+	if !slices.Equal(got, want) || p.Problems.Failed() {
+		r.T.Fatalf("the plan has %q, want %q\n%v", got, want, p.Problems)
+	}
+	return p
+}
+
+func change(p *engine.Plan, name string) plan.Change {
+	return p.Changes[slices.IndexFunc(p.Changes, func(c plan.Change) bool { return c.Name == name })]
+}
+
+// call talks to Kubernetes as a user would. It gives "" for what is not found.
+func (r rig) call(method, path string) string {
+	r.T.Helper()
+	config, err := clientcmd.RESTConfigFromKubeConfig([]byte(r.Read(workspace.Kubeconfig)))
+	r.Must(err)
+	config.Dial = dial.New(r.Getenv, enginetest.Loopback).DialContext
+	config.Proxy = http.ProxyURL(nil)
+	client, err := kubernetes.NewForConfig(config)
+	r.Must(err)
+	text, err := client.RESTClient().Verb(method).RequestURI(path).DoRaw(r.T.Context())
+	if apierrors.IsNotFound(err) {
+		return ""
+	}
+	r.Must(err)
+	return string(text)
+}
+
+func (r rig) get(path string) string { r.T.Helper(); return r.call(http.MethodGet, path) }
+
+func (r rig) secret(namespace, name, key string) string {
+	r.T.Helper()
+	var secret core.Secret
+	r.Must(json.Unmarshal([]byte(r.get("/api/v1/namespaces/"+namespace+"/secrets/"+name)), &secret))
+	return string(secret.Data[key])
+}
+
+func (r rig) has(text string, words ...string) {
+	r.T.Helper()
+	r.Says(errors.New(text), words...)
+}
+
+// shown is all that a person could see of a plan and of the runs so far.
+func (r rig) shown(p *engine.Plan) string {
+	text, _ := json.Marshal(p.Plan)
+	logs, _ := filepath.Glob(r.Path("logs/*"))
+	for _, name := range logs {
+		log, _ := os.ReadFile(name)
+		text = append(text, log...)
+	}
+	return fmt.Sprint(string(text), r.Events, r.Read(workspace.StateFile))
+}
+
+func TestP22P30EveryAddonOnANewCluster(t *testing.T) {
+	r := newRig(t, spec.Cilium, lab.Options{})
+	r.want(everything)
+	p := r.plans("create gateway-api none", "create metrics-server none", "create longhorn none", "create load-balancer none", "create hello none", "create cilium none")
+	r.has(change(p, "cilium").Diff, "+k8sServicePort: 7445", "+gatewayAPI:")
+	r.has(change(p, "load-balancer").Diff, "192.0.2.240-192.0.2.250")
+	r.has(change(p, "hello").Summary, "1.10.0")
+	config, err := p.Explain(p.Nodes[0].Name)
+	r.Must(err)
+	r.has(fmt.Sprint(config.Patches), "profiles/longhorn")
+	r.Apply()
+	r.has(r.get("/apis/metallb.io/v1beta1/namespaces/metallb-system/ipaddresspools/lan"), "192.0.2.240-192.0.2.250")
+	r.has(r.get("/api/v1/namespaces/longhorn-system/pods"), "longhorn-manager")
+	r.has(r.get(gateways), "experimental")
+	r.has(r.Read(workspace.StateFile), "1.19.6", "1.10.0")
+	if r.get("/apis/apps/v1/namespaces/kube-system/daemonsets/kube-proxy") != "" {
+		t.Error("kube-proxy runs beside Cilium")
+	}
+
+	// With nothing to change, no repository is needed and nothing is written.
+	r.Fault("charts-down")
+	writes := r.Lab.Report().Writes
+	if r.Apply(); r.Lab.Report().Writes != writes {
+		t.Error("an apply with no changes wrote something")
+	}
+	r.Fault("clear", "charts-down")
+
+	r.want("[{name: longhorn}]")
+	r.plans("delete gateway-api wipe", "delete hello live", "delete load-balancer live", "delete metrics-server live", "update cilium live")
+	r.Apply()
+	for _, path := range []string{gateways, helloApp, "/apis/apps/v1/namespaces/metallb-system/daemonsets/metallb-speaker", "/api/v1/namespaces/hello/secrets/sh.helm.release.v1.hello.v1"} {
+		if r.get(path) != "" {
+			t.Errorf("%s is still there", path)
+		}
+	}
+	r.Destroy()
+}
+
+func TestLonghornJoinsARunningFlannelClusterAfterItsExtensions(t *testing.T) {
+	r := newRig(t, spec.Flannel, lab.Options{})
+	r.Apply()
+	r.want("[{name: longhorn}, {name: load-balancer, addresses: 192.0.2.240-250}]")
+	r.Apply()
+	var steps []string
+	for _, event := range r.Events {
+		if event.Message != "" {
+			steps = append(steps, event.Step)
+		}
+	}
+	if upgrade := slices.IndexFunc(steps, func(s string) bool { return strings.HasPrefix(s, "Talos") }); upgrade < 0 || slices.Index(steps, "add-on longhorn") < upgrade {
+		t.Errorf("the steps were %q", slices.Compact(steps))
+	}
+	r.want("[{name: longhorn}, {name: load-balancer, addresses: 192.0.2.230-250}]")
+	r.has(change(r.plans("update load-balancer live"), "load-balancer").Diff, "-    - 192.0.2.240-", "+    - 192.0.2.230-")
+	r.Apply()
+	r.has(r.get("/apis/metallb.io/v1beta1/namespaces/metallb-system/ipaddresspools/lan"), "192.0.2.230-")
+}
+
+func TestP31VersionsHold(t *testing.T) {
+	r := newRig(t, spec.Cilium, lab.Options{})
+	r.want(`[{name: cilium, version: 1.18.6}, {name: gateway-api, version: v1.3.0}, {name: hello, repository: charts.example.com, version: 1.0.0}]`)
+	r.Apply()
+	old := r.Read(workspace.StateFile)
+	unpinned := `[{name: gateway-api}, {name: hello, repository: charts.example.com%s}]`
+	r.want(fmt.Sprintf(unpinned, ""))
+	r.plans()
+	r.Must(os.Remove(r.Path(workspace.StateFile)))
+	r.plans()
+	r.has(r.Read(workspace.StateFile), "1.18.6", "1.3.0", "1.0.0")
+
+	r.want(fmt.Sprintf(unpinned, ", version: v1.9.0"))
+	r.has(change(r.plans("update hello live"), "hello").Summary, "from 1.0.0 to 1.9.0")
+	r.Apply()
+	r.has(r.get(helloApp), "hello:1.9.0")
+	r.want(fmt.Sprintf(unpinned, ""))
+	r.Write(workspace.StateFile, old)
+	r.plans()
+}
+
+func TestP29SecretsReachTheReleaseAndNothingElse(t *testing.T) {
+	r := newRig(t, spec.Flannel, lab.Options{})
+	const first, second = "MARKER-one: {{ x }}\n- ", "MARKER-two"
+	r.Write("hello.yaml", "greeting: ${secret:word}\nreplicas: 2\nadmin: {password: MARKER-three, apiKey: MARKER-four}\n")
+	r.wantHello(", values: [hello.yaml, {replicas: 1}]")
+	var shown string
+	for _, word := range []string{first, second} {
+		r.Must(r.Engine().SetSecret("word", word))
+		p := r.Plan(engine.PlanOptions{})
+		r.has(change(p, "hello").Diff, "+greeting: <hidden>", "replicas: 1")
+		r.Apply()
+		if got := r.secret("hello", "hello", "greeting"); got != word {
+			t.Errorf("the chart got %q, want %q", got, word)
+		}
+		shown += r.shown(p)
+	}
+	r.Must(r.Engine().SetSecret("word", "forgotten"))
+	r.wantHello("")
+	if shown += r.shown(r.plans("update hello live")); strings.Contains(shown, "MARKER") {
+		t.Errorf("a secret shows in:\n%s", shown)
+	}
+	if r.Apply(); r.secret("hello", "hello", "greeting") != "hello" {
+		t.Error("values that left the spec stayed in the release")
+	}
+}
+
+func TestLettingGoAndTakingOver(t *testing.T) {
+	r := newRig(t, spec.Flannel, lab.Options{})
+	both := `[{name: gateway-api%s}, {name: hello, repository: charts.example.com%[1]s}]`
+	r.want(fmt.Sprintf(both, ""))
+	r.Apply()
+	r.want("[]")
+	r.has(r.plans("delete gateway-api wipe", "delete hello live").Problems.Error(), "{name: hello, managed: false}")
+	r.want("[{name: gateway-api, managed: false}, {name: hello, managed: false}]")
+	if r.plans("update gateway-api none", "update hello none").Confirmation() != "" {
+		t.Error("letting go asks for the cluster's name")
+	}
+	r.Apply()
+	r.want("[]")
+	r.plans()
+	if r.get(helloApp) == "" || r.get(gateways) == "" {
+		t.Fatal("what was let go is gone")
+	}
+	r.want(fmt.Sprintf(both, ""))
+	r.Refuses(nil, engine.PlanOptions{}, "Helm release hello/hello that talwiz does not manage", "CustomResourceDefinition", "managed: true")
+	r.want(fmt.Sprintf(both, ", managed: true"))
+	r.Apply()
+
+	r.want(`[{name: gateway-api}, {name: hello, repository: charts.example.com, namespace: other}]`)
+	r.Refuses(nil, engine.PlanOptions{}, "cannot move from the namespace hello to other")
+	r.want(fmt.Sprintf(both, ""))
+	r.call(http.MethodDelete, "/api/v1/namespaces/hello/secrets/sh.helm.release.v1.hello.v1")
+	r.plans("create hello none")
+	r.Apply()
+}
+
+func TestPreflightRefusesBeforeAnythingIsBuilt(t *testing.T) {
+	r := newRig(t, spec.Flannel, lab.Options{})
+	for _, c := range [][]string{
+		{fmt.Sprintf(hello, ", version: 1.2.3"), "no version 1.2.3 of hello", "the newest is 1.10.0"},
+		{fmt.Sprintf(hello, ", chart: helo"), "no chart helo", "hello"},
+		{fmt.Sprintf(hello, ", values: {replicas: many}"), "refuses its values", "replicas"},
+		{`[{name: hello, repository: "oci://registry.example.com/charts/hello", version: 3.0.0}]`, "the newest is 1.10.0"},
+		{`[{name: hello, repository: "https://charts.example.com/nothing"}]`, "404"},
+		{`[{name: gateway-api, version: 0.0.1}]`, "v0.0.1/standard-install.yaml: 404"},
+	} {
+		r.want(c[0])
+		r.Refuses(nil, engine.PlanOptions{}, append(c[1:], "cluster.yaml:")...)
+	}
+	for _, c := range [][2]string{{"https://charts.example.com", "checksum"}, {"oci://registry.example.com/charts", "digest"}} {
+		r.want(fmt.Sprintf("[{name: hello, repository: %q}]", c[0]))
+		r.Fault("corrupt-chart")
+		r.Refuses(nil, engine.PlanOptions{}, c[1])
+	}
+}
+
+func TestAPlanOnlyWarnsWhileTheAPIIsDown(t *testing.T) {
+	r := newRig(t, spec.Cilium, lab.Options{})
+	r.Apply()
+	r.Fault("power-off", r.Status().Nodes[0].Name)
+	r.wantHello("")
+	r.has(r.plans().Problems.Error(), "warning", "add-ons are left out")
+	r.has(r.Read(workspace.StateFile), "1.19.6")
+}
+
+func TestPodsThatCannotStartFailTheRunAndAreRecovered(t *testing.T) {
+	r := newRig(t, spec.Flannel, lab.Options{})
+	r.Apply()
+	r.wantHello(", values: {hostNetwork: true}")
+	patient := r.Timeout
+	r.Timeout /= 60
+	_, err := r.Try(t.Context(), nil, engine.PlanOptions{})
+	r.Says(err, "add-on hello", "did not become ready", "privileged: true")
+	r.Timeout = patient
+	r.wantHello(", values: {hostNetwork: true}, privileged: true")
+	r.has(change(r.plans("update hello live"), "hello").Summary, "failed")
+	r.Apply()
+	r.has(r.get("/api/v1/namespaces/hello/configmaps/hello-welcome"), "post-install")
+}
+
+// Each of an install, an upgrade and an uninstall is cut short at each of its writes in turn.
+func TestEveryStopAndLostReplyIsRecovered(t *testing.T) {
+	for _, mode := range []string{"stop", "lost reply"} {
+		t.Run(mode, func(t *testing.T) {
+			var left atomic.Int32
+			var stop atomic.Pointer[func()]
+			r := newRig(t, spec.Flannel, lab.Options{After: func(c lab.Call) error {
+				if c.Service != "kubernetes" || left.Add(-1) != 0 {
+					return nil
+				}
+				if mode == "stop" {
+					(*stop.Load())()
+				}
+				return net.ErrClosed
+			}})
+			r.Apply()
+			cuts := 0
+			for at, cut := int32(1), true; cut; at++ {
+				cut = false
+				for _, addons := range []string{fmt.Sprintf(hello, ""), fmt.Sprintf(hello, ", values: {greeting: hi}"), "[]"} {
+					r.want(addons)
+					ctx, cancel := context.WithCancel(t.Context())
+					stop.Store(new(func() { cancel() }))
+					left.Store(at)
+					_, err := r.Try(ctx, nil, engine.PlanOptions{})
+					cancel()
+					if left.Swap(0) <= 0 {
+						cut, cuts = true, cuts+1
+					}
+					if mode == "stop" && err != nil {
+						_, err = r.Try(t.Context(), nil, engine.PlanOptions{})
+					}
+					if err != nil {
+						t.Fatalf("%s, cut at write %d: %v", addons, at, err)
+					}
+					r.plans()
+					if installed := strings.Contains(r.get("/api/v1/secrets"), "hello"); installed != (addons != "[]") || installed != (r.get(helloApp) != "") {
+						t.Fatalf("%s, cut at write %d: installed is %v", addons, at, installed)
+					}
+				}
+			}
+			if cuts < 15 {
+				t.Errorf("only %d writes were cut", cuts)
+			}
+		})
+	}
+}
+
+func TestAStopJustAfterBootstrapStillGetsItsCNI(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	r := newRig(t, spec.Cilium, lab.Options{Before: func(c lab.Call) error {
+		if c.Service == "kubernetes" {
+			cancel()
+		}
+		return nil
+	}})
+	if _, err := r.Try(ctx, nil, engine.PlanOptions{}); !errors.Is(err, context.Canceled) {
+		t.Fatal(err)
+	}
+	r.Apply()
+}
+
+func TestManifests(t *testing.T) {
+	r := newRig(t, spec.Flannel, lab.Options{})
+	r.Append("manifests: [apps/login.yaml, https://github.com/kubernetes-sigs/gateway-api/releases/download/v1.4.1/standard-install.yaml]\n")
+	r.Refuses(nil, engine.PlanOptions{}, "cannot read the manifest apps/login.yaml")
+	r.Must(os.Mkdir(r.Path("apps"), 0o700))
+	r.Write("apps/login.yaml", "apiVersion: v1\nkind: Secret\nstringData:\n  word: ${secret:word}\n")
+	r.Refuses(nil, engine.PlanOptions{}, "apps/login.yaml:1", "no metadata.name", "apps/login.yaml:4", "talwiz secret set word")
+	r.Write("apps/login.yaml", "apiVersion: v1\nkind: Secret\nmetadata: {name: login}\nstringData:\n  word: ${secret:word}\n")
+	const word = "MARKER\n---\nkind: \"yes\""
+	r.Must(r.Engine().SetSecret("word", word))
+	p := r.plans()
+	config, err := p.Explain(p.Nodes[0].Name)
+	r.Must(err)
+	r.Apply()
+	if shown := fmt.Sprint(config, r.shown(p)); strings.Contains(shown, "MARKER") {
+		t.Errorf("a secret shows in:\n%s", shown)
+	}
+	r.Must(task.Poll(t.Context(), r.Timeout, task.Quiet, func(context.Context) error {
+		if r.get(gateways) == "" {
+			return errors.New("the node has not fetched the manifest")
+		}
+		return nil
+	}))
+	if got := r.secret("default", "login", "word"); got != word {
+		t.Errorf("the Secret holds %q", got)
+	}
+}

@@ -1,0 +1,3 @@
+networking: {enabled: false, clusterCIDR: 10.244.0.0/16}
+env: {}
+podAnnotations: {}

@@ -1,0 +1,3 @@
+replicas: 1
+greeting: hello
+hostNetwork: false

@@ -1,0 +1,1 @@
+defaultSettings: {defaultDataPath: /var/lib/longhorn/}

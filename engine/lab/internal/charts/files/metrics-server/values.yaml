@@ -1,0 +1,2 @@
+args: []
+replicas: 1
