@@ -82,6 +82,12 @@ func (r *Repository) UnmarshalText(text []byte) error {
 // Manifest is a file in the cluster's folder, or a URL.
 type Manifest string
 
+// UnmarshalText reads a URL or a path, which may have talosctl's @ before it.
+func (m *Manifest) UnmarshalText(text []byte) error {
+	*m = Manifest(strings.TrimPrefix(string(text), "@"))
+	return nil
+}
+
 // IsURL reports whether the nodes fetch it.
 func (m Manifest) IsURL() bool { return strings.Contains(string(m), "://") }
 
