@@ -1,4 +1,4 @@
-# Gateway API's resources; Cilium then serves Gateways.
+# Gateways and routes, which Cilium can serve.
 options: [channel]
 manifest: https://github.com/kubernetes-sigs/gateway-api/releases/download/v{version}/standard-install.yaml
 version: 1.4.1 # the one that Cilium 1.19 is made for

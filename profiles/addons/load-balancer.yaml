@@ -1,4 +1,4 @@
-# Addresses on your LAN for LoadBalancer Services, by MetalLB.
+# LAN addresses for LoadBalancer Services.
 platforms: [proxmox, vsphere, metal]
 options: [addresses]
 repository: https://metallb.github.io/metallb

@@ -1,4 +1,4 @@
-# Longhorn: replicated storage on the nodes' own disks.
+# Replicated storage on the nodes' disks.
 profile: longhorn
 repository: https://charts.longhorn.io
 chart: longhorn

@@ -1,4 +1,4 @@
-# CPU and memory figures, for kubectl top and autoscaling.
+# Figures for kubectl top and autoscaling.
 repository: https://kubernetes-sigs.github.io/metrics-server
 chart: metrics-server
 version: 3.13.1
