@@ -145,6 +145,21 @@ func TestASelfSignedCertificateIsPinnedBeforeAnyRequest(t *testing.T) {
 	s.open(s.options()).waitFor("a apply") // with the pin and the remembered token
 }
 
+func TestAFailedConnectionReturnsToTheAnswerAtFault(t *testing.T) {
+	s := newSite(t, lab.Options{})
+	s.env["PROXMOX_VE_ENDPOINT"], s.env[tokenVariable] = "192.0.2.77", "nobody@pve!wrong=11111111-1111-1111-1111-111111111111"
+	term := s.open(s.options())
+	term.enterUntil("cannot reach")
+	if frame := *term.frame.Load(); !strings.Contains(frame, "┃ Server address") {
+		t.Fatalf("an unreachable host:\n%s", frame)
+	}
+	term.press("ctrl+u", "192.0.2.2")
+	term.enterUntil("hint:")
+	if frame := *term.frame.Load(); !strings.Contains(frame, "┃ API token") {
+		t.Errorf("a wrong token:\n%s", frame)
+	}
+}
+
 func TestLeavingAFailedPlanReturnsItsError(t *testing.T) {
 	s := newSite(t, lab.Options{})
 	s.write("single")

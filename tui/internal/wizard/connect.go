@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"strings"
 	"time"
 
 	"github.com/talwiz/talwiz/engine"
@@ -112,15 +113,24 @@ func (f *Flow) discover(mayAsk bool) task {
 				f.untrusted, f.trust = untrusted, no
 				return nil
 			}
-			if _, unreachable := errors.AsType[net.Error](err); err != nil && (unreachable || len(about.Credentials) == 0) {
-				return refusal{err, serverQuestion}
-			} else if err != nil {
-				return refusal{err, about.Credentials[len(about.Credentials)-1].Title}
+			if err != nil {
+				return refusal{err, f.toMend(err)}
 			}
 			f.inventory = *inventory
 			return nil
 		}
 	}}
+}
+
+// toMend names the question whose answer a failed connection most likely faults:
+// the address if the network failed or the fix names its key, and else the credential.
+func (f *Flow) toMend(err error) string {
+	credentials, server := f.about().Credentials, f.platform().server
+	_, unreachable := errors.AsType[net.Error](err)
+	if len(credentials) == 0 || (server != nil && (unreachable || strings.Contains(engine.Hint(err), server.path))) {
+		return serverQuestion
+	}
+	return credentials[len(credentials)-1].Title
 }
 
 func (f *Flow) certificatePage() form.Page {
