@@ -31,6 +31,8 @@ type Form struct {
 	width   int
 	problem error
 	warning string
+	// scroll is how far an error that is taller than the screen has been read.
+	scroll int
 }
 
 // New starts a form at its first question.
@@ -54,7 +56,7 @@ func (f *Form) Refuse(title string, err error) {
 func (f *Form) focusOn(i int) {
 	f.page = f.build()
 	f.focus = max(min(i, len(f.page.Questions)-1), 0)
-	f.filter, f.problem = theme.Filter{}, nil
+	f.filter, f.problem, f.scroll = theme.Filter{}, nil, 0
 	f.warning = f.question().stale()
 	f.resetField()
 }
@@ -86,6 +88,10 @@ func (f *Form) Update(msg tea.KeyMsg) Result {
 		return Editing
 	}
 	switch k := msg.String(); {
+	case k == "pgdown" && f.problem != nil:
+		f.scroll += pageRows
+	case k == "pgup" && f.problem != nil:
+		f.scroll = max(f.scroll-pageRows, 0)
 	case k == "esc", k == "shift+tab" && f.focus == 0:
 		return Back
 	case k == "shift+tab", k == "up" && !f.isList():

@@ -81,6 +81,14 @@ func TestAnAnswerNoLongerOfferedIsNamed(t *testing.T) {
 	screentest.Shows(t, screentest.Theme(), s, "gone is no longer on offer")
 }
 
+func TestALongErrorScrolls(t *testing.T) {
+	s := (&answers{}).screen()
+	s.Form.Refuse("Token", form.Refusal{Message: "no rights", Fix: "run:\n" + strings.Repeat("grant one\n", 25) + "grant the last"})
+	screentest.Shows(t, screentest.Theme(), s, "no rights", "pgdn shows the rest")
+	screentest.Press(s, "pgdown")
+	screentest.Shows(t, screentest.Theme(), s, "grant the last")
+}
+
 func TestPrompter(t *testing.T) {
 	a, out := &answers{name: "one", disk: "nas", extras: []string{"extra-30"}}, &strings.Builder{}
 	p := form.NewPrompter(strings.NewReader("two words\nuno\nwrong\n<\ns3cret\n9\n\n2, extra-17\n<\n"), out)

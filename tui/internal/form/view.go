@@ -35,6 +35,13 @@ func (f *Form) View(width, height int) []string {
 		after = append([]string{""}, after...)
 	}
 	focused := f.focused(height - len(head) - len(before) - len(after))
+	if f.scroll = max(min(f.scroll, len(focused)-height), 0); len(focused) > height && height > 0 {
+		shown := focused[f.scroll : f.scroll+height]
+		if f.scroll+height < len(focused) {
+			shown[height-1] = margin + t.Accent.Render("pgdn") + t.Dim.Render(" shows the rest")
+		}
+		return shown
+	}
 	if len(head)+len(before)+len(focused) > height {
 		head = []string{head[0], ""}
 	}

@@ -58,6 +58,9 @@ func (p *Preview) updateConfirmation(k tea.KeyMsg) tea.Cmd {
 func (c *confirmation) view(t *theme.Theme, width, height int) []string {
 	const question = 6
 	lines := changeLines(t, &c.lost, true, width-4)
+	if len(lines) > height-question-4 { // seeing every name matters more than every setting
+		lines = changeLines(t, &c.lost, false, width-4)
+	}
 	pane := theme.Pane{Title: "These will be lost, with all that is on their disks", Width: width, Height: min(len(lines)+2, height-question-2)}
 	return slices.Concat([]string{""}, c.pager.View(t, pane, lines), []string{""}, c.form.View(width, question))
 }

@@ -148,6 +148,8 @@ func (p *Progress) standing(r *row) (state status.State, text, elapsed string) {
 		return status.Skipped, t.Dim.Render("no change"), ""
 	case r.failed != nil:
 		return status.Failed, t.Bad.Render(text), ""
+	case r.finished() && r.Name != "" && (r.Leaving || p.o.Plan.Destroy):
+		return status.OK, "deleted", theme.Elapsed(now.at.Sub(r.began))
 	case r.finished():
 		return status.OK, text, theme.Elapsed(now.at.Sub(r.began))
 	case !p.Running():
