@@ -71,11 +71,7 @@ func (p *Preview) View(width, height int) []string {
 		}
 		return []string{t.Dim.Render("No node is left to have a config.")}
 	})
-	if p.tab == changesTab {
-		pane.Title = "What apply will do"
-	} else if p.tab == checksTab {
-		pane.Title = "What was checked"
-	}
+	pane.Title = map[tab]string{changesTab: "What apply will do", checksTab: "What was checked"}[p.tab]
 	return slices.Concat([]string{p.tabBar()}, p.pagers[p.tab].View(t, pane, lines), below)
 }
 
