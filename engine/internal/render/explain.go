@@ -41,13 +41,9 @@ func (c *Config) Explain(live config.Provider) (plan.Config, error) {
 // authors names, for each line of the redacted config, the patch since which
 // its key or value has been there.
 func (c *Config) authors(redacted string) ([]string, error) {
-	stages, err := c.stages()
-	if err != nil {
-		return nil, err
-	}
 	var since map[string]string
 	var last []entry
-	for i, stage := range stages {
+	for i, stage := range c.stages() {
 		text, err := canonical(stage)
 		if err != nil {
 			return nil, err

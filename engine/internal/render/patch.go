@@ -5,49 +5,72 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"path"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 
-	"github.com/siderolabs/talos/pkg/machinery/config"
-	"github.com/siderolabs/talos/pkg/machinery/config/configloader"
-	"github.com/siderolabs/talos/pkg/machinery/config/configpatcher"
-	"github.com/siderolabs/talos/pkg/machinery/config/container"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/talwiz/talwiz/engine/internal/hint"
 	"github.com/talwiz/talwiz/engine/internal/suggest"
 	"github.com/talwiz/talwiz/engine/internal/yamltext"
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/profiles"
 )
 
-// patch is one named step of rendering.
+// patch is one named step of rendering. It may be shared between nodes, so it is read-only.
 type patch struct {
 	name, source string
 	// shown is the text before ${secret:NAME} is resolved.
 	shown []byte
-	// docs is the patch with secrets resolved. It is shared between nodes, so it is read-only.
-	docs docs
+	// docs is the patch with secrets resolved, and steps is what they do.
+	docs  docs
+	steps []*step
 	// file and line say where a user's patch is. Lines within an inline patch are not tracked.
 	file string
 	line int
 }
 
-func (p *patch) problem(severity spec.Severity, node string, err error) spec.Problem {
-	problem := spec.Problem{Severity: severity, File: p.file, Line: p.line, Hint: hint.Of(err), Message: node + ": " + err.Error()}
-	if p.file == "" {
-		problem.Path, problem.Message = "pools", fmt.Sprintf("%s: patch %s: %v", node, p.name, err)
-	}
-	if unknown, ok := errors.AsType[*unknownKeyError](err); ok && p.file != spec.FileName {
-		problem.Line = lineOf(p.docs, unknown.key)
-	}
-	if problem.Hint == "" && severity == spec.Error {
+// fault is something wrong with a patch or a config.
+type fault struct {
+	message, fix string
+	warning      bool
+	// line is where in its patch it is. If that is not known, near is a key or value there.
+	line int
+	near string
+}
+
+// problem places a fault in the patch. Node is empty if it concerns every node.
+func (p *patch) problem(node string, f fault) spec.Problem {
+	problem := spec.Problem{Severity: spec.Error, File: p.file, Line: cmp.Or(p.line, f.line, p.lineOf(f.near)), Message: f.message, Hint: f.fix}
+	if f.warning {
+		problem.Severity = spec.Warning
+	} else if f.fix == "" {
 		problem.Hint = "correct the patch, or move it to the pool or node that it is meant for"
 	}
+	if p.file == "" {
+		problem.Path, problem.Line, problem.Message = "pools", 0, "patch "+p.name+": "+f.message
+	}
+	if node != "" {
+		problem.Message = node + ": " + problem.Message
+	}
 	return problem
+}
+
+// lineOf finds the first key or value that is the word, or else the patch's start.
+func (p *patch) lineOf(word string) (line int) {
+	for _, doc := range p.docs {
+		eachScalar(doc, func(n *yaml.Node) {
+			if line == 0 && word != "" && (n.Value == word || path.Base(n.Value) == word) {
+				line = n.Line
+			}
+		})
+	}
+	if line == 0 && len(p.docs) > 0 {
+		return p.docs[0].Line
+	}
+	return line
 }
 
 // loadUserPatches reads each of the user's patches once, however many nodes share it.
@@ -59,7 +82,7 @@ func (r *renderer) loadUserPatches() {
 				continue
 			}
 			p := &patch{name: filepath.ToSlash(ref.File), source: "yours", file: ref.File, shown: []byte(ref.Inline)}
-			r.loaded[ref] = p
+			r.loaded[ref], r.users = p, append(r.users, p)
 			if ref.File == "" {
 				inline++
 				p.name, p.file, p.line = "inline/"+strconv.Itoa(inline), spec.FileName, ref.Line
@@ -98,6 +121,7 @@ func (r *renderer) parse(p *patch) {
 		return
 	}
 	r.Scrubber.Learn(parsed)
+	before := len(r.problems)
 	for _, doc := range parsed {
 		doc = yamltext.Expand(doc)
 		p.docs = append(p.docs, doc)
@@ -116,6 +140,29 @@ func (r *renderer) parse(p *patch) {
 			})
 		})
 	}
+	if len(r.problems) > before {
+		return
+	}
+	for _, doc := range p.docs {
+		steps, faults := load(doc)
+		p.steps = append(p.steps, steps...)
+		for _, f := range faults {
+			r.problems = append(r.problems, p.problem("", f))
+		}
+	}
+}
+
+// idleDeletions warns of each deletion that found nothing on any node, as it may be mistyped.
+func (r *renderer) idleDeletions() {
+	for _, p := range r.users {
+		for _, s := range p.steps {
+			if s.deletes != "" && !s.found.Load() {
+				r.problems = append(r.problems, p.problem("", fault{
+					message: "the patch deletes " + s.deletes + ", which no node has", fix: "check its spelling, or remove it", warning: true, line: s.line,
+				}))
+			}
+		}
+	}
 }
 
 func eachScalar(n *yaml.Node, visit func(*yaml.Node)) {
@@ -128,12 +175,31 @@ func eachScalar(n *yaml.Node, visit func(*yaml.Node)) {
 }
 
 // patchesOf lists a node's patches in order: ours, the profiles, then the user's.
-func (r *renderer) patchesOf(t target) (patches []*patch, problems spec.Problems) {
+func (r *renderer) patchesOf(t subject) (patches []*patch, problems spec.Problems) {
+	var theirs []*patch
+	for _, ref := range t.Patches {
+		theirs = append(theirs, r.loaded[ref])
+	}
+	// Lists append, so nameservers that nobody asked for would come before the patch's.
+	if len(t.given.Network.Nameservers) == 0 && slices.ContainsFunc(theirs, (*patch).setsNameservers) {
+		t.Network.Nameservers = nil
+	}
+	add := func(name, source string, parsed docs) {
+		p := &patch{name: name, source: source, docs: parsed}
+		for _, doc := range parsed {
+			steps, faults := r.loadOnce(doc)
+			p.steps = append(p.steps, steps...)
+			for _, f := range faults {
+				problems = append(problems, p.problem(t.Name, f))
+			}
+		}
+		patches = append(patches, p)
+	}
 	var names []string
 	for _, g := range t.generatedPatches() {
 		names = append(names, g.name)
-		if len(g.docs) > 0 && !slices.Contains(t.OmitPatches, g.name) {
-			patches = append(patches, &patch{name: g.name, source: g.source, docs: g.docs})
+		if len(g.docs) > 0 && !t.omits(g.name) {
+			add(g.name, g.source, g.docs)
 		}
 	}
 	for _, name := range t.OmitPatches {
@@ -145,101 +211,10 @@ func (r *renderer) patchesOf(t target) (patches []*patch, problems spec.Problems
 		profile, _ := profiles.Find(profiles.Patches(), name)
 		if slices.Index(t.Profiles, name) == i && (t.IsControlPlane() || !profile.ControlPlaneOnly) {
 			parsed, _ := yamltext.Parse([]byte(profile.Text)) // a test parses them all
-			patches = append(patches, &patch{name: "profiles/" + name, source: "from profiles", docs: parsed})
+			add("profiles/"+name, "from profiles", parsed)
 		}
 	}
-	for _, ref := range t.Patches {
-		patches = append(patches, r.loaded[ref])
-	}
-	return patches, problems
+	return append(patches, theirs...), problems
 }
 
-// apply returns a patched copy of a config.
-func (p *patch) apply(cfg config.Provider) (patched config.Provider, err error) {
-	defer recoverTo(&err)
-	if len(p.docs) == 0 {
-		return cfg, nil
-	}
-	if p.docs[0].Kind == yaml.SequenceNode {
-		return applyOperations(cfg, p.docs)
-	}
-	// Loaded anew for each node, as merging lets the result share the patch's memory.
-	loaded, err := configloader.NewFromBytes(yamltext.Encode(p.docs...), configloader.WithAllowPatchDelete())
-	if err != nil {
-		return nil, withoutValues(err)
-	}
-	patched, err = configpatcher.StrategicMerge(cfg, configpatcher.NewStrategicMergePatch(loaded))
-	if err != nil {
-		return nil, explain(err)
-	}
-	return patched, nil
-}
-
-// applyOperations applies a JSON6902 patch to the main document. Machinery
-// refuses one for a config that has others, as every 1.12 config does.
-func applyOperations(cfg config.Provider, lists docs) (config.Provider, error) {
-	in := configpatcher.WithConfig(container.NewV1Alpha1(cfg.RawV1Alpha1()))
-	for _, operations := range lists {
-		loaded, err := configpatcher.LoadPatch(yamltext.Encode(operations))
-		if err != nil {
-			return nil, errors.New("a list must hold JSON6902 operations, each with an op and a path")
-		}
-		if in, err = configpatcher.Apply(in, []configpatcher.Patch{loaded}); err != nil {
-			return nil, err
-		}
-	}
-	main, err := in.Config()
-	if err != nil {
-		return nil, withoutValues(err)
-	}
-	documents := main.Documents()
-	for _, doc := range cfg.Documents() {
-		if doc.Kind() != "v1alpha1" {
-			documents = append(documents, doc)
-		}
-	}
-	return container.New(documents...)
-}
-
-// unknownKeyError is a key that Talos does not have.
-type unknownKeyError struct{ path, key string }
-
-func (e *unknownKeyError) Error() string { return "Talos has no setting " + e.path }
-func (e *unknownKeyError) Hint() string {
-	return "check its spelling and indentation against the Talos configuration reference"
-}
-
-var quotedValue = regexp.MustCompile(" `[^`]*`")
-
-// withoutValues rewords a decoding error, because machinery quotes the values of unknown keys.
-func withoutValues(err error) error {
-	_, unknown, ok := strings.Cut(err.Error(), "unknown keys found during decoding:\n")
-	if !ok {
-		return errors.New(strings.Join(strings.Fields(quotedValue.ReplaceAllString(err.Error(), "")), " "))
-	}
-	var path []string
-	if parsed, err := yamltext.Parse([]byte(unknown)); err == nil && len(parsed) > 0 {
-		for n := parsed[0]; len(n.Content) > 0; {
-			if n.Kind == yaml.MappingNode {
-				path, n = append(path, n.Content[0].Value), n.Content[1]
-			} else {
-				n = n.Content[0]
-			}
-		}
-	}
-	if len(path) == 0 {
-		return errors.New("it has a key that Talos does not know")
-	}
-	return &unknownKeyError{strings.Join(path, "."), path[len(path)-1]}
-}
-
-func lineOf(parsed docs, key string) (line int) {
-	for _, doc := range parsed {
-		eachScalar(doc, func(n *yaml.Node) {
-			if line == 0 && n.Value == key {
-				line = n.Line
-			}
-		})
-	}
-	return line
-}
+func (t target) omits(name string) bool { return slices.Contains(t.OmitPatches, name) }

@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/siderolabs/talos/pkg/machinery/config"
 	"github.com/siderolabs/talos/pkg/machinery/config/configloader"
@@ -26,8 +27,10 @@ import (
 // Input is all that a config depends on.
 type Input struct {
 	Cluster *platform.Cluster
-	Traits  func(*platform.Cluster, platform.Node) platform.Traits
-	Bundle  *secrets.Bundle
+	// Given is the spec as it was written. A patch may override a default, but not what this says.
+	Given  *spec.Cluster
+	Traits func(*platform.Cluster, platform.Node) platform.Traits
+	Bundle *secrets.Bundle
 	// Secret resolves ${secret:NAME}.
 	Secret func(name string) (string, bool)
 	// ReadFile reads a patch file, by the name that the spec gives.
@@ -52,32 +55,22 @@ type Config struct {
 // there are no configs.
 func All(in Input) ([]*Config, spec.Problems) {
 	r := renderer{Input: in, loaded: map[spec.Patch]*patch{}}
+	r.Given = cmp.Or(r.Given, &r.Cluster.Spec)
 	r.loadUserPatches()
 	r.loadManifests()
 	bases, err := r.bases()
 	if err != nil {
 		r.problems.Refuse("", "", "generate the base config: %v", err)
 	}
-	if r.problems.Failed() {
-		return nil, r.problems
+	var configs []*Config
+	if !r.problems.Failed() {
+		configs = r.nodes(bases)
 	}
-	configs := make([]*Config, len(in.Cluster.Nodes))
-	found := make([]spec.Problems, len(configs))
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i, n := range in.Cluster.Nodes {
-		group.Go(func() error {
-			configs[i], found[i] = r.node(n, bases[n.Role])
-			return nil
-		})
+	if !r.problems.Failed() {
+		r.idleDeletions()
 	}
-	_ = group.Wait()
-	for _, p := range slices.Concat(found...) {
-		p.Message, p.Hint = in.Scrubber.Text(p.Message), in.Scrubber.Text(p.Hint)
-		// One wrong patch is reported for the first node that it breaks.
-		if !slices.ContainsFunc(r.problems, func(q spec.Problem) bool { return sameCause(p, q) }) {
-			r.problems = append(r.problems, p)
-		}
+	for i, p := range r.problems {
+		r.problems[i].Message, r.problems[i].Hint = in.Scrubber.Text(p.Message), in.Scrubber.Text(p.Hint)
 	}
 	if r.problems.Failed() {
 		return nil, r.problems
@@ -85,17 +78,55 @@ func All(in Input) ([]*Config, spec.Problems) {
 	return configs, r.problems
 }
 
-func sameCause(p, q spec.Problem) bool {
-	_, a, _ := strings.Cut(p.Message, ": ")
-	_, b, _ := strings.Cut(q.Message, ": ")
-	return p.File == q.File && p.Line == q.Line && p.Path == q.Path && a == b
-}
-
 type renderer struct {
 	Input
+	// users lists the user's patches, and loaded finds each by its place in the spec.
+	users         []*patch
 	loaded        map[spec.Patch]*patch
 	manifestFiles manifestFiles
 	problems      spec.Problems
+	// These two keep what is the same for many nodes.
+	generated memo[outcome]
+	blamed    memo[int]
+}
+
+func (r *renderer) nodes(bases map[spec.Role]config.Provider) []*Config {
+	given := map[string]spec.Member{}
+	for _, m := range r.Given.Members() {
+		given[m.Name] = m
+	}
+	configs := make([]*Config, len(r.Cluster.Nodes))
+	found := make([]spec.Problems, len(configs))
+	var group errgroup.Group
+	group.SetLimit(runtime.GOMAXPROCS(0))
+	for i, n := range r.Cluster.Nodes {
+		group.Go(func() error {
+			configs[i], found[i] = r.node(subject{
+				target{cluster: r.Cluster, Node: n, traits: r.Traits(r.Cluster, n), bundle: r.Bundle, manifestFiles: r.manifestFiles},
+				r.Given, given[n.Name],
+			}, bases[n.Role])
+			return nil
+		})
+	}
+	_ = group.Wait()
+	// One wrong patch is reported for the first node that it breaks.
+	seen := map[spec.Problem]bool{}
+	for i, problems := range found {
+		for _, p := range problems {
+			cause := spec.Problem{File: p.File, Line: p.Line, Path: p.Path, Message: strings.ReplaceAll(p.Message, r.Cluster.Nodes[i].Name, "")}
+			if !seen[cause] {
+				seen[cause], r.problems = true, append(r.problems, p)
+			}
+		}
+	}
+	return configs
+}
+
+// subject is a node, with what the spec itself says of the cluster and of it.
+type subject struct {
+	target
+	written *spec.Cluster
+	given   spec.Member
 }
 
 func (r *renderer) bases() (map[spec.Role]config.Provider, error) {
@@ -115,51 +146,71 @@ func (r *renderer) bases() (map[spec.Role]config.Provider, error) {
 	return map[spec.Role]config.Provider{spec.ControlPlane: plane, spec.Worker: worker}, cmp.Or(err1, err2)
 }
 
-func (r *renderer) node(n platform.Node, base config.Provider) (*Config, spec.Problems) {
-	t := target{cluster: r.Cluster, Node: n, traits: r.Traits(r.Cluster, n), bundle: r.Bundle, manifestFiles: r.manifestFiles}
-	c := &Config{Node: n.Name, base: base, scrubber: r.Scrubber}
+func (r *renderer) node(t subject, base config.Provider) (*Config, spec.Problems) {
+	c := &Config{Node: t.Name, base: base, scrubber: r.Scrubber}
 	var problems spec.Problems
-	c.patches, problems = r.patchesOf(t)
-	if problems.Failed() {
+	if c.patches, problems = r.patchesOf(t); problems.Failed() {
 		return nil, problems
 	}
-	stages, err := c.stages()
-	if err != nil {
-		return nil, append(problems, c.patches[len(stages)-1].problem(spec.Error, n.Name, err))
+	d := newDraft(base)
+	for _, p := range c.patches {
+		if f := d.apply(p); f != nil {
+			return nil, append(problems, p.problem(t.Name, *f))
+		}
 	}
-	if c.YAML, c.Provider, err = reload(stages[len(stages)-1]); err != nil {
-		problems.Refuse("patches", "look for a patch that deletes something that is not there", "%s: its patches leave an unreadable config: %v", n.Name, err)
+	var err error
+	if c.YAML, c.Provider, err = reload(d.config); err != nil {
+		problems.Refuse("patches", "look for a patch that deletes something that Talos needs", "%s: its patches leave an unreadable config: %v", t.Name, err)
 		return nil, problems
 	}
-	for _, found := range t.check(c.Provider) {
-		problems = append(problems, c.blame(t, stages, found))
+	for _, f := range t.check(c.Provider) {
+		problems = append(problems, r.blame(t, c, f))
 	}
 	return c, problems
 }
 
-// stages returns the base and the config after each patch, up to the one that fails.
-func (c *Config) stages() ([]config.Provider, error) {
+// stages returns the base and the config after each patch.
+func (c *Config) stages() []config.Provider {
+	d := newDraft(c.base)
 	stages := []config.Provider{c.base}
 	for _, p := range c.patches {
-		next, err := p.apply(stages[len(stages)-1])
-		if err != nil {
-			return stages, err
-		}
-		stages = append(stages, next)
+		d.apply(p) // it applied before
+		stages = append(stages, d.config.Clone())
 	}
-	return stages, nil
+	return stages
 }
 
 // blame names the patch since which the config has had a fault.
-func (c *Config) blame(t target, stages []config.Provider, found finding) spec.Problem {
-	i := len(c.patches)
-	for i > 1 && slices.ContainsFunc(t.check(stages[i-1]), func(f finding) bool { return f.Error() == found.Error() }) {
-		i--
+func (r *renderer) blame(t subject, c *Config, f fault) spec.Problem {
+	key := f.message
+	for _, p := range c.patches {
+		key += "\x00" + p.name
 	}
-	if i == 0 {
-		return spec.Problem{Severity: found.severity, Path: "omitPatches", Message: t.Name + ": " + found.Error()}
+	i := r.blamed.get(key, func() int {
+		stages, i := c.stages(), len(c.patches)
+		for i > 0 && slices.ContainsFunc(t.check(stages[i-1]), func(earlier fault) bool { return earlier.message == f.message }) {
+			i--
+		}
+		return i
+	})
+	if i > 0 {
+		return c.patches[i-1].problem(t.Name, f)
 	}
-	return c.patches[i-1].problem(found.severity, t.Name, found.error)
+	// The base has it, and no patch cured it.
+	problem := (&patch{file: spec.FileName}).problem(t.Name, f)
+	problem.File, problem.Path = "", r.Cluster.Spec.PathOf(t.Member, "omitPatches")
+	if f.fix == "" && !f.warning {
+		problem.Hint = "set it in the spec or in a patch, or take the generated patch out of omitPatches"
+	}
+	return problem
+}
+
+// memo works each value out once, and is safe for concurrent use.
+type memo[V any] struct{ values sync.Map }
+
+func (m *memo[V]) get(key string, work func() V) V {
+	once, _ := m.values.LoadOrStore(key, sync.OnceValue(work))
+	return once.(func() V)()
 }
 
 // reload encodes a config and reads it back, as a node will.

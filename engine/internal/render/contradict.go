@@ -1,0 +1,142 @@
+package render
+
+import (
+	"bytes"
+	"cmp"
+	"maps"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+// These checks find where a patch says one thing and the spec another. A
+// setting whose generated patch is in omitPatches is the user's alone.
+
+func (c *checker) identity() {
+	s := c.cluster.Spec
+	if kind := c.cfg.Machine().Type(); kind.IsControlPlane() != c.IsControlPlane() {
+		c.refuse("type", "remove machine.type from the patch, or move the patch to a pool of that role",
+			"the patch makes it a %s node, but its pool's role is %s", kind, c.Role)
+	} else if kind.String() != string(c.Role) {
+		c.refuse("type", "remove machine.type from the patch", "the patch makes it an %s node, which would bootstrap etcd by itself, but its pool's role is %s", kind, c.Role)
+	}
+	switch name := c.cfg.NetworkHostnameConfig().Hostname(); {
+	case name == "" && !c.omits("node/hostname"):
+		c.refuse("$patch", "remove the deletion: talwiz writes the hostname in the form that the contract needs",
+			"the patch deletes the hostname, but the spec names the node %s", c.Name)
+	case name != "" && !strings.HasPrefix(strings.ToLower(name)+".", c.Name+"."):
+		c.refuse("hostname", "remove the hostname from the patch; to rename the node, write in its entry in cluster.yaml:\n"+lines(at("name", str(Label(name)))),
+			"the patch sets the hostname %s, but the spec names the node %s", name, c.Name)
+	}
+	if name := c.cfg.Cluster().Name(); name != "" && Label(name) != s.Name && name != s.Name {
+		c.refuse("clusterName", "remove clusterName from the patch", "the patch names the cluster %s, but the spec names it %s", name, s.Name)
+	}
+	if endpoint := c.cfg.Cluster().Endpoint(); endpoint != nil {
+		var same spec.Endpoint
+		if _ = same.UnmarshalText([]byte(endpoint.String())); same != s.Kubernetes.Endpoint && endpoint.String() != string(s.Kubernetes.Endpoint) {
+			c.refuse("endpoint", "remove it from the patch, and write in cluster.yaml:\n"+lines(at("kubernetes.endpoint", str(endpoint.String()))),
+				"the patch sets the endpoint %s, but the cluster's is %s", endpoint, s.Kubernetes.Endpoint)
+		}
+	}
+	if !bytes.Equal(c.cfg.Machine().Security().IssuingCA().Crt, c.bundle.Certs.OS.Crt) || !bytes.Equal(c.cfg.Cluster().IssuingCA().Crt, c.bundle.Certs.K8s.Crt) {
+		c.refuse("ca", "remove it; talwiz import cluster takes over another cluster's secrets", "the patch sets a CA, but the cluster's CAs are those in secrets.age")
+	}
+}
+
+var notInLabel = regexp.MustCompile(`[^a-z0-9]+`)
+
+// Label turns a name that Talos accepts into one that the spec does.
+func Label(name string) string {
+	label := strings.Trim(notInLabel.ReplaceAllString(strings.ToLower(name), "-"), "-")
+	return strings.TrimRight(label[:min(len(label), 63)], "-")
+}
+
+func (c *checker) ranges() {
+	k, written, network := c.cluster.Spec.Kubernetes, c.written.Kubernetes, c.cfg.Cluster().Network()
+	for _, r := range []struct {
+		key   string
+		got   []string
+		want  netip.Prefix
+		fixed bool // by the spec, or by the platform or an add-on that is told the range
+	}{
+		{"podSubnet", network.PodCIDRs(), k.PodSubnet, written.PodSubnet.IsValid() || k.PodSubnet != spec.DefaultPodSubnet() || k.CNI == spec.Cilium},
+		{"serviceSubnet", network.ServiceCIDRs(), k.ServiceSubnet, written.ServiceSubnet.IsValid() || k.ServiceSubnet != spec.DefaultServiceSubnet()},
+	} {
+		if r.fixed && !slices.Contains(r.got, r.want.String()) {
+			c.refuse(r.key+"s", "remove it from the patch, and write in cluster.yaml:\n"+lines(at("kubernetes."+r.key, str(r.got[0]))),
+				"the patch sets %ss to %s, but kubernetes.%s is %s", r.key, strings.Join(r.got, ", "), r.key, r.want)
+		}
+		for _, text := range r.got {
+			if p, err := netip.ParsePrefix(text); err == nil && p != r.want && p.Overlaps(c.Network.Subnet) {
+				c.refuse(text, "choose another range: Talos drops a node address that lies in it", "the patch's range %s overlaps network.subnet %s", p, c.Network.Subnet)
+			}
+		}
+	}
+	if domain := network.DNSDomain(); domain != k.Domain && (written.Domain != "" || k.Domain != "cluster.local") {
+		c.refuse("dnsDomain", "remove it from the patch, and write in cluster.yaml:\n"+lines(at("kubernetes.domain", str(domain))),
+			"the patch sets the domain %s, but kubernetes.domain is %s", domain, k.Domain)
+	}
+}
+
+func (c *checker) install() {
+	install := c.cfg.Machine().Install()
+	for _, disk := range c.cfg.Machine().Disks() { //nolint:staticcheck // people's patches use it
+		if disk.Device() == install.Disk() {
+			c.refuse("device", "name another disk, or use a UserVolumeConfig", "the patch makes %s a data disk, but it is the install disk", disk.Device())
+		}
+	}
+	if c.omits("platform/" + string(c.cluster.Spec.Platform)) {
+		return
+	}
+	if c.Image.Platform != "metal" && len(install.ExtraKernelArgs()) > 0 && install.GrubUseUKICmdline() {
+		c.kernelArgs() // Talos refuses them only on metal, and elsewhere ignores them
+	}
+	switch disk := install.Disk(); {
+	case disk == "" || disk == c.traits.InstallDisk || disk == c.given.InstallDisk:
+	case !strings.HasPrefix(disk, "/dev/"):
+		c.refuse("disk", "write it as in /dev/sda", "the install disk %q is no device path", disk)
+	case c.given.InstallDisk != "":
+		c.refuse("disk", "remove it from the patch, and write in the pool or node:\n"+lines(at("installDisk", str(disk))),
+			"the patch installs on %s, but installDisk is %s", disk, c.given.InstallDisk)
+	case c.traits.InstallDisk != "":
+		c.warn("disk", "remove machine.install.disk from the patch", "the patch installs on %s, but the machine's disk is %s", disk, c.traits.InstallDisk)
+	}
+	image, ours := install.Image(), cmp.Or(c.Talos.Installer, c.Image.Installer())
+	fix := "remove it from the patch, and set talos.version and talos.extensions, or talos.installer"
+	switch _, tag := splitImage(image); {
+	case image == "" || image == ours:
+	case c.Talos.Installer != "":
+		c.refuse("image", fix, "the patch sets the installer %s, but talos.installer is %s", image, ours)
+	case tag != "" && c.written.Talos.Version != "" && tag != string(c.written.Talos.Version):
+		c.refuse("image", fix, "the patch installs Talos %s, but talos.version is %s", tag, c.written.Talos.Version)
+	default:
+		c.warn("image", fix, "the patch sets the installer %s, but the spec's version and extensions are in %s", image, ours)
+	}
+}
+
+func (c *checker) choices() {
+	labels := c.cfg.Machine().NodeLabels()
+	for _, key := range slices.Sorted(maps.Keys(c.Labels)) {
+		if value, ok := labels[key]; ok && value != c.Labels[key] {
+			c.refuse(key, "keep one of the two", "the patch sets the label %s to %q, but the spec sets it to %q", key, value, c.Labels[key])
+		}
+	}
+	if !c.IsControlPlane() {
+		return // only control planes read the rest
+	}
+	k, written := c.cluster.Spec.Kubernetes, c.written.Kubernetes
+	if got := c.cfg.Cluster().ScheduleOnControlPlanes(); written.ScheduleOnControlPlanes != nil && got != *k.ScheduleOnControlPlanes && !c.omits("cluster/scheduling") {
+		c.refuse("allowSchedulingOnControlPlanes", "keep one of the two", "the patch sets allowSchedulingOnControlPlanes to %t, but kubernetes.scheduleOnControlPlanes is %t", got, !got)
+	}
+	fix := "remove it from the patch; if you bring the pod network, write in cluster.yaml:\nkubernetes:\n  cni: none"
+	switch got := c.cfg.Cluster().Network().CNI().Name(); {
+	case c.omits("cluster/cni"), got == string(k.CNI), got == "none" && k.CNI != spec.Flannel, got == "custom" && k.CNI == spec.NoCNI:
+	case written.CNI != "" || k.CNI != spec.Flannel:
+		c.refuse("cni", fix, "the patch sets the CNI to %s, but kubernetes.cni is %s", got, k.CNI)
+	default:
+		c.warn("cni", fix, "the patch sets the CNI to %s, but kubernetes.cni is flannel by default, so apply waits for a pod network", got)
+	}
+}

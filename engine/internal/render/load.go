@@ -1,0 +1,148 @@
+package render
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync/atomic"
+
+	configdoc "github.com/siderolabs/talos/pkg/machinery/config/config"
+	"github.com/siderolabs/talos/pkg/machinery/config/configloader"
+	"github.com/siderolabs/talos/pkg/machinery/config/configpatcher"
+	"github.com/siderolabs/talos/pkg/machinery/config/types/v1alpha1"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/talwiz/talwiz/engine/internal/suggest"
+	"github.com/talwiz/talwiz/engine/internal/yamltext"
+)
+
+// step is one thing that a patch does: a document to merge, a selector to
+// delete, or a JSON6902 operation.
+type step struct {
+	document configdoc.Document
+	// bare says that the document only names the target of the deletions before it.
+	bare      bool
+	operation configpatcher.Patch
+	// what describes an operation, and deletes what a step deletes.
+	what, deletes string
+	// found says that some node had what it deletes.
+	found atomic.Bool
+	line  int
+}
+
+// outcome is what load returns.
+type outcome struct {
+	steps  []*step
+	faults []fault
+}
+
+// loadOnce is load for generated documents, most of which are the same for many nodes.
+func (r *renderer) loadOnce(doc *yaml.Node) ([]*step, []fault) {
+	o := r.generated.get(string(fingerprint(nil, doc)), func() outcome {
+		steps, faults := load(doc)
+		return outcome{steps, faults}
+	})
+	return o.steps, o.faults
+}
+
+func fingerprint(b []byte, n *yaml.Node) []byte {
+	b = strconv.AppendInt(append(b, byte(n.Kind), byte(len(n.Tag))), int64(len(n.Value)), 10)
+	b = append(append(b, '('), n.Value...)
+	for _, child := range n.Content {
+		b = fingerprint(b, child)
+	}
+	return append(b, ')')
+}
+
+// load has machinery read one document of a patch.
+func load(doc *yaml.Node) (steps []*step, faults []fault) {
+	switch {
+	case doc.Kind == yaml.ScalarNode:
+		return nil, []fault{{message: "this is text, not a patch", line: doc.Line,
+			fix: "a patch starts with machine:, cluster: or apiVersion:, or is a list of JSON6902 operations"}}
+	case len(doc.Content) == 0:
+		return nil, nil
+	case doc.Kind == yaml.SequenceNode:
+		return loadOperations(doc)
+	}
+	if faults = directives(doc); faults != nil {
+		return nil, faults
+	}
+	text := exact(doc)
+	loaded, err := configloader.NewFromBytes(text, configloader.WithAllowPatchDelete())
+	if err != nil {
+		return nil, diagnose(doc, text, err)
+	}
+	for _, each := range loaded.Documents() {
+		s := &step{document: each, line: doc.Line}
+		if selector, ok := each.(interface{ PathAsString() string }); ok {
+			s.deletes = strings.TrimSpace(strings.TrimPrefix(idOf(each), v1alpha1.Version) + " " + selector.PathAsString())
+		} else {
+			s.bare = len(steps) > 0 && !setsAnything(doc, "apiVersion", "kind", "name")
+		}
+		steps = append(steps, s)
+	}
+	return steps, nil
+}
+
+// exact encodes a node so that it reads back the same, which block scalars do not always.
+func exact(n *yaml.Node) []byte {
+	n = yamltext.Expand(n)
+	eachScalar(n, func(n *yaml.Node) {
+		if n.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 || strings.Contains(n.Value, "\n") {
+			n.Style = yaml.DoubleQuotedStyle
+		}
+	})
+	return yamltext.Encode(n)
+}
+
+// setsAnything reports whether more than deletions and the given keys are in a node.
+func setsAnything(n *yaml.Node, except ...string) bool {
+	if n.Kind == yaml.ScalarNode || len(n.Content) == 0 {
+		return true
+	}
+	if yamltext.Get(n, "$patch") != nil {
+		return false
+	}
+	for key, value := range yamltext.Pairs(n) {
+		if !slices.Contains(except, key.Value) && setsAnything(value) {
+			return true
+		}
+	}
+	return n.Kind == yaml.SequenceNode && slices.ContainsFunc(n.Content, func(item *yaml.Node) bool { return setsAnything(item) })
+}
+
+// directives refuses those of Kubernetes that Talos lacks, and might take for a label or an argument.
+func directives(n *yaml.Node) (faults []fault) {
+	if value := yamltext.Get(n, "$patch"); value != nil && value.Value != "delete" {
+		faults = append(faults, fault{message: "Talos knows only  $patch: delete", line: value.Line,
+			fix: "to replace something, delete it, then set it in a further document after a line of ---"})
+	}
+	for _, child := range n.Content {
+		faults = append(faults, directives(child)...)
+	}
+	return faults
+}
+
+func loadOperations(list *yaml.Node) (steps []*step, faults []fault) {
+	known := []string{"add", "remove", "replace", "move", "copy", "test"}
+	for _, item := range list.Content {
+		op, path := yamltext.Get(item, "op"), yamltext.Get(item, "path")
+		loaded, err := configpatcher.LoadPatch(exact(&yaml.Node{Kind: yaml.SequenceNode, Content: docs{item}}))
+		switch {
+		case op == nil || path == nil || err != nil:
+			faults = append(faults, fault{message: "a list must hold JSON6902 operations, each with an op and a path", line: item.Line,
+				fix: "for an ordinary patch, remove the dash before machine: or cluster:"})
+		case !slices.Contains(known, op.Value):
+			faults = append(faults, fault{message: fmt.Sprintf("there is no operation %.20q", op.Value), fix: suggest.Fix(op.Value, known), line: op.Line})
+		case !strings.HasPrefix(path.Value, "/"):
+			faults = append(faults, fault{message: "the path does not start with /", fix: "write it as in /machine/install/disk", line: path.Line})
+		case op.Value == "remove":
+			steps = append(steps, &step{operation: loaded, deletes: path.Value, line: item.Line})
+		default:
+			steps = append(steps, &step{operation: loaded, what: op.Value + " " + path.Value, line: item.Line})
+		}
+	}
+	return steps, faults
+}
