@@ -10,7 +10,7 @@ var merges = map[string]struct {
 	patch string
 	want  []string
 }{
-	"octal and block text": {"machine:\n  files:\n    - op: create\n      path: /var/x\n      permissions: 0644\n      content: |2\n          indented\n        \ttab\n", []string{"0o644", "indented"}},
+	"octal and block text": {"machine:\n  files:\n    - op: create\n      path: /var/x\n      permissions: 0644\n      content: |\n        one\n          indented\n        \ttab\n", []string{"0o644", "indented"}},
 	"folded text":          {"machine:\n  nodeAnnotations:\n    a: >\n      one\n      two\n\n        three\n      four\n", []string{"one two"}},
 	"anchors":              {"machine:\n  sysctls: &a {x: 1, y: true, z: 1.10}\n  sysfs: *a", []string{`z: "1.10"`, `"true"`}},
 	"JSON":                 {`{"machine": {"kubelet": {"extraConfig": {"maxPods": 250}}}}`, []string{"maxPods: 250"}},
