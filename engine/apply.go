@@ -41,8 +41,13 @@ type run struct {
 	// initial says that etcd has yet to be bootstrapped.
 	initial bool
 
+	// writing guards the state file, which holds the first written of the edits.
+	writing sync.Mutex
+	written int
+
 	// mu guards the state and what follows.
 	mu      sync.Mutex
+	edits   int
 	result  Result
 	current *kube.Client
 	// final holds the configs once the platform has assigned the addresses that they name.
@@ -233,12 +238,28 @@ func (r *run) now(name string) (health.Member, workspace.Node) {
 	return r.member(name), r.state.Nodes[name]
 }
 
-// save changes the state and writes it.
+// save changes the state, and returns once that is on disk. Changes that come
+// during one write share the next, so many nodes do not mean many writes.
 func (r *run) save(change func(*workspace.State)) error {
 	r.mu.Lock()
-	defer r.mu.Unlock()
 	change(&r.state)
-	return r.folder.SaveState(r.state)
+	r.edits++
+	mine := r.edits
+	r.mu.Unlock()
+
+	r.writing.Lock()
+	defer r.writing.Unlock()
+	if r.written >= mine {
+		return nil
+	}
+	r.mu.Lock()
+	state, edits := r.state.Clone(), r.edits
+	r.mu.Unlock()
+	if err := r.folder.SaveState(state); err != nil {
+		return err
+	}
+	r.written = edits
+	return nil
 }
 
 func (r *run) record(name string, change func(*workspace.Node)) error {

@@ -44,7 +44,7 @@ func (e *Engine) Watch(ctx context.Context, report func(status.Cluster)) error {
 			_ = task.Sleep(ctx, 30*time.Second) // a platform's API is slow and may be rationed
 		}
 	})
-	every := 3*time.Second + time.Duration(len(c.want.Nodes))*100*time.Millisecond
+	every := 2*time.Second + time.Duration(len(c.want.Nodes))*250*time.Millisecond
 	c.sampler().Watch(ctx, func() health.Target { return *latest.Load() }, every, report)
 	wg.Wait()
 	return nil

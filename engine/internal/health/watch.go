@@ -3,6 +3,7 @@ package health
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/talwiz/talwiz/engine/internal/task"
@@ -76,15 +77,17 @@ func (s Sampler) Watch(ctx context.Context, target func() Target, every time.Dur
 		})
 	}
 	first := target()
+	var latest atomic.Pointer[Target]
+	latest.Store(&first)
 	report(Judge(first, answers))
 	for i, m := range first.Members {
 		repeat(func() func() {
-			sample := s.Node(ctx, target().Members[i], !first.Building)
+			sample := s.Node(ctx, latest.Load().Members[i], !first.Building)
 			return func() { answers.Nodes[m.Name] = sample.after(answers.Nodes[m.Name]) }
 		})
 	}
 	repeat(func() func() {
-		k := s.Kubernetes(ctx, target())
+		k := s.Kubernetes(ctx, *latest.Load())
 		return func() { answers.Kubernetes = &k }
 	})
 	for {
@@ -95,6 +98,7 @@ func (s Sampler) Watch(ctx context.Context, target func() Target, every time.Dur
 		}
 		_ = task.Sleep(ctx, every/20) // answers come in bursts
 		t := target()
+		latest.Store(&t)
 		mu.Lock()
 		snapshot := Judge(t, answers)
 		mu.Unlock()

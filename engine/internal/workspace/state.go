@@ -145,10 +145,11 @@ func (f Folder) State() (State, error) {
 // Encode gives the file's text.
 func (s State) Encode() []byte {
 	s.Version = stateVersion
-	var doc yaml.Node
-	_ = doc.Encode(s) // plain strings, numbers and maps
-	doc.HeadComment = "Written by talwiz. Keep it in git, and do not edit it."
-	return append(yamltext.Encode(&doc), stateEnd...)
+	text := bytes.NewBufferString("# Written by talwiz. Keep it in git, and do not edit it.\n")
+	encoder := yaml.NewEncoder(text)
+	encoder.SetIndent(2)
+	_, _ = encoder.Encode(s), encoder.Close() // plain strings, numbers and maps
+	return append(text.Bytes(), stateEnd...)
 }
 
 // SaveState writes the state, unless the file already says the same.

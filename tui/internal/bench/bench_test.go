@@ -111,8 +111,9 @@ func scale(b *testing.B, row rowFunc) {
 	}
 	for i, args := range commands {
 		small, big := costs[0][i], costs[1][i]
-		row("`"+args[0]+"` of 100 nodes, lab with no delays", fmt.Sprintf("%s, %d MiB", show(big.wall), big.memory), fmt.Sprintf("%s, %d MiB, 10 nodes", show(small.wall), small.memory),
-			fmt.Sprintf("%s, %.1f×", times(big.wall, small.wall), float64(big.memory)/float64(small.memory)), "≤ 10×, < 300 MiB")
+		describe := func(c cost) string { return fmt.Sprintf("%s (%s of CPU), %d MiB", show(c.wall), show(c.cpu), c.memory) }
+		row("`"+args[0]+"` of 100 nodes, lab with no delays", describe(big), describe(small)+", 10 nodes",
+			fmt.Sprintf("%s (%s)", times(big.wall, small.wall), times(big.cpu, small.cpu)), "≤ 10×, < 300 MiB")
 	}
 
 	const watched = 30 * time.Second

@@ -70,10 +70,10 @@ func (f *folder) command(program string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-// cost is a whole process's: its time, and its peak memory in MiB.
+// cost is a whole process's: its times, and its peak memory in MiB.
 type cost struct {
-	wall   time.Duration
-	memory int
+	wall, cpu time.Duration
+	memory    int
 }
 
 func (f *folder) talwiz(args ...string) cost { return f.run(os.Getenv("TALWIZ"), args...) }
@@ -90,7 +90,7 @@ func (f *folder) run(program string, args ...string) (c cost) {
 	for tick := time.Tick(10 * time.Millisecond); ; {
 		select {
 		case err := <-done:
-			c.wall = time.Since(began)
+			c.wall, c.cpu = time.Since(began), cmd.ProcessState.UserTime()+cmd.ProcessState.SystemTime()
 			must(f.b, err, []byte(output.String()))
 			return c
 		case <-tick:

@@ -114,6 +114,16 @@ func (s *system) publishResources() {
 	s.published = next
 }
 
+// refresh brings the resources up to date, and with watch keeps them so.
+func (s *system) refresh(watch bool) {
+	s.fleet.mu.Lock()
+	defer s.fleet.mu.Unlock()
+	if s.watched = s.watched || watch; s.stale && s.machine.sys == s {
+		s.stale = false
+		s.publishResources()
+	}
+}
+
 // stateAPI serves the COSI state of whichever system a call is for.
 type stateAPI struct {
 	cosiapi.UnimplementedStateServer
@@ -121,6 +131,7 @@ type stateAPI struct {
 
 func stateOf(ctx context.Context) *server.State {
 	c := callOf(ctx)
+	c.target.refresh(false)
 	st := c.target.state
 	return server.NewState(state.Filter(st, func(ctx context.Context, access state.Access) error {
 		if !access.Verb.Readonly() {
@@ -150,6 +161,7 @@ func (stateAPI) List(r *cosiapi.ListRequest, stream cosiapi.State_ListServer) er
 }
 
 func (stateAPI) Watch(r *cosiapi.WatchRequest, stream cosiapi.State_WatchServer) error {
+	callOf(stream.Context()).target.refresh(true)
 	return stateOf(stream.Context()).Watch(r, stream)
 }
 

@@ -50,6 +50,7 @@ type system struct {
 	talosCert, kubeCert leafCache
 	state               state.State
 	published           map[string]resource.Resource
+	stale, watched      bool // published lags until someone asks, unless a watch was ever opened
 }
 
 func newSystem(m *Machine, image Image, disk *contents) (*system, error) {
@@ -248,5 +249,8 @@ func (s *system) publish() {
 		}
 	}
 	s.updateServices()
-	s.publishResources()
+	// Each worker lists all the others, so those that nobody looks at can wait.
+	if s.stale = s.complete() && !s.controlPlane() && s.published != nil && !s.watched; !s.stale {
+		s.publishResources()
+	}
 }
