@@ -18,13 +18,16 @@ type catalogue struct {
 	versionsErr, extensionsErr error
 	// ticked mirrors the chosen extensions for the form.
 	ticked []string
+	addonChoices
 }
 
-// extrasSteps ask for versions, the pod network, named patches and extensions.
+// extrasSteps ask for versions, the pod network, add-ons, named patches and extensions.
 func (f *Flow) extrasSteps() []step {
 	return []step{
 		{when: func() bool { return f.versions == nil || f.versionsErr != nil }, work: f.listVersions},
 		{stage: "Extras", page: f.versionsPage},
+		{stage: "Extras", page: f.addonsPage},
+		{when: func() bool { return f.serviceAddresses() != nil }, work: f.checkServiceAddresses},
 		{work: f.listExtensions},
 		{stage: "Extras", page: f.extensionsPage},
 	}
@@ -80,10 +83,7 @@ func (f *Flow) versionsPage() form.Page {
 		f.bind("kubernetes.version", text(&c.Kubernetes.Version), form.Question{
 			Title: "Kubernetes", Help: "Those that Talos " + string(c.Talos.Version) + " can run.", Options: versionOptions(f.KubernetesVersions(c.Talos.Version)),
 		}),
-		f.bind("kubernetes.cni", text(&c.Kubernetes.CNI), form.Question{Title: "Pod network", Options: []form.Option{
-			{Value: string(spec.Flannel), Detail: "comes with Talos and needs no setting up"},
-			{Value: string(spec.NoCNI), Detail: "install your own; nodes are not Ready until you do"},
-		}}),
+		f.cniQuestion(),
 	}}
 }
 
