@@ -88,7 +88,7 @@ func (e *Engine) Render(ctx context.Context, f *spec.File, nodes ...string) ([]M
 // render renders every node. Lenient takes any ${secret:NAME} for set.
 func (c *cluster) render(lenient bool) (map[string]*render.Config, spec.Problems) {
 	list, problems := render.All(render.Input{
-		Cluster: c.want, Traits: c.kind.Traits, Bundle: c.secrets.Talos, Scrubber: c.scrub, ReadFile: c.readOnce,
+		Cluster: c.want, Given: &c.file.Cluster, Traits: c.kind.Traits, Bundle: c.secrets.Talos, Scrubber: c.scrub, ReadFile: c.readOnce,
 		Secret: func(name string) (string, bool) {
 			if value, ok := c.secrets.Values[name]; ok || !lenient {
 				return value, ok
