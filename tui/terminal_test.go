@@ -4,6 +4,7 @@ package tui
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 
@@ -100,7 +102,13 @@ func ctrlCSavesADraft(t *testing.T, bin string) {
 }
 
 func ctrlCStopsABuild(t *testing.T, bin string) {
-	l := runLab(t, lab.Options{Faults: []string{"install-hangs=worker-2"}})
+	var mended atomic.Bool
+	l := runLab(t, lab.Options{Before: func(c lab.Call) error {
+		if c.Host == "worker-2" && !mended.Load() {
+			return errors.New("not yet")
+		}
+		return nil
+	}})
 	term := openTerminal(t, bin, 120, 40, l.Environ()...)
 	term.start("talwiz init && talwiz apply")
 	term.waitFor("a apply")
@@ -109,9 +117,7 @@ func ctrlCStopsABuild(t *testing.T, bin string) {
 	term.press("C-c")
 	term.ended(130, "Nothing was rolled back", "Resume  talwiz apply")
 
-	if err := l.Fault("clear", ""); err != nil {
-		t.Fatal(err)
-	}
+	mended.Store(true)
 	term.start("talwiz")
 	term.waitFor("did not finish")
 	term.press("Enter")

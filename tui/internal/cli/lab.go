@@ -28,8 +28,8 @@ func (c *cli) labCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "lab",
 		Short: "Run any program against a simulated datacentre",
-		Long: `The lab simulates Proxmox, the Image Factory, Talos and Kubernetes behind a proxy
-on loopback. talwiz, talosctl and kubectl reach it through HTTPS_PROXY.`,
+		Long: `The lab simulates each platform, the Image Factory, Talos and Kubernetes behind
+a proxy on loopback. talwiz, talosctl and kubectl reach it through HTTPS_PROXY.`,
 	}
 	cmd.AddCommand(c.labRunCommand(), c.labServeCommand(), c.labReportCommand(), c.labFaultCommand())
 	return cmd

@@ -141,7 +141,8 @@ func (d *Dashboard) shown() (nodes []status.Node, cursor int) {
 			return !strings.Contains(strings.ToLower(strings.Join([]string{n.Name, n.Pool, string(n.Role), n.Address, n.Host, state}, "\n")), text)
 		})
 	}
-	return nodes, max(slices.IndexFunc(nodes, func(n status.Node) bool { return n.Name == d.selected }), 0)
+	// Until the user moves, the cursor goes to what needs attention.
+	return nodes, max(slices.IndexFunc(nodes, func(n status.Node) bool { return n.Name == d.selected || d.selected == "" && n.Problem != "" }), 0)
 }
 
 func (d *Dashboard) current() (status.Node, bool) {

@@ -21,7 +21,7 @@ func TestScreens(t *testing.T) {
 	for name, play := range map[string]func(*rig){
 		"loading":   func(r *rig) { r.see(unasked()) },
 		"healthy":   func(r *rig) { r.seeLoad(2) },
-		"dead-node": func(r *rig) { r.seeLoad(2); r.see(withDeadNode()); r.press("down", "down") },
+		"dead-node": func(r *rig) { r.seeLoad(2); r.see(withDeadNode()) },
 		"stale":     func(r *rig) { r.see(healthy(2, 0)) },
 		"50-nodes":  func(r *rig) { r.seeLoad(47); r.press("pgdown", "pgdown") },
 		"long-names": func(r *rig) {
@@ -181,7 +181,12 @@ func TestLogs(t *testing.T) {
 		}
 		r.press("/", "line 9000", "enter")
 		r.shows("line 9000 end", "1 of 1")
-		r.press("esc", "esc", "esc")
+		r.press("esc", "G")
+		r.lines <- "user: warning: [2026-03-01T11:47:40.562367811Z]: [talos] boot sequence: done"
+		r.lines <- "kern:     err: [2026-03-01T11:47:41Z]: I/O error, dev sda"
+		r.pass(time.Second)
+		r.shows("│ 03-01 11:47:40 [talos] boot sequence: done", "│ 03-01 11:47:41 err: I/O error, dev sda")
+		r.press("esc", "esc")
 		following()
 		r.shows("Nodes")
 	})

@@ -83,7 +83,7 @@ func (d *Dashboard) summaryPane(n status.Node, width int) []string {
 	t := d.o.Theme
 	machine, talos, kubernetes := d.layers(n)
 	lines := []string{
-		words(" · ", labelled("VM", machine), labelled("Talos", talos), labelled("Kubernetes", kubernetes)),
+		words(" · ", machine, labelled("Talos", talos), labelled("Kubernetes", kubernetes)),
 		t.Dim.Render(words(" · ", labelled("memory", usage(n.MemoryUsed, n.MemoryTotal)), labelled("disk", usage(n.DiskUsed, n.DiskTotal)), labelled("services", services(n)))),
 	}
 	switch state, _ := plain.NodeState(n); {
@@ -119,7 +119,7 @@ func (d *Dashboard) detailPane(width, height int) []string {
 	}
 	machine, talos, kubernetes := d.layers(n)
 	fact("Pool", words(", ", n.Pool, map[bool]string{true: "holds the VIP"}[n.Name == d.cluster.VIPHolder]))
-	fact("VM", theme.Clean(machine))
+	fact("Machine", theme.Clean(machine))
 	fact("Talos", theme.Clean(talos))
 	fact("Kubernetes", kubernetes)
 	fact("Services", theme.Clean(services(n)))

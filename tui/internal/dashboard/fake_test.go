@@ -224,10 +224,11 @@ func unasked() status.Cluster {
 func withDeadNode() status.Cluster {
 	c := healthy(2, 60)
 	n := &c.Nodes[2]
-	n.Power, n.Reachable, n.Ready, n.Problem, n.SeenAt = "stopped", false, false, "its VM is stopped on pve3", c.At.Add(-134*time.Second)
+	n.Power, n.Reachable, n.Ready, n.Problem, n.SeenAt = "stopped", false, false, "its machine is stopped", c.At.Add(-134*time.Second)
 	c.Healthy, c.Etcd.Tolerates, c.Etcd.Members[2].Healthy = false, 0, false
 	c.Checks[0] = status.Check{Name: status.CheckTalos, State: status.Failed, Detail: "4 of 5; cp-3 does not answer", Hint: "start its VM, or run talwiz node replace cp-3"}
 	c.Checks[1] = status.Check{Name: status.CheckEtcd, State: status.Failed, Detail: "2 of 3; one more failure stops the cluster", Hint: "bring cp-3 back before you disturb another control plane"}
-	c.Checks[5] = status.Check{Name: status.CheckNodes, State: status.Waiting, Detail: "4 of 5; cp-3 is not ready"}
+	c.Checks[4] = status.Check{Name: status.CheckControlPlane, State: status.Failed, Detail: "2 of 3; cp-3: kube-apiserver is not ready", Hint: "kubectl -n kube-system describe pod kube-apiserver-cp-3 says more"}
+	c.Checks[5] = status.Check{Name: status.CheckNodes, State: status.Failed, Detail: "4 of 5; cp-3: not Ready: Kubelet stopped posting node status.", Hint: "kubectl describe node cp-3 says more"}
 	return c
 }

@@ -143,37 +143,52 @@ func failure(name string, err error) status.Check {
 	return status.Check{Name: name, State: status.Failed, Detail: err.Error(), Hint: theme.Hint(err)}
 }
 
-// checkLines draws a check. One that is well takes a line; one that is not says
-// in full why, and what to do.
-func (d *Dashboard) checkLines(c status.Check, width int, whole bool) []string {
-	const nameWidth = len(status.CheckKubernetes) + 2
-	t, name := d.o.Theme, d.mark(c.State)+" "+theme.Fit(theme.Clean(c.Name), nameWidth)
-	if !troubled(c) && !whole {
-		return []string{name + t.Dim.Render(theme.Clean(c.Detail))}
+const nameWidth = len(status.CheckKubernetes) + 2
+
+func (d *Dashboard) checkName(c status.Check) string {
+	return d.mark(c.State) + " " + theme.Fit(theme.Clean(c.Name), nameWidth)
+}
+
+// checkLine draws a check on one line.
+func (d *Dashboard) checkLine(c status.Check) string {
+	if troubled(c) {
+		return d.checkName(c) + theme.Clean(c.Detail)
 	}
-	lines := theme.Hang(name, theme.Wrap(c.Detail, width-nameWidth-2))
+	return d.checkName(c) + d.o.Theme.Dim.Render(theme.Clean(c.Detail))
+}
+
+// checkLines says in full how a check stands, and what to do.
+func (d *Dashboard) checkLines(c status.Check, width int) []string {
+	lines := theme.Hang(d.checkName(c), theme.Wrap(c.Detail, width-nameWidth-2))
 	if c.Hint != "" && c.State != status.OK {
-		lines = append(lines, theme.Hang("  "+t.Accent.Render("hint:")+" ", theme.Wrap(c.Hint, width-8))...)
+		lines = append(lines, theme.Hang("  "+d.o.Theme.Accent.Render("hint:")+" ", theme.Wrap(c.Hint, width-8))...)
 	}
 	return lines
 }
 
-// healthLines lists the checks in order. If they do not fit, those that are not
-// well come first, and the last of the others shrink to their names.
-func (d *Dashboard) healthLines(width, room int) []string {
-	var all, trouble, well, names []string
+// healthLines lists the checks in order, and reports whether every failure is told
+// in full. When room is short the failures come first, and the other checks shrink
+// to their names. Then all failures but the first, which is usually their cause, shrink to a line.
+func (d *Dashboard) healthLines(width, room int) (all []string, whole bool) {
+	var trouble, brief, well, names []string
 	for _, c := range d.checks() {
-		lines := d.checkLines(c, width, false)
-		if all = append(all, lines...); troubled(c) {
-			trouble = append(trouble, lines...)
-		} else {
-			well, names = append(well, lines...), append(names, d.mark(c.State)+" "+theme.Clean(c.Name))
+		if !troubled(c) {
+			all, well, names = append(all, d.checkLine(c)), append(well, d.checkLine(c)), append(names, d.mark(c.State)+" "+theme.Clean(c.Name))
+			continue
 		}
+		lines := d.checkLines(c, width)
+		if all, trouble = append(all, lines...), append(trouble, lines...); brief != nil {
+			lines = []string{d.checkLine(c)}
+		}
+		brief = append(brief, lines...)
 	}
-	for whole := len(well) - 1; len(all) > room && whole >= 0; whole-- {
-		all = slices.Concat(trouble, well[:whole], flow(names[whole:], width))
+	for n := len(well) - 1; len(all) > room && n >= 0; n-- {
+		all = slices.Concat(trouble, well[:n], flow(names[n:], width))
 	}
-	return all
+	if len(all) > room && len(brief) < len(trouble) {
+		return append(brief, flow(names, width)...), false
+	}
+	return all, true
 }
 
 // flow puts as many items on each line as fit.

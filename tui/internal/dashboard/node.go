@@ -2,6 +2,7 @@ package dashboard
 
 import (
 	"context"
+	"regexp"
 	"slices"
 
 	"github.com/charmbracelet/bubbles/key"
@@ -61,11 +62,31 @@ func (d *Dashboard) openLog(node, service string) (cmd tea.Cmd) {
 	d.node = v
 	cmd, v.stop = follow(d.o.Jobs, 0, func(ctx context.Context, f *feed[log]) {
 		err := d.o.Engine.Logs(ctx, node, service, func(line string) {
+			if service == kernelLog {
+				line = shortenKernelLine(line)
+			}
 			f.change(func(l *log) { l.lines = last(append(l.lines, line), keptLines) })
 		})
 		f.change(func(l *log) { l.ended, l.err = true, err })
 	}, v.add)
 	return cmd
+}
+
+// kernelPrefix is the facility, level and time that Talos puts before a kernel message.
+var kernelPrefix = regexp.MustCompile(`^ *\w+: +(\w+): \[\d{4}-(\d\d-\d\d)T(\d\d:\d\d:\d\d)[.\d]*Z\]: `)
+
+// shortenKernelLine wins back half of a narrow pane. It keeps the level only
+// above warning, at which Talos logs all its ordinary news.
+func shortenKernelLine(line string) string {
+	m := kernelPrefix.FindStringSubmatch(line)
+	if m == nil {
+		return line
+	}
+	text := line[len(m[0]):]
+	if !slices.Contains([]string{"debug", "info", "notice", "warning"}, m[1]) {
+		text = m[1] + ": " + text
+	}
+	return m[2] + " " + m[3] + " " + text
 }
 
 func (v *nodeView) add(news log) {
@@ -121,7 +142,7 @@ func (v *nodeView) keys() (bar, more []key.Binding) {
 	again := theme.Key("ctrl+r", "connect again")
 	again.SetEnabled(v.log.ended)
 	if !v.reading {
-		return []key.Binding{again, theme.Key("↑↓", "service"), theme.Key("enter", "read log"), theme.Key("/", "search"), theme.Key("esc", "back")}, []key.Binding{theme.Key("q", "quit")}
+		return []key.Binding{again, theme.Key("↑↓", "service"), theme.Key("enter", "read log"), theme.Key("esc", "back"), theme.Key("/", "search")}, []key.Binding{theme.Key("q", "quit")}
 	}
 	if bar, more = v.pager.Keys(); v.pager.Searching() {
 		return bar, more

@@ -36,8 +36,8 @@ func (d *Dashboard) compact(width, height int) []string {
 		summary = d.summaryPane(n, width)
 	}
 	rows, room := len(d.cluster.Nodes), height-len(summary)-tableFrame-2
-	lines := d.healthLines(width-4, room-rows)
-	health := d.healthPane(lines, width, min(len(lines), room-min(rows, fewestRows))+2)
+	lines, whole := d.healthLines(width-4, room-rows)
+	health := d.healthPane(lines, whole, width, min(len(lines), room-min(rows, fewestRows))+2)
 	return slices.Concat(d.tablePane(width, height-len(summary)-len(health)), summary, health)
 }
 
@@ -47,17 +47,18 @@ func (d *Dashboard) roomy(width, height int) []string {
 	below := max(detailHeight, min(height-tableFrame-len(d.cluster.Nodes)-1, detailHeight+8))
 	etcd, expiries := d.etcdLines(), d.certificateLines()
 	panes := t.Pane(theme.Pane{Title: "etcd", Width: left, Height: min(len(etcd), 8) + 2}, etcd)
-	if len(expiries) > 0 && len(d.healthLines(left-4, height))+len(panes)+len(expiries)+4 <= below {
+	if lines, _ := d.healthLines(left-4, height); len(expiries) > 0 && len(lines)+len(panes)+len(expiries)+4 <= below {
 		panes = append(panes, t.Pane(theme.Pane{Title: "Certificates", Width: left, Height: len(expiries) + 2}, expiries)...)
 	}
 	room := below - len(panes)
-	panes = append(d.healthPane(d.healthLines(left-4, room-2), left, room), panes...)
+	lines, whole := d.healthLines(left-4, room-2)
+	panes = append(d.healthPane(lines, whole, left, room), panes...)
 	return append(d.tablePane(width, height-below), theme.Beside(panes, d.detailPane(width-left, below))...)
 }
 
-func (d *Dashboard) healthPane(lines []string, width, height int) []string {
+func (d *Dashboard) healthPane(lines []string, whole bool, width, height int) []string {
 	pane := theme.Pane{Title: "Health", Note: theme.Clean(d.cluster.Endpoint), Width: width, Height: height}
-	if len(lines) > height-2 {
+	if !whole || len(lines) > height-2 {
 		pane.Note = "h shows the rest"
 	}
 	return d.o.Theme.Pane(pane, lines)

@@ -27,7 +27,7 @@ func (d *Dashboard) reportLines(width int) []string {
 		}
 	}
 	for _, c := range d.checks() {
-		lines = append(lines, d.checkLines(c, width, true)...)
+		lines = append(lines, d.checkLines(c, width)...)
 	}
 	var problems, changes []string
 	for _, n := range d.cluster.Nodes {
