@@ -96,7 +96,7 @@ cluster. To try it without a server, run talwiz demo.`,
 	root.SetOut(c.out.W)
 	root.SetErr(c.err.W)
 	root.PersistentFlags().StringVarP(&c.dir, "dir", "C", ".", "the cluster's `folder`")
-	root.PersistentFlags().BoolVar(&c.accessible, "accessible", false, "ask in plain lines, for screen readers (or set TALWIZ_ACCESSIBLE=1)")
+	root.PersistentFlags().BoolVar(&c.accessible, "accessible", false, "ask in plain lines, for screen readers")
 	_ = root.MarkPersistentFlagDirname("dir") // fails only for an unknown flag
 
 	section := func(title string, commands ...*cobra.Command) {

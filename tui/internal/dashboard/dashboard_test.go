@@ -106,9 +106,9 @@ func TestAnActionStartsFromTheFileAsItIsNow(t *testing.T) {
 		r := start(t, newFake())
 		r.see(healthy(2, 60))
 		good := r.text
-		r.with(func() { r.text += "nmae: x\n" })
+		r.with(func() { r.text += "flavour: x\n" })
 		r.press("a")
-		r.shows("Not started", `unknown key "nmae"`)
+		r.shows("Not started", `unknown key "flavour"`)
 		r.with(func() { r.text = good + "# mine\n" })
 		r.press("a")
 		if len(r.requests) != 1 || !strings.HasSuffix(string(r.requests[0].Spec.Text), "# mine\n") {
