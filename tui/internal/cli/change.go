@@ -166,7 +166,7 @@ elsewhere it needs --yes --allow-destroy.`,
 		ch.options.Destroy, ch.options.Purge = true, purge
 		return c.carryOut(ctx, ch)
 	})
-	cmd.Flags().BoolVar(&purge, "purge", false, "also delete what is otherwise kept, such as Talos images")
+	cmd.Flags().BoolVar(&purge, "purge", false, "also delete what a destroy would say it kept")
 	return cmd
 }
 
