@@ -1,0 +1,226 @@
+package metal
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/internal/scan"
+	"github.com/talwiz/talwiz/engine/internal/talos"
+	"github.com/talwiz/talwiz/engine/plan"
+	"github.com/talwiz/talwiz/engine/spec"
+	"github.com/talwiz/talwiz/engine/status"
+)
+
+// site is the machine that is to become a node.
+type site struct {
+	scan.Sighting
+	disk  talos.Disk
+	facts facts
+	// problem says why it cannot, and key is the setting to blame.
+	problem error
+	key     string
+}
+
+// Design gives each new node its machine, link and disk, and keeps them in its Facts.
+func (d *driver) Design(ctx context.Context, c *platform.Cluster) (resources []platform.Resource, _ error) {
+	d.sites = map[string]*site{}
+	for i := range c.Nodes {
+		if n := &c.Nodes[i]; n.Exists {
+			resources = append(resources, d.keep(n))
+		} else {
+			resources = append(resources, d.plant(ctx, c, n))
+		}
+	}
+	return resources, ctx.Err()
+}
+
+func addressOf(n *platform.Node) string {
+	if n.Address.IP.IsValid() {
+		return n.Address.IP.String()
+	}
+	return ""
+}
+
+// keep describes a node that has its machine.
+func (d *driver) keep(n *platform.Node) platform.Resource {
+	s := d.seen[n.Name].own
+	r := platform.Resource{Kind: plan.KindMachine, Name: n.Name, Summary: "keep it as it is", Fields: fields(addressOf(n), s)}
+	if s.Standing != status.Ours {
+		return r
+	}
+	f := liveFacts(s, n, readFacts(n.Facts))
+	if l, exists := linkCalled(s, n.Link); exists && l.Up && f.linkMAC != "" {
+		f.mac, f.linkMAC = l.MAC, l.MAC
+	}
+	// A name that has passed to another disk since the install does no harm, but an edit that means another does.
+	if named, exists := diskAt(s.Hardware, n.InstallDisk); exists && !named.System && f.installDisk != n.InstallDisk {
+		r.Fields[1] = plan.Field{Name: diskField, Value: scan.DescribeDisk(named).String(), Impact: plan.Wipe}
+	} else {
+		f.installDisk = n.InstallDisk
+	}
+	n.Facts = f.saved()
+	return r
+}
+
+// plant describes a node that needs a machine.
+func (d *driver) plant(ctx context.Context, c *platform.Cluster, n *platform.Node) platform.Resource {
+	s := &site{key: "found"}
+	d.sites[n.Name] = s
+	if s.Sighting, s.problem = d.choose(ctx, c, n); s.problem == nil {
+		s.fit(n, readFacts(c.Remembered[n.Name].Facts))
+	}
+	r := platform.Resource{Kind: plan.KindMachine, Name: n.Name, Summary: "install Talos", Erases: true, Fields: fields(addressOf(n), s.Sighting)}
+	if s.Standing == status.Unclaimed {
+		r.Machine.Waiting = s.Address
+	}
+	if s.problem != nil {
+		return r
+	}
+	n.Facts = s.facts.saved()
+	disk := scan.DescribeDisk(s.disk)
+	r.Fields[1].Value = disk.String()
+	r.Fields = append(r.Fields, plan.Field{Name: "found", Value: s.Address.String(), Impact: plan.None}, plan.Field{Name: "link", Value: s.facts.mac, Impact: plan.None})
+	if r.Summary = fmt.Sprintf("erase %s, and install Talos", disk); disk.System {
+		r.Summary, r.Erases = fmt.Sprintf("set up the Talos that is on %s", disk), false
+	}
+	return r
+}
+
+// choose finds the machine for a node. One that an earlier plan chose stays
+// chosen, wherever it now waits, until found is edited or the node is replaced.
+func (d *driver) choose(ctx context.Context, c *platform.Cluster, n *platform.Node) (scan.Sighting, error) {
+	t, q := d.seen[n.Name], quarryOf(c, n.Name)
+	there := t.at(contact(n))
+	moved := q.facts.found != contact(n).String()
+	if there.Silent() && contact(n).IsValid() && (t.own.Standing == status.Ours || !slices.Contains(q.addresses, contact(n))) && moved {
+		there = scan.At(ctx, d.env.Talos, contact(n)) // Observe had no cause to ask there
+	}
+	waits := there.Standing == status.Unclaimed
+	if waits && (moved || !q.facts.known()) {
+		return there, nil
+	}
+	if t.own.Silent() && q.facts.known() {
+		t.own = d.search(ctx, c, q)
+	}
+	switch record := c.Remembered[n.Name]; {
+	case t.own.Standing == status.Unclaimed, t.own.Standing == status.Ours && (record.Built || !q.facts.known() || t.own.Address == n.Address.IP):
+		return t.own, nil
+	case waits && n.Facts == nil:
+		return there, nil
+	case waits:
+		return there, errStranger(n, there.Address)
+	}
+	return there, errNotWaiting(n, there)
+}
+
+func errStranger(n *platform.Node, ip netip.Addr) error {
+	return hint.Errorf("no secret was sent; set found to where its own machine waits, or take this one with: talwiz node replace "+n.Name,
+		"the machine at %s is not the one that was chosen", ip)
+}
+
+func errNotWaiting(n *platform.Node, there scan.Sighting) error {
+	switch ip := there.Address; {
+	case there.Err != nil:
+		return fmt.Errorf("the machine at %s could not be read: %w", ip, there.Err)
+	case there.Standing == status.Foreign:
+		return hint.Errorf("no secret was sent; check the address, or reset that machine with its own cluster's tools", "the machine at %s belongs to another cluster", ip)
+	case there.Standing == status.Ours:
+		return hint.Errorf("give the address of a machine in maintenance mode", "the machine at %s is this cluster's node %s", ip, there.Hostname)
+	case n.Found.IsValid():
+		return hint.Errorf("boot it from the Talos ISO, or let it finish booting, and set found to the address on its console", "nothing waits in maintenance mode at %s", ip)
+	}
+	return hint.Errorf("set found, or --found, to where it waits in maintenance mode; or give it the config from talwiz render as user data",
+		"nothing answers at %s, and a machine gets that address only from its config", n.Address)
+}
+
+// fit chooses the link and the disk.
+func (s *site) fit(n *platform.Node, was facts) {
+	if !was.describes(s.Sighting) {
+		was = facts{}
+	} else if n.Facts == nil { // it is being replaced, so only what it runs from still holds
+		was = facts{uuid: was.uuid, mac: was.mac, linkMAC: was.linkMAC, installDisk: was.installDisk}
+	}
+	if s.key = "talos.platform"; s.Platform != "" && s.Platform != n.Image.Platform {
+		s.problem = hint.Errorf("write under talos:  platform: "+s.Platform, "it runs Talos's %s platform, but its installer is for %s", s.Platform, n.Image.Platform)
+		return
+	}
+	var l status.Link
+	s.key = "link"
+	if l, s.problem = chooseLink(s.Sighting, n, was); s.problem != nil {
+		return
+	}
+	s.key = diskField
+	if s.disk, s.problem = chooseDisk(s.Sighting, n.InstallDisk, was); s.problem != nil {
+		return
+	}
+	s.key, s.problem = "dataDisks", fitsDataDisks(s.Sighting, n, s.disk)
+	s.facts = facts{uuid: s.UUID, mac: l.MAC, linkMAC: l.MAC, found: contact(n).String(), installDisk: n.InstallDisk}
+	s.facts.pinDisk(s.Hardware, s.disk)
+}
+
+// Check reports what Design could not find, and what a change leaves for the user to do.
+func (d *driver) Check(ctx context.Context, c *platform.Cluster, changes []plan.Change) (f platform.Findings, _ error) {
+	var creating []*platform.Node
+	for _, change := range changes {
+		n, silent := c.Node(change.Name), d.seen[change.Name].own.Silent()
+		switch {
+		case change.Kind == plan.KindMachine && change.Action == plan.Create:
+			creating = append(creating, n)
+		case change.Kind == plan.KindMachine && change.Action == plan.Delete && silent:
+			f.Problems.Warn("", "wipe its disk before it is on the network again", "%s does not answer, so it keeps its config and the cluster's secrets", change.Name)
+		case change.Kind == plan.KindNode && n != nil && silent && !n.Installed:
+			f.Problems.Warn(n.Path, "it may be installing, or be a worker that waits for the control planes", "%s does not answer yet, and apply will wait for it", n.Name)
+		}
+	}
+	if len(creating) > 0 {
+		f.Run("Machines", func() string {
+			for _, n := range creating {
+				d.checkSite(ctx, c, n, &f.Problems)
+			}
+			return fmt.Sprintf("%d answer, each with its link and disk", len(creating))
+		})
+	}
+	return f, ctx.Err()
+}
+
+func (d *driver) checkSite(ctx context.Context, c *platform.Cluster, n *platform.Node, problems *spec.Problems) {
+	s := d.sites[n.Name]
+	if s.problem != nil {
+		fix := hint.Of(s.problem)
+		if s.Silent() {
+			fix += d.whoWaits(ctx, c, n)
+		}
+		problems.Refuse(c.Spec.PathOf(n.Member, s.key), fix, "%s: %v", n.Name, s.problem)
+		return
+	}
+	for _, other := range c.Nodes {
+		if other.Name != n.Name && (other.Exists || other.Name < n.Name) && readFacts(other.Facts).describes(s.Sighting) {
+			problems.Refuse(c.Spec.PathOf(n.Member, "found"), "give each node a machine of its own", "the machine at %s is meant for both %s and %s", s.Address, other.Name, n.Name)
+		}
+	}
+	switch path := c.Spec.PathOf(n.Member, diskField); {
+	case s.disk.System:
+		if s.Version != "" && s.Version != string(n.Image.Version) {
+			problems.Warn(path, "the next apply upgrades it", "%s has Talos %s on its disk, and starts with that", n.Name, s.Version)
+		}
+	case s.disk.Transport == "usb":
+		problems.Warn(path, "be sure that it is not the boot stick", "%s is installed on a USB disk", n.Name)
+	case s.facts.diskID() == "" && len(s.Disks) > 1:
+		problems.Warn(path, "give the disk a serial, or unplug the others for the install", "%s of %s has no serial of its own, so only its name and size are checked", s.disk.Path, n.Name)
+	}
+}
+
+// whoWaits lists the machines that the user may have meant.
+func (d *driver) whoWaits(ctx context.Context, c *platform.Cluster, n *platform.Node) (list string) {
+	for _, s := range d.sweep(ctx, quarryOf(c, n.Name).subnet) {
+		taken := slices.ContainsFunc(c.Nodes, func(o platform.Node) bool { return readFacts(o.Facts).describes(s) })
+		if s.Standing == status.Unclaimed && !taken {
+			list += fmt.Sprintf("\n  %s waits: %s %s", s.Address, s.Product, s.Serial)
+		}
+	}
+	return list
+}

@@ -1,0 +1,106 @@
+package metal
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/internal/scan"
+	"github.com/talwiz/talwiz/engine/internal/talos"
+)
+
+// facts is what the state file keeps of a node's machine.
+type facts struct {
+	// uuid and mac tell the machine from others. Cheap boards share one UUID, so both must match.
+	uuid, mac string
+	// linkMAC, and serial or wwid, are what its config selects the link and the disk by.
+	linkMAC, serial, wwid string
+	// device and size are all there is to know a disk by that has neither.
+	device, size string
+	// found and installDisk are what the spec said when the rest was learnt.
+	found, installDisk string
+}
+
+func (f *facts) byKey() map[string]*string {
+	return map[string]*string{
+		"uuid": &f.uuid, "mac": &f.mac, "link": &f.linkMAC, "diskSerial": &f.serial, "diskWWID": &f.wwid,
+		"diskDevice": &f.device, "diskSize": &f.size, "found": &f.found, "installDisk": &f.installDisk,
+	}
+}
+
+func readFacts(saved map[string]string) (f facts) {
+	for key, field := range f.byKey() {
+		*field = saved[key]
+	}
+	return f
+}
+
+func (f facts) saved() map[string]string {
+	saved := map[string]string{}
+	for key, field := range f.byKey() {
+		if *field != "" {
+			saved[key] = *field
+		}
+	}
+	return saved
+}
+
+func (f facts) known() bool    { return f.mac != "" }
+func (f facts) diskID() string { return cmp.Or(f.serial, f.wwid) }
+
+func (f facts) identity() platform.Identity {
+	return platform.Identity{UUID: f.uuid, MAC: f.mac, Disk: f.diskID()}
+}
+
+// describes reports whether a machine is the one that the facts were learnt from.
+func (f facts) describes(s scan.Sighting) bool {
+	return f.known() && strings.EqualFold(s.UUID, f.uuid) && slices.ContainsFunc(s.Links, func(l talos.Link) bool { return l.MAC == f.mac })
+}
+
+// contact is where a node's machine first waits.
+func contact(n *platform.Node) netip.Addr { return cmp.Or(n.Found, n.Address.IP) }
+
+// liveFacts reads the facts back from one of ours. Only what its config selects
+// is pinned, so a node keeps the config that it has, whoever gave it that.
+func liveFacts(s scan.Sighting, n *platform.Node, old facts) facts {
+	f := facts{uuid: s.UUID, found: contact(n).String(), installDisk: n.InstallDisk}
+	if old.describes(s) {
+		f.found, f.installDisk = old.found, old.installDisk
+	}
+	if links := s.Describe().Links; len(links) > 0 {
+		f.mac = links[0].MAC
+	}
+	cfg := s.Config.Provider
+	if cfg == nil {
+		return cmp.Or(old, f)
+	}
+	var selectors []string
+	for _, alias := range cfg.NetworkLinkAliasConfigs() {
+		if alias.Name() == linkAlias {
+			selectors = append(selectors, alias.LinkSelector().String())
+		}
+	}
+	if devices := cfg.Machine().Network().Devices(); len(selectors) == 0 && len(devices) > 0 && devices[0].Selector() != nil {
+		selectors = append(selectors, devices[0].Selector().HardwareAddress())
+	}
+	for _, l := range s.Links {
+		if len(selectors) > 0 && l.MAC != "" && strings.Contains(selectors[0], l.MAC) {
+			f.mac, f.linkMAC = l.MAC, l.MAC
+		}
+	}
+	system, installed := systemDisk(s.Hardware)
+	switch install := cfg.RawV1Alpha1().MachineConfig.MachineInstall; {
+	case install == nil || !installed:
+	case install.InstallDiskSelector == nil:
+		if n.InstallDisk == "" && install.InstallDisk != noDisk {
+			f.device = install.InstallDisk
+		}
+	case system.Serial != "" && install.InstallDiskSelector.Serial == system.Serial:
+		f.serial = system.Serial
+	case system.WWID != "" && install.InstallDiskSelector.WWID == system.WWID:
+		f.wwid = system.WWID
+	}
+	return f
+}

@@ -1,0 +1,48 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/talwiz/talwiz/engine/internal/factory"
+	"github.com/talwiz/talwiz/engine/internal/release"
+	"github.com/talwiz/talwiz/engine/internal/scan"
+	"github.com/talwiz/talwiz/engine/spec"
+	"github.com/talwiz/talwiz/engine/status"
+)
+
+// Scan lists the Talos machines in subnets and ranges and at addresses, written
+// with commas or spaces between them. It refuses more than a /20, and changes nothing.
+func (e *Engine) Scan(ctx context.Context, where string) (machines []status.Machine, _ error) {
+	targets, err := scan.Targets(where)
+	if err != nil {
+		return nil, err
+	}
+	opened := &cluster{Engine: e, talos: e.stranger()}
+	if secrets, _ := e.folder.Secrets(); secrets != nil { // a plan reports what is wrong with them
+		_ = opened.use(secrets)
+	}
+	var seen []scan.Sighting
+	for _, s := range scan.All(ctx, opened.talos, targets) {
+		// A machine answers at each of its addresses, a VIP among them.
+		again := len(s.Links) > 0 && slices.ContainsFunc(seen, func(o scan.Sighting) bool { return len(o.Links) > 0 && o.Links[0].MAC == s.Links[0].MAC })
+		if s.Err == nil && !again {
+			seen, machines = append(seen, s), append(machines, s.Describe())
+		}
+	}
+	return machines, ctx.Err()
+}
+
+// ISO gives the address of the image that boots a machine into maintenance
+// mode, with the cluster's version and extensions. Arch is amd64 or arm64. With
+// an error the address is still right, but the Image Factory may not know it yet.
+func (e *Engine) ISO(ctx context.Context, c spec.Cluster, arch string) (string, error) {
+	kind, err := kindOf(c.Platform)
+	if err != nil {
+		return "", err
+	}
+	c.Talos.Version = cmp.Or(c.Talos.Version, release.DefaultTalos)
+	image := (&cluster{kind: kind}).resolveNode(c, spec.Member{Node: spec.Node{Settings: c.SettingsOf(spec.Pool{})}}).Image
+	return image.URL(arch, "iso"), factory.New(e.dialer, c.Talos.Factory).Register(ctx, image.Schematic)
+}
