@@ -96,7 +96,7 @@ func (d *driver) choose(ctx context.Context, c *platform.Cluster, n *platform.No
 	t, q := d.seen[n.Name], quarryOf(c, n.Name)
 	there := t.at(contact(n))
 	moved := q.facts.found != contact(n).String()
-	if there.Silent() && contact(n).IsValid() && (t.own.Standing == status.Ours || !slices.Contains(q.addresses, contact(n))) && moved {
+	if moved && there.Silent() && t.own.Standing == status.Ours {
 		there = scan.At(ctx, d.env.Talos, contact(n)) // Observe had no cause to ask there
 	}
 	waits := there.Standing == status.Unclaimed
@@ -106,8 +106,8 @@ func (d *driver) choose(ctx context.Context, c *platform.Cluster, n *platform.No
 	if t.own.Silent() && q.facts.known() {
 		t.own = d.search(ctx, c, q)
 	}
-	switch record := c.Remembered[n.Name]; {
-	case t.own.Standing == status.Unclaimed, t.own.Standing == status.Ours && (record.Built || !q.facts.known() || t.own.Address == n.Address.IP):
+	switch {
+	case !t.own.Silent():
 		return t.own, nil
 	case waits && n.Facts == nil:
 		return there, nil

@@ -97,10 +97,15 @@ func liveFacts(s scan.Sighting, n *platform.Node, old facts) facts {
 		if n.InstallDisk == "" && install.InstallDisk != noDisk {
 			f.device = install.InstallDisk
 		}
-	case system.Serial != "" && install.InstallDiskSelector.Serial == system.Serial:
-		f.serial = system.Serial
-	case system.WWID != "" && install.InstallDiskSelector.WWID == system.WWID:
-		f.wwid = system.WWID
+	case selects(install.InstallDiskSelector.Serial, system.Serial, old.serial):
+		f.serial = install.InstallDiskSelector.Serial
+	case selects(install.InstallDiskSelector.WWID, system.WWID, old.wwid):
+		f.wwid = install.InstallDiskSelector.WWID
 	}
 	return f
+}
+
+// selects tells a selector that names one disk from a pattern of the user's.
+func selects(selector string, ids ...string) bool {
+	return selector != "" && slices.Contains(ids, selector)
 }

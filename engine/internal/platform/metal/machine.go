@@ -70,10 +70,7 @@ func (d *driver) Ensure(ctx context.Context, c *platform.Cluster, req platform.R
 	} else {
 		r.Machine = platform.Machine{Running: true, Address: cmp.Or(n.Address.IP, own.Address), Waiting: own.Address}
 	}
-	if own.Standing != status.Ours || !n.Exists {
-		r.Machine.Identity = q.facts.identity()
-	}
-	if own.Standing == status.Unclaimed {
+	if r.Machine.Identity = q.facts.identity(); own.Standing == status.Unclaimed {
 		say("it waits at " + own.Address.String())
 	}
 	return r, nil

@@ -89,7 +89,7 @@ func observed(c *platform.Cluster, name string, s scan.Sighting) platform.Resour
 	}
 	r := platform.Resource{
 		Kind: plan.KindMachine, Name: name, Fields: fields(address, s), Summary: "it waits in maintenance mode already; nothing is erased",
-		Machine: platform.Machine{Running: true, Address: s.Address},
+		Machine: platform.Machine{Running: true, Address: s.Address, Identity: readFacts(record.Facts).identity()},
 	}
 	if s.Standing != status.Ours {
 		return r
