@@ -36,7 +36,8 @@ func (p *Progress) View(width, height int) []string {
 
 	banner := p.banner(width - 2)
 	if limit := height - lowerHeight - 6; len(banner) > limit {
-		banner = append(banner[:limit-1], t.Dim.Render("  …"))
+		// The end holds the fix.
+		banner = slices.Concat(banner[:limit-4], []string{t.Dim.Render("  …")}, banner[len(banner)-3:])
 	}
 	height -= len(banner)
 	top := theme.Pane{Title: "Nodes", Width: width, Height: min(len(rows)+2, height-max(lowerHeight, height/3)), Focused: true}
@@ -152,6 +153,8 @@ func (p *Progress) standing(r *row) (state status.State, text, elapsed string) {
 		return status.OK, "deleted", theme.Elapsed(now.at.Sub(r.began))
 	case r.finished():
 		return status.OK, text, theme.Elapsed(now.at.Sub(r.began))
+	case !p.Running() && now.state == status.OK:
+		return status.Pending, t.Dim.Render("stopped"), ""
 	case !p.Running():
 		return status.Pending, t.Dim.Render("stopped: " + text), ""
 	case now.state == status.OK && r.Name == "":
