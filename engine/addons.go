@@ -10,6 +10,7 @@ import (
 
 	"github.com/talwiz/talwiz/engine/internal/addon"
 	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/kube"
 	"github.com/talwiz/talwiz/engine/internal/workspace"
 	"github.com/talwiz/talwiz/engine/plan"
 	"github.com/talwiz/talwiz/engine/spec"
@@ -116,6 +117,9 @@ func (p *planner) planAddons(ctx context.Context) error {
 		} else {
 			p.pinAddon(w) // the state may have been lost
 		}
+		if w.due && w.After != nil && !p.podsRun() {
+			p.Problems.Warn(w.Path, "install your pod network meanwhile, or add this one afterwards", "%s cannot be set up until its pods run, so the apply will wait for a pod network", w.Name)
+		}
 	}
 	return nil
 }
@@ -125,20 +129,28 @@ func (p *planner) observeAddons(ctx context.Context) (map[string]*addon.Receipt,
 	if p.api == nil {
 		return nil, hint.Errorf("talwiz status says why", "the Kubernetes API does not answer")
 	}
-	releases, errs := make([]*addon.Release, len(p.addons.wanted)), make([]error, len(p.addons.wanted))
+	receipts, err := addon.Receipts(ctx, p.api)
+	if err != nil {
+		return nil, err
+	}
+	found, errs := make([]addon.Live, len(p.addons.wanted)), make([]error, len(p.addons.wanted))
 	var wg sync.WaitGroup
 	for i, w := range p.addons.wanted {
-		wg.Go(func() { releases[i], errs[i] = addon.FindRelease(ctx, p.api, w.Installation) })
+		wg.Go(func() { found[i], errs[i] = addon.Observe(ctx, p.api, w.Installation, receipts[w.Name]) })
 	}
-	receipts, err := addon.Receipts(ctx, p.api)
 	wg.Wait()
-	if err = cmp.Or(err, cmp.Or(errs...)); err != nil {
+	if err := cmp.Or(errs...); err != nil {
 		return nil, err
 	}
 	for i, w := range p.addons.wanted {
-		w.live = addon.Live{Receipt: receipts[w.Name], Release: releases[i]}
+		w.live = found[i]
 	}
 	return receipts, nil
+}
+
+// podsRun reports whether there is a pod network, or will be once the early add-ons are in.
+func (p *planner) podsRun() bool {
+	return p.want.Spec.Kubernetes.CNI != spec.NoCNI || slices.ContainsFunc(slices.Collect(maps.Values(p.nodes)), func(n kube.Node) bool { return n.Ready })
 }
 
 // addonVersion keeps an add-on at its version until the spec names another. It

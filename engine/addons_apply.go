@@ -2,7 +2,6 @@ package engine
 
 import (
 	"context"
-	"maps"
 	"slices"
 	"strings"
 
@@ -10,7 +9,6 @@ import (
 	"github.com/talwiz/talwiz/engine/internal/kube"
 	"github.com/talwiz/talwiz/engine/internal/task"
 	"github.com/talwiz/talwiz/engine/internal/workspace"
-	"github.com/talwiz/talwiz/engine/spec"
 )
 
 // pinAddons puts the charts' versions in the state, just before it is saved for an apply.
@@ -46,7 +44,7 @@ func (r *run) scheduleAddons(etcd *task.Task) (network *task.Task) {
 		for _, w := range early {
 			names, all = append(names, w.Name), append(all, steps[w.Name])
 		}
-		network = g.Add("", "pod network", func(_ context.Context, say task.Say) error {
+		network = g.Add("", "network add-ons", func(_ context.Context, say task.Say) error {
 			say(strings.Join(names, ", "))
 			return nil
 		}, all...)
@@ -69,14 +67,13 @@ func (r *run) scheduleAddons(etcd *task.Task) (network *task.Task) {
 // scheduleLateAddons adds the steps of the add-ons that need working nodes. The
 // built-in ones go side by side; a chart of the user's follows those listed above it.
 func (r *run) scheduleLateAddons(after []*task.Task) {
-	podsRun := r.want.Spec.Kubernetes.CNI != spec.NoCNI || slices.ContainsFunc(slices.Collect(maps.Values(r.nodes)), func(n kube.Node) bool { return n.Ready })
 	above := slices.Clone(after)
 	for _, w := range r.dueAddons(false) {
 		needs := above
 		if w.BuiltIn {
 			needs = after
 		}
-		above = append(above, r.graph.Add("", "add-on "+w.Name, r.installAddon(w, podsRun), needs...))
+		above = append(above, r.graph.Add("", "add-on "+w.Name, r.installAddon(w, r.podsRun()), needs...))
 	}
 }
 

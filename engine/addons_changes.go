@@ -44,6 +44,8 @@ func (p *planner) describeAddon(w *addonWork, unseen bool) plan.Change {
 		c.Summary = "recover its Helm release, which is " + release.Status
 	case !receipt.Finished:
 		c.Summary = "finish installing " + what
+	case w.live.Missing != "":
+		c.Summary = "put back its " + w.live.Missing
 	default:
 		c.Summary = "change its settings"
 	}

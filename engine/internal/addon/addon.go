@@ -57,6 +57,8 @@ type Live struct {
 	Receipt *Receipt
 	// Release is nil if there is none.
 	Release *Release
+	// Missing names one of the receipt's objects that has been deleted.
+	Missing string
 }
 
 // Release is the latest revision of a Helm release.
@@ -71,7 +73,7 @@ func (r *Release) Deployed() bool { return r.Status == "deployed" }
 // Has reports whether there is nothing left to do for an add-on. It never looks
 // at what a chart renders, which may hold new certificates each time.
 func (l Live) Has(a Addon) bool {
-	if l.Receipt == nil || !l.Receipt.Finished {
+	if l.Receipt == nil || !l.Receipt.Finished || l.Missing != "" {
 		return false
 	}
 	have, want := l.Receipt.Installation, a.Installation

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/dynamic"
 	core "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/restmapper"
 	"k8s.io/client-go/tools/clientcmd"
@@ -33,6 +34,7 @@ type session struct {
 	discovery discovery.CachedDiscoveryInterface
 	mapper    meta.RESTMapper
 	dynamic   dynamic.Interface
+	metadata  metadata.Interface
 	secrets   core.SecretInterface
 	// faltered says that a request got no answer, or that a write met a server in trouble.
 	faltered atomic.Bool
@@ -44,10 +46,11 @@ func newSession(ctx context.Context, api *kube.Client) (*session, error) {
 	direct, err1 := discovery.NewDiscoveryClientForConfig(s.config)
 	typed, err2 := core.NewForConfig(s.config)
 	objects, err3 := dynamic.NewForConfig(s.config)
-	if err := errors.Join(err1, err2, err3); err != nil {
+	names, err4 := metadata.NewForConfig(s.config)
+	if err := errors.Join(err1, err2, err3, err4); err != nil {
 		return nil, err
 	}
-	s.discovery, s.dynamic, s.secrets = memory.NewMemCacheClient(direct), objects, typed.Secrets(systemNamespace)
+	s.discovery, s.dynamic, s.metadata, s.secrets = memory.NewMemCacheClient(direct), objects, names, typed.Secrets(systemNamespace)
 	s.mapper = restmapper.NewDeferredDiscoveryRESTMapper(s.discovery)
 	return s, nil
 }

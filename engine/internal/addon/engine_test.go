@@ -36,9 +36,10 @@ const (
   - {name: longhorn}
   - {name: load-balancer, addresses: 192.0.2.240-192.0.2.250}
   - {name: hello, repository: "oci://registry.example.com/charts"}`
-	hello    = `[{name: hello, repository: "https://charts.example.com"%s}]`
-	gateways = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/gateways.gateway.networking.k8s.io"
-	helloApp = "/apis/apps/v1/namespaces/hello/deployments/hello"
+	hello     = `[{name: hello, repository: "https://charts.example.com"%s}]`
+	gateways  = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/gateways.gateway.networking.k8s.io"
+	tcpRoutes = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/tcproutes.gateway.networking.k8s.io"
+	helloApp  = "/apis/apps/v1/namespaces/hello/deployments/hello"
 )
 
 // rig is a one-node cluster whose add-ons a test sets.
@@ -149,10 +150,17 @@ func TestP22P30EveryAddonOnANewCluster(t *testing.T) {
 	}
 	r.Fault("clear", "charts-down")
 
+	r.call(http.MethodDelete, "/apis/metallb.io/v1beta1/namespaces/metallb-system/ipaddresspools/lan")
+	r.Replace("channel: experimental", "channel: standard")
+	r.has(change(r.plans("update gateway-api live", "update load-balancer live"), "load-balancer").Summary, "put back its IPAddressPool lan")
+	r.Apply()
+	r.has(r.get(gateways), "standard")
+	r.has(r.get(tcpRoutes), "experimental") // it may hold the user's routes
+
 	r.want("[{name: longhorn}]")
 	r.plans("delete gateway-api wipe", "delete hello live", "delete load-balancer live", "delete metrics-server live", "update cilium live")
 	r.Apply()
-	for _, path := range []string{gateways, helloApp, "/apis/apps/v1/namespaces/metallb-system/daemonsets/metallb-speaker", "/api/v1/namespaces/hello/secrets/sh.helm.release.v1.hello.v1"} {
+	for _, path := range []string{gateways, tcpRoutes, helloApp, "/apis/apps/v1/namespaces/metallb-system/daemonsets/metallb-speaker", "/api/v1/namespaces/hello/secrets/sh.helm.release.v1.hello.v1"} {
 		if r.get(path) != "" {
 			t.Errorf("%s is still there", path)
 		}
@@ -360,6 +368,20 @@ func TestAStopJustAfterBootstrapStillGetsItsCNI(t *testing.T) {
 	if _, err := r.Try(ctx, nil, engine.PlanOptions{}); !errors.Is(err, context.Canceled) {
 		t.Fatal(err)
 	}
+	r.Apply()
+}
+
+func TestP22WithNoCNINothingWaitsForPods(t *testing.T) {
+	r := newRig(t, spec.NoCNI, lab.Options{})
+	r.want("[{name: load-balancer, addresses: 192.0.2.240-250}]")
+	r.has(r.plans("create load-balancer none").Problems.Error(), "will wait for a pod network")
+	r.want("[{name: metrics-server}]")
+	result, err := r.Try(t.Context(), nil, engine.PlanOptions{})
+	r.Must(err)
+	r.has(fmt.Sprint(result.Notes), "until you install a CNI")
+
+	r.Replace("cni: none", "cni: cilium")
+	r.plans("create cilium none")
 	r.Apply()
 }
 

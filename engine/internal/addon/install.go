@@ -27,20 +27,32 @@ type Options struct {
 	Say      task.Say
 }
 
-// FindRelease returns the Helm release in an add-on's place, or nil.
-func FindRelease(ctx context.Context, api *kube.Client, i Installation) (*Release, error) {
-	if i.Chart == "" {
-		return nil, nil
-	}
+// Observe finds what the cluster has in an add-on's place. The receipt may be nil.
+func Observe(ctx context.Context, api *kube.Client, i Installation, receipt *Receipt) (Live, error) {
 	s, err := newSession(ctx, api)
 	if err != nil {
-		return nil, err
+		return Live{}, err
 	}
-	h, err := s.helm(i)
-	if err != nil {
-		return nil, err
+	have, _, err := s.observe(i, receipt)
+	return have, err
+}
+
+// observe also returns the release's handle, which is nil for a manifest.
+func (s *session) observe(i Installation, receipt *Receipt) (have Live, h *helm, err error) {
+	have.Receipt = receipt
+	if i.Chart != "" {
+		if h, err = s.helm(i); err != nil {
+			return Live{}, nil, err
+		}
+		have.Release = h.release()
 	}
-	return h.release(), nil
+	for _, r := range cmp.Or(receipt, &Receipt{}).Objects {
+		if exists, err := s.exists(r); !exists {
+			have.Missing = r.String()
+			return have, h, err
+		}
+	}
+	return have, h, nil
 }
 
 // CheckPlace refuses an add-on whose place holds someone else's work.
@@ -88,17 +100,14 @@ func Install(ctx context.Context, api *kube.Client, a Addon, d *Download, o Opti
 	return s.judge(s.install(a, d, o))
 }
 
-func (s *session) install(a Addon, d *Download, o Options) (err error) {
-	var have Live
-	var h *helm
-	if have.Receipt, err = s.receipt(a.Name); err != nil {
+func (s *session) install(a Addon, d *Download, o Options) error {
+	old, err := s.receipt(a.Name)
+	if err != nil {
 		return err
 	}
-	if a.Chart != "" {
-		if h, err = s.helm(a.Installation); err != nil {
-			return err
-		}
-		have.Release = h.release()
+	have, h, err := s.observe(a.Installation, old)
+	if err != nil {
+		return err
 	}
 	if have.Has(a) {
 		return nil
@@ -108,10 +117,10 @@ func (s *session) install(a Addon, d *Download, o Options) (err error) {
 	}
 
 	// Until it is finished, the receipt covers both the old and the new.
-	old := cmp.Or(have.Receipt, &Receipt{})
+	old = cmp.Or(old, &Receipt{})
 	receipt := Receipt{Installation: a.Installation, Objects: a.references(d)}
-	stale := slices.DeleteFunc(old.Objects, func(r reference) bool { return slices.Contains(receipt.Objects, r) })
-	receipt.Objects, receipt.Secret = slices.Concat(stale, receipt.Objects), slices.Compact(slices.Sorted(slices.Values(slices.Concat(old.Secret, a.Secret))))
+	receipt.Former = slices.DeleteFunc(slices.Concat(old.Former, old.Objects), func(r reference) bool { return slices.Contains(receipt.Objects, r) })
+	receipt.Secret = slices.Compact(slices.Sorted(slices.Values(slices.Concat(old.Secret, a.Secret))))
 	if err := s.keep(receipt); err != nil {
 		return err
 	}
@@ -131,9 +140,11 @@ func (s *session) install(a Addon, d *Download, o Options) (err error) {
 		return err
 	}
 	// A definition stays until the add-on goes, as deleting it deletes the user's objects too.
-	if err := s.delete(slices.DeleteFunc(stale, func(r reference) bool { return r.Kind == "CustomResourceDefinition" })); err != nil {
+	stays := func(r reference) bool { return r.Kind == "CustomResourceDefinition" }
+	if err := s.delete(slices.DeleteFunc(slices.Clone(receipt.Former), stays)); err != nil {
 		return err
 	}
+	receipt.Former = slices.DeleteFunc(receipt.Former, func(r reference) bool { return !stays(r) })
 	receipt.Secret, receipt.Finished = a.Secret, true
 	return s.keep(receipt)
 }
@@ -185,7 +196,7 @@ func (s *session) uninstall(name string, deadline time.Duration) error {
 			return hint.Errorf(first, "%w", err)
 		}
 	}
-	if err := s.delete(receipt.Objects); err != nil {
+	if err := s.delete(slices.Concat(receipt.Former, receipt.Objects)); err != nil {
 		return err
 	}
 	return s.forget(name)

@@ -10,7 +10,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/dynamic"
 )
 
 // reference names an object, whatever its API version.
@@ -28,15 +27,16 @@ func referenceTo(object Values) reference {
 	return reference{o.GroupVersionKind().Group, o.GetKind(), o.GetNamespace(), o.GetName()}
 }
 
-func (s *session) resource(r reference, versions ...string) (dynamic.ResourceInterface, error) {
+// locate says where the API has an object. The namespace is empty for one of the whole cluster.
+func (s *session) locate(r reference, versions ...string) (resource schema.GroupVersionResource, namespace string, err error) {
 	mapping, err := s.mapper.RESTMapping(schema.GroupKind{Group: r.Group, Kind: r.Kind}, versions...)
 	if err != nil {
-		return nil, err
+		return resource, "", err
 	}
 	if mapping.Scope.Name() == meta.RESTScopeNameNamespace {
-		return s.dynamic.Resource(mapping.Resource).Namespace(cmp.Or(r.Namespace, metav1.NamespaceDefault)), nil
+		namespace = cmp.Or(r.Namespace, metav1.NamespaceDefault)
 	}
-	return s.dynamic.Resource(mapping.Resource), nil
+	return mapping.Resource, namespace, nil
 }
 
 // apply writes objects by server-side apply. Each add-on is a manager of its
@@ -44,9 +44,9 @@ func (s *session) resource(r reference, versions ...string) (dynamic.ResourceInt
 func (s *session) apply(addon string, objects ...Values) error {
 	for _, object := range objects {
 		o, r := &unstructured.Unstructured{Object: object}, referenceTo(object)
-		resource, err := s.resource(r, o.GroupVersionKind().Version)
+		resource, namespace, err := s.locate(r, o.GroupVersionKind().Version)
 		if err == nil {
-			_, err = resource.Apply(s.ctx, r.Name, o, metav1.ApplyOptions{FieldManager: "talwiz-" + addon, Force: true})
+			_, err = s.dynamic.Resource(resource).Namespace(namespace).Apply(s.ctx, r.Name, o, metav1.ApplyOptions{FieldManager: "talwiz-" + addon, Force: true})
 		}
 		if absent(err) { // its definition has only just been made
 			err = notYet{err}
@@ -61,9 +61,9 @@ func (s *session) apply(addon string, objects ...Values) error {
 func absent(err error) bool { return meta.IsNoMatchError(err) || apierrors.IsNotFound(err) }
 
 func (s *session) exists(r reference) (bool, error) {
-	resource, err := s.resource(r)
+	resource, namespace, err := s.locate(r)
 	if err == nil {
-		_, err = resource.Get(s.ctx, r.Name, metav1.GetOptions{})
+		_, err = s.metadata.Resource(resource).Namespace(namespace).Get(s.ctx, r.Name, metav1.GetOptions{}) // a definition can be a megabyte
 	}
 	if absent(err) {
 		return false, nil
@@ -74,9 +74,9 @@ func (s *session) exists(r reference) (bool, error) {
 // delete removes objects, last first.
 func (s *session) delete(objects []reference) error {
 	for _, r := range slices.Backward(objects) {
-		resource, err := s.resource(r)
+		resource, namespace, err := s.locate(r)
 		if err == nil {
-			err = resource.Delete(s.ctx, r.Name, metav1.DeleteOptions{})
+			err = s.dynamic.Resource(resource).Namespace(namespace).Delete(s.ctx, r.Name, metav1.DeleteOptions{})
 		}
 		if err != nil && !absent(err) {
 			return fmt.Errorf("delete %s: %w", r, err)

@@ -19,8 +19,9 @@ import (
 // state file leaves an orphan.
 type Receipt struct {
 	Installation
-	// Objects lists what was applied outside Helm.
+	// Objects lists what is applied outside Helm, and Former what once was and may still be there.
 	Objects  []reference `json:"objects,omitempty"`
+	Former   []reference `json:"former,omitempty"`
 	Finished bool        `json:"finished"`
 }
 

@@ -1,0 +1,160 @@
+package addon
+
+import (
+	"bytes"
+	"flag"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/aymanbagabas/go-udiff"
+	"go.yaml.in/yaml/v3"
+	chart "helm.sh/helm/v4/pkg/chart/v2"
+
+	"github.com/talwiz/talwiz/engine/internal/redact"
+	"github.com/talwiz/talwiz/engine/spec"
+	"github.com/talwiz/talwiz/profiles"
+)
+
+var update = flag.Bool("update", false, "rewrite the golden file")
+
+const token = "MARKER-token"
+
+// clusters use every built-in add-on and each of their variants.
+var clusters = map[string]string{
+	"hetzner-cilium":  "platform: hetzner\nhetzner: {location: fsn1}\nkubernetes: {cni: cilium, podSubnet: 10.0.128.0/17}\naddons: [{name: hcloud-ccm}, {name: hcloud-csi}, {name: gateway-api, channel: experimental}]",
+	"hetzner-flannel": "platform: hetzner\nhetzner: {location: fsn1}\nkubernetes: {cni: flannel, podSubnet: 10.0.128.0/17}\naddons: [{name: hcloud-ccm}]",
+	"lan":             "platform: proxmox\nkubernetes: {cni: cilium}\naddons: [{name: metrics-server}, {name: longhorn}, {name: load-balancer, addresses: 192.0.2.240-250}]",
+}
+
+func read(t *testing.T, text string, files map[string]string) ([]Addon, spec.Problems) {
+	t.Helper()
+	f, err := spec.Parse([]byte("version: 1\nname: demo\n" + text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	addons, problems := Read(Input{
+		Spec: f.Cluster, Owner: "0123abcd", Credentials: map[string]string{"HCLOUD_TOKEN": token},
+		Secret: func(name string) (string, bool) { return "<" + name + ">", name != "missing" },
+		ReadFile: func(name string) ([]byte, error) {
+			if text, ok := files[name]; ok {
+				return []byte(text), nil
+			}
+			return nil, &fs.PathError{Err: fs.ErrNotExist}
+		},
+	})
+	return addons, f.Locate(problems)
+}
+
+func TestDefinitionsHaveNoStrayKey(t *testing.T) {
+	for _, a := range profiles.Addons() {
+		var d definition
+		decoder := yaml.NewDecoder(strings.NewReader(a.Text))
+		decoder.KnownFields(true)
+		if err := decoder.Decode(&d); err != nil || d.Version == "" || (d.Chart == "") == (d.Manifest == "") {
+			t.Errorf("%s: %v, %+v", a.Name, err, d)
+		}
+		if _, ok := profiles.Find(profiles.Patches(), a.Profile); a.Profile != "" && !ok {
+			t.Errorf("%s needs the unknown profile %s", a.Name, a.Profile)
+		}
+		if !strings.Contains(fmt.Sprint(clusters), a.Name) {
+			t.Errorf("no test cluster has %s", a.Name)
+		}
+	}
+}
+
+// A change to the golden file is a change that every existing cluster will be offered.
+func TestP31BuiltInValuesStay(t *testing.T) {
+	var got bytes.Buffer
+	for _, name := range slices.Sorted(maps.Keys(clusters)) {
+		addons, problems := read(t, clusters[name], nil)
+		if problems != nil {
+			t.Fatal(problems)
+		}
+		for _, a := range addons {
+			fmt.Fprintf(&got, "=== %s: %s\n%s", name, strings.TrimSpace(a.Name+" "+a.Manifest), Diff(Live{}, a, &redact.Scrubber{}))
+		}
+	}
+	if strings.Contains(got.String(), token) {
+		t.Error("the token shows")
+	}
+	const file = "testdata/values.golden"
+	if *update {
+		if err := os.WriteFile(file, got.Bytes(), 0o644); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if want, err := os.ReadFile(file); err != nil || !bytes.Equal(want, got.Bytes()) {
+		t.Error(err, udiff.Unified(file, "now", string(want), got.String()))
+	}
+}
+
+func TestValuesMergeAsHelmsDo(t *testing.T) {
+	addons, problems := read(t, `kubernetes: {cni: cilium}
+addons:
+  - name: cilium
+    values:
+      - a.yaml
+      - {operator: {replicas: 3}, cgroup: null, note: "$HOME ${name} ${secret:x}/${secret:y}"}`,
+		map[string]string{"a.yaml": "operator: {replicas: 2}\nhubble: {enabled: no}\nversion: '1.10'\n"})
+	if problems != nil || len(addons) != 1 {
+		t.Fatal(addons, problems)
+	}
+	v := addons[0].Values
+	_, nulled := v["cgroup"]
+	got := fmt.Sprintln(v["operator"], v["hubble"], v["version"], v["note"], v["cgroup"], nulled, addons[0].Secret)
+	if want := "map[replicas:3 rollOutPods:true] map[enabled:false] 1.10 $HOME ${name} <x>/<y> <nil> true [.note]\n"; got != want {
+		t.Errorf("got  %swant %s", got, want)
+	}
+}
+
+func TestMistakesInValues(t *testing.T) {
+	files := map[string]string{"list.yaml": "- a\n", "broken.yaml": "a: 1\nb: [\n", "secret.yaml": "a: 1\nb: ${secret:missing}\n"}
+	for entries, want := range map[string]string{
+		"{name: longhorn, values: gone.yaml}":                               "cluster.yaml:3: cannot read the values file gone.yaml",
+		"{name: longhorn, values: list.yaml}":                               "list.yaml:1: Helm values must be keys",
+		"{name: longhorn, values: broken.yaml}":                             "broken.yaml:",
+		"{name: longhorn, values: secret.yaml}":                             `secret.yaml:2: there is no secret "missing"`,
+		"{name: longhorn, values: {a: '${secret:missing}'}}":                `cluster.yaml:3: there is no secret "missing"`,
+		"{name: gateway-api, values: {a: 1}}":                               "cluster.yaml:3: gateway-api is a manifest",
+		"{name: hcloud-csi, namespace: storage}":                            "must be in the namespace kube-system",
+		"{name: load-balancer}, {name: metallb, namespace: metallb-system}": "are the same Helm release",
+	} {
+		if _, problems := read(t, "addons: ["+entries+"]", files); !strings.Contains(problems.Error(), want) {
+			t.Errorf("%s: got %q, want %q", entries, problems, want)
+		}
+	}
+}
+
+func TestP29AReplacedTokenShowsOnlyAsChanged(t *testing.T) {
+	addons, _ := read(t, clusters["hetzner-flannel"], nil)
+	old := addons[0]
+	old.Before = []Values{rewrite(old.Before[0], func(_ string, leaf any) any { return strings.Replace(leaf.(string), token, "MARKER-old", 1) })}
+	live := Live{Receipt: &Receipt{Installation: old.Installation, Finished: true}, Release: &Release{Chart: old.Chart, Status: "deployed", Values: old.Values}}
+	if !live.Has(old) || live.Has(addons[0]) {
+		t.Error("the token is not compared")
+	}
+	if got := Diff(live, addons[0], &redact.Scrubber{}); strings.Contains(got, "MARKER") || !strings.Contains(got, "+  token: <hidden> (changed)") {
+		t.Error(got)
+	}
+}
+
+func TestOnlySchemasThatNeedADownloadAreDropped(t *testing.T) {
+	for schema, kept := range map[string]bool{
+		`{"$schema": "https://json-schema.org/draft/2020-12/schema", "properties": {"a": {"$ref": "#/$defs/a"}}}`: true,
+		`{"properties": {"$ref": {"type": "string"}}}`:                                                            true,
+		`{"allOf": [{"$ref": "https://schemas.example.com/a.json"}]}`:                                             false,
+		`{"$id": "https://schemas.example.com/a.json", "$ref": "b.json"}`:                                         false,
+		`{"$schema": "https://schemas.example.com/meta"}`:                                                         false,
+	} {
+		parent, child := &chart.Chart{}, &chart.Chart{Schema: []byte(schema)}
+		parent.AddDependency(child)
+		if dropRemoteSchemas(parent); (child.Schema != nil) != kept {
+			t.Errorf("%s: kept is %v", schema, !kept)
+		}
+	}
+}
