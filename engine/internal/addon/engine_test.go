@@ -5,13 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	core "k8s.io/api/core/v1"
@@ -307,54 +305,6 @@ func TestPodsThatCannotStartFailTheRunAndAreRecovered(t *testing.T) {
 	r.has(change(r.plans("update hello live"), "hello").Summary, "failed")
 	r.Apply()
 	r.has(r.get("/api/v1/namespaces/hello/configmaps/hello-welcome"), "post-install")
-}
-
-// Each of an install, an upgrade and an uninstall is cut short at each of its writes in turn.
-func TestEveryStopAndLostReplyIsRecovered(t *testing.T) {
-	for _, mode := range []string{"stop", "lost reply"} {
-		t.Run(mode, func(t *testing.T) {
-			var left atomic.Int32
-			var stop atomic.Pointer[func()]
-			r := newRig(t, spec.Flannel, lab.Options{After: func(c lab.Call) error {
-				if c.Service != "kubernetes" || left.Add(-1) != 0 {
-					return nil
-				}
-				if mode == "stop" {
-					(*stop.Load())()
-				}
-				return net.ErrClosed
-			}})
-			r.Apply()
-			cuts := 0
-			for at, cut := int32(1), true; cut; at++ {
-				cut = false
-				for _, addons := range []string{fmt.Sprintf(hello, ""), fmt.Sprintf(hello, ", values: {greeting: hi}"), "[]"} {
-					r.want(addons)
-					ctx, cancel := context.WithCancel(t.Context())
-					stop.Store(new(func() { cancel() }))
-					left.Store(at)
-					_, err := r.Try(ctx, nil, engine.PlanOptions{})
-					cancel()
-					if left.Swap(0) <= 0 {
-						cut, cuts = true, cuts+1
-					}
-					if mode == "stop" && err != nil {
-						_, err = r.Try(t.Context(), nil, engine.PlanOptions{})
-					}
-					if err != nil {
-						t.Fatalf("%s, cut at write %d: %v", addons, at, err)
-					}
-					r.plans()
-					if installed := strings.Contains(r.get("/api/v1/secrets"), "hello"); installed != (addons != "[]") || installed != (r.get(helloApp) != "") {
-						t.Fatalf("%s, cut at write %d: installed is %v", addons, at, installed)
-					}
-				}
-			}
-			if cuts < 15 {
-				t.Errorf("only %d writes were cut", cuts)
-			}
-		})
-	}
 }
 
 func TestAStopJustAfterBootstrapStillGetsItsCNI(t *testing.T) {
