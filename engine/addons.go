@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -48,7 +49,7 @@ func addAddonProfiles(s *spec.Cluster) {
 // readAddons works out the add-ons offline. Lenient takes any ${secret:NAME} for set.
 func (c *cluster) readAddons(lenient bool) ([]addon.Addon, spec.Problems) {
 	in := addon.Input{
-		Spec: c.want.Spec, Owner: c.want.Owner, Credentials: map[string]string{}, ReadFile: c.readOnce,
+		Spec: c.want.Spec, Written: c.file.Cluster.Addons, Owner: c.want.Owner, Credentials: map[string]string{}, ReadFile: c.readOnce,
 		Secret: func(name string) (string, bool) {
 			value, ok := c.secrets.Values[name]
 			return value, ok || lenient
@@ -65,11 +66,11 @@ func (c *cluster) readAddons(lenient bool) ([]addon.Addon, spec.Problems) {
 // checkAddons runs the offline checks.
 func (c *cluster) checkAddons(lenient bool) spec.Problems {
 	_, problems := c.readAddons(lenient)
-	for i, a := range c.want.Spec.Addons {
+	for i, a := range c.file.Cluster.Addons {
 		for _, name := range slices.Sorted(maps.Keys(c.state.Nodes)) {
 			// The spec's own checks cannot know the addresses that were allocated.
 			if record, ip := c.state.Nodes[name], c.member(name).Address; record.Built && ip.IsValid() && a.Addresses.Contains(ip) {
-				problems.Refuse(addonPath(i)+".addresses", "choose addresses that nothing else uses", "the range %s holds %s, the address of %s", a.Addresses, ip, name)
+				problems.Refuse(fmt.Sprintf("addons[%d].addresses", i), "choose addresses that nothing else uses", "the range %s holds %s, the address of %s", a.Addresses, ip, name)
 			}
 		}
 	}

@@ -14,8 +14,6 @@ import (
 
 const kindAddon = "addon"
 
-func addonPath(i int) string { return fmt.Sprintf("addons[%d]", i) }
-
 // describeAddon words what is due. Unseen says that the cluster may have it already.
 func (p *planner) describeAddon(w *addonWork, unseen bool) plan.Change {
 	c := plan.Change{Action: plan.Update, Kind: kindAddon, Name: w.Name, Impact: plan.Live, Diff: addon.Diff(w.live, w.Addon, p.scrub)}

@@ -11,7 +11,7 @@ import (
 // Addon is one add-on as it should be.
 type Addon struct {
 	Installation
-	// Path is where cluster.yaml lists it, or what brings it in.
+	// Path is where cluster.yaml lists it, or would.
 	Path   string
 	Values Values
 	// DefaultVersion is the one that this release of talwiz was made with. A chart of the user's has none.

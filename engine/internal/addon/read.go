@@ -22,8 +22,10 @@ import (
 // Input is all that the add-ons depend on.
 type Input struct {
 	// Spec has every default filled in.
-	Spec  spec.Cluster
-	Owner string
+	Spec spec.Cluster
+	// Written is the list as cluster.yaml has it, for saying where a mistake is.
+	Written []spec.Addon
+	Owner   string
 	// Credentials holds those that the cluster itself uses, by variable.
 	Credentials map[string]string
 	// Secret resolves ${secret:NAME}.
@@ -47,11 +49,15 @@ func Read(in Input) ([]Addon, spec.Problems) {
 		return nil, r.problems
 	}
 	var addons []Addon
-	for i, entry := range listed {
+	for _, entry := range listed {
 		if slices.ContainsFunc(addons, func(a Addon) bool { return a.Name == entry.Name }) {
 			continue // the user's own entry for one that comes by itself
 		}
-		a := r.addon(fmt.Sprintf("addons[%d]", i), entry, maps.Clone(facts))
+		path := "addons"
+		if i := slices.IndexFunc(in.Written, func(a spec.Addon) bool { return a.Name == entry.Name }); i >= 0 {
+			path = fmt.Sprintf("addons[%d]", i)
+		}
+		a := r.addon(path, entry, maps.Clone(facts))
 		if j := slices.IndexFunc(addons, func(b Addon) bool { return b.Release == a.Release && b.Namespace == a.Namespace }); j >= 0 && a.Release != "" {
 			r.problems.Refuse(a.Path, "keep one of them", "%s and %s are the same Helm release", addons[j].Name, a.Name)
 		}

@@ -38,7 +38,7 @@ func read(t *testing.T, text string, files map[string]string) ([]Addon, spec.Pro
 		t.Fatal(err)
 	}
 	addons, problems := Read(Input{
-		Spec: f.Cluster, Owner: "0123abcd", Credentials: map[string]string{"HCLOUD_TOKEN": token},
+		Spec: f.Cluster, Written: f.Cluster.Addons, Owner: "0123abcd", Credentials: map[string]string{"HCLOUD_TOKEN": token},
 		Secret: func(name string) (string, bool) { return "<" + name + ">", name != "missing" },
 		ReadFile: func(name string) ([]byte, error) {
 			if text, ok := files[name]; ok {
