@@ -1,8 +1,15 @@
 package lab
 
-// startVSphere adds the vCenters to l.world and l.fleet.
-//
-// It gives credentials with l.setenv and cleans up with l.onClose. Wrapping the
-// API's handler in l.world.Watch("vsphere", ...) is what shows its calls to
-// Options.Trace, Before and After.
-func (l *Lab) startVSphere() error { return nil }
+import "github.com/talwiz/talwiz/engine/lab/internal/vsphere"
+
+// startVSphere adds two vCenters. One login works on both, and the second has one of its own too.
+func (l *Lab) startVSphere() error {
+	sites := vsphere.Start(l.world, l.fleet)
+	l.onClose(sites.Close)
+	l.setenv("GOVC_URL", vsphere.Endpoint)
+	l.setenv("GOVC_USERNAME", sites.Shared.User)
+	l.setenv("GOVC_PASSWORD", sites.Shared.Password)
+	l.setenv("SITE2_USERNAME", sites.Second.User)
+	l.setenv("SITE2_PASSWORD", sites.Second.Password)
+	return nil
+}

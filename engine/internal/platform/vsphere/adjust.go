@@ -1,0 +1,190 @@
+package vsphere
+
+import (
+	"cmp"
+	"context"
+	"reflect"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/vmware/govmomi/object"
+	"github.com/vmware/govmomi/vim25/methods"
+	"github.com/vmware/govmomi/vim25/types"
+
+	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/internal/task"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+// adjust brings a VM up to its node in one call. A running VM only gets new
+// disks; the rest waits until it is off, and shows in every plan until then.
+func (s *session) adjust(ctx context.Context, c *platform.Cluster, n *platform.Node, t *tree, v *vm, say task.Say) (*vm, error) {
+	var change types.VirtualMachineConfigSpec
+	if err := addDisks(&change, n, v); err != nil {
+		return nil, err
+	}
+	if v.isOff() {
+		changeSettings(&change, c, n, v)
+		growDisks(&change, n, v)
+		if err := s.changeCards(ctx, &change, c, n, t, v); err != nil {
+			return nil, err
+		}
+	}
+	if reflect.ValueOf(change).IsZero() {
+		return v, nil
+	}
+	return s.reconfigure(ctx, v, change, "setting up the VM", say)
+}
+
+func (s *session) reconfigure(ctx context.Context, v *vm, change types.VirtualMachineConfigSpec, doing string, say task.Say) (*vm, error) {
+	change.ChangeVersion = property[string](v.entity, "config.changeVersion") // so a repeat after a lost reply cannot add a disk twice
+	res, err := methods.ReconfigVM_Task(ctx, s, &types.ReconfigVM_Task{This: v.ref, Spec: change})
+	if err != nil {
+		return nil, err
+	}
+	return s.after(ctx, say, doing, res.Returnval, v)
+}
+
+func changeSettings(change *types.VirtualMachineConfigSpec, c *platform.Cluster, n *platform.Node, v *vm) {
+	if int(v.hardware.NumCPU) != n.CPU {
+		change.NumCPUs = int32(n.CPU)
+		if perSocket := *cmp.Or(v.hardware.NumCoresPerSocket, new(int32)); perSocket > 0 && change.NumCPUs%perSocket != 0 {
+			change.NumCoresPerSocket = new(int32(1))
+		}
+	}
+	if megabytes := int64(n.Memory / spec.MiB); int64(v.hardware.MemoryMB) != megabytes {
+		change.MemoryMB = megabytes
+	}
+	uuid := uuidOf(c, n.Name)
+	if !strings.EqualFold(property[string](v.entity, "config.uuid"), uuid) {
+		change.Uuid = uuid
+	}
+	if !strings.EqualFold(property[string](v.entity, uuidProperty), uuid) {
+		change.InstanceUuid = uuid
+	}
+	// Another address is another machine, which is not for Ensure to make.
+	if now, want := v.marks[metadataKey], metadataOf(c, n); now != want && linkIn(now).address().Addr() == n.Address.IP {
+		change.ExtraConfig = append(change.ExtraConfig, &types.OptionValue{Key: metadataKey, Value: want})
+	}
+}
+
+func deviceChange(operation types.VirtualDeviceConfigSpecOperation, device types.BaseVirtualDevice) *types.VirtualDeviceConfigSpec {
+	return &types.VirtualDeviceConfigSpec{Operation: operation, Device: device}
+}
+
+// newKey stands for a device until vCenter gives it a key of its own.
+func newKey(change *types.VirtualMachineConfigSpec) int32 {
+	return -int32(100 + len(change.DeviceChange))
+}
+
+func diskBacking(p spec.Provisioning) *types.VirtualDiskFlatVer2BackingInfo {
+	return &types.VirtualDiskFlatVer2BackingInfo{
+		DiskMode: string(types.VirtualDiskModePersistent), ThinProvisioned: new(p == spec.Thin), EagerlyScrub: new(p == spec.Eager),
+	}
+}
+
+func addDisks(change *types.VirtualMachineConfigSpec, n *platform.Node, v *vm) error {
+	disks, present := v.disks(), v.dataDisks()
+	controller := disks[0].ControllerKey
+	taken := []int32{7} // the controller itself
+	for _, disk := range disks {
+		if disk.ControllerKey == controller {
+			taken = append(taken, unitOf(disk))
+		}
+	}
+	for _, want := range n.DataDisks {
+		if present[want.Name] != nil {
+			continue
+		}
+		unit := int32(1)
+		for slices.Contains(taken, unit) {
+			unit++
+		}
+		if taken = append(taken, unit); unit > 15 {
+			return hint.Errorf("detach a disk that is no longer used", "its SCSI controller is full, so disk %s has no place", want.Name)
+		}
+		size := int64(capacityOf(want, n.DataDisks))
+		disk := &types.VirtualDisk{CapacityInBytes: size, CapacityInKB: size >> 10}
+		// With no file name, the disk goes beside the VM's other files.
+		disk.Key, disk.ControllerKey, disk.UnitNumber, disk.Backing = newKey(change), controller, &unit, diskBacking(cmp.Or(n.VSphere.Provisioning, spec.Thin))
+		add := deviceChange(types.VirtualDeviceConfigSpecOperationAdd, disk)
+		add.FileOperation = types.VirtualDeviceConfigSpecFileOperationCreate
+		change.DeviceChange = append(change.DeviceChange, add)
+		change.ExtraConfig = append(change.ExtraConfig, &types.OptionValue{Key: markDisk + want.Name, Value: strconv.Itoa(int(unit))})
+	}
+	return nil
+}
+
+// growDisks waits for a restart, since Talos fills a larger disk only as it boots.
+func growDisks(change *types.VirtualMachineConfigSpec, n *platform.Node, v *vm) {
+	grow := func(disk *types.VirtualDisk, size spec.Size) {
+		if disk != nil && sizeOf(disk) < size {
+			larger := *disk
+			larger.CapacityInBytes, larger.CapacityInKB = int64(size), int64(size)>>10
+			change.DeviceChange = append(change.DeviceChange, deviceChange(types.VirtualDeviceConfigSpecOperationEdit, &larger))
+		}
+	}
+	grow(v.disks()[0], n.Disk)
+	for _, want := range n.DataDisks {
+		grow(v.dataDisks()[want.Name], capacityOf(want, n.DataDisks))
+	}
+}
+
+// changeCards leaves a card that somebody else added. Those of a VM that has none of ours came with its template.
+func (s *session) changeCards(ctx context.Context, change *types.VirtualMachineConfigSpec, c *platform.Cluster, n *platform.Node, t *tree, v *vm) error {
+	networks, wrong := t.networksFor(t.all[v.host()], n)
+	if wrong != nil {
+		return wrong
+	}
+	do := func(operation types.VirtualDeviceConfigSpecOperation, card types.BaseVirtualEthernetCard) {
+		change.DeviceChange = append(change.DeviceChange, deviceChange(operation, card.(types.BaseVirtualDevice)))
+	}
+	fresh := v.card(macOf(c, n.Name, 0)) == nil
+	for _, card := range v.cards() {
+		if fresh {
+			do(types.VirtualDeviceConfigSpecOperationRemove, card)
+		}
+	}
+	for i := range maxCards {
+		mac := macOf(c, n.Name, i)
+		card := v.card(mac)
+		if fresh {
+			card = nil
+		}
+		if i >= len(networks) || card != nil && t.networkOf(card) == networks[i] {
+			if i >= len(networks) && card != nil {
+				do(types.VirtualDeviceConfigSpecOperationRemove, card)
+			}
+			continue
+		}
+		backing, err := s.cardBacking(ctx, networks[i])
+		if err != nil {
+			return err
+		}
+		if card != nil {
+			card.GetVirtualEthernetCard().Backing, card.GetVirtualEthernetCard().ExternalId = backing, ""
+			do(types.VirtualDeviceConfigSpecOperationEdit, card)
+			continue
+		}
+		added := &types.VirtualVmxnet3{}
+		added.Key, added.Backing, added.AddressType, added.MacAddress = newKey(change), backing, string(types.VirtualEthernetCardMacTypeManual), mac
+		added.Connectable = &types.VirtualDeviceConnectInfo{StartConnected: true, AllowGuestControl: true}
+		do(types.VirtualDeviceConfigSpecOperationAdd, added)
+	}
+	return nil
+}
+
+func (s *session) cardBacking(ctx context.Context, network *entity) (types.BaseVirtualDeviceBackingInfo, error) {
+	switch network.ref.Type {
+	case "DistributedVirtualPortgroup":
+		return object.NewDistributedVirtualPortgroup(s.client, network.ref).EthernetCardBackingInfo(ctx)
+	case "OpaqueNetwork":
+		summary := property[types.OpaqueNetworkSummary](network, "summary")
+		return &types.VirtualEthernetCardOpaqueNetworkBackingInfo{OpaqueNetworkId: summary.OpaqueNetworkId, OpaqueNetworkType: summary.OpaqueNetworkType}, nil
+	}
+	return &types.VirtualEthernetCardNetworkBackingInfo{
+		VirtualDeviceDeviceBackingInfo: types.VirtualDeviceDeviceBackingInfo{DeviceName: network.name}, Network: &network.ref,
+	}, nil
+}

@@ -1,0 +1,236 @@
+package vsphere
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/internal/suggest"
+	"github.com/talwiz/talwiz/engine/plan"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+// checker looks at the changes on one vCenter.
+type checker struct {
+	*session
+	*platform.Findings
+	cluster   *platform.Cluster
+	inventory *tree
+	needs     needs
+	// What the changes add to each host and datastore. Thick is the part of the space that is taken at once.
+	memory, space, thick map[*entity]spec.Size
+}
+
+// Check implements platform.Driver.
+func (d *driver) Check(ctx context.Context, c *platform.Cluster, changes []plan.Change) (f platform.Findings, err error) {
+	var order []*vcenter
+	work := map[*vcenter][]plan.Change{}
+	for _, change := range changes {
+		if v := d.vcenterOfChange(c, change); v != nil && v.tree.Load() != nil {
+			if work[v] = append(work[v], change); len(work[v]) == 1 {
+				order = append(order, v)
+			}
+		}
+	}
+	checkMACs(c, &f)
+	for _, v := range order {
+		err := v.use(ctx, func(s *session) (err error) {
+			k := &checker{
+				session: s, Findings: &f, cluster: c, inventory: v.tree.Load(), needs: needs{},
+				memory: map[*entity]spec.Size{}, space: map[*entity]spec.Size{}, thick: map[*entity]spec.Size{},
+			}
+			f.Run("vCenter "+v.host(), func() string {
+				for _, change := range work[v] {
+					err = cmp.Or(err, k.change(ctx, change, d.recall(c, change.Name)))
+				}
+				k.capacity()
+				return "has the places, names and room"
+			})
+			if err == nil {
+				f.Run("Privileges on "+v.host(), func() string {
+					err = k.privileges(ctx)
+					return "the user has all that these changes take"
+				})
+			}
+			return err
+		})
+		if err != nil {
+			return f, err
+		}
+	}
+	return f, nil
+}
+
+func (d *driver) vcenterOfChange(c *platform.Cluster, change plan.Change) *vcenter {
+	switch change.Kind {
+	case plan.KindMachine:
+		if n := c.Node(change.Name); n != nil && change.Action == plan.Create {
+			return d.vcenterOf(c, n)
+		} else if v := d.recall(c, change.Name); v != nil {
+			return v.vcenter
+		}
+	case kindRule, kindTemplate:
+		host, _, _ := strings.Cut(change.Name, "/")
+		v, _ := d.vcenterFor(c, platform.Resource{Fields: []plan.Field{shown(fieldVCenter, host)}})
+		return v
+	}
+	return nil
+}
+
+// checkMACs finds the rare case of two names that lead to one of the 4 million addresses.
+func checkMACs(c *platform.Cluster, f *platform.Findings) {
+	holders := map[string]*platform.Node{}
+	for i := range c.Nodes {
+		n := &c.Nodes[i]
+		mac := macOf(c, n.Name, 0)
+		if other := holders[mac]; other != nil {
+			if n.Exists {
+				n, other = other, n
+			}
+			f.Problems.Refuse(n.Path+".name", "give it another name, from which its MAC is made", "%s would have the MAC address of %s", n.Name, other.Name)
+		}
+		holders[mac] = n
+	}
+}
+
+func (k *checker) refuse(n *platform.Node, wrong *mistake) {
+	k.Problems.Refuse(k.cluster.Spec.PathOf(n.Member, wrong.key), wrong.fix, "%s", wrong.text)
+}
+
+func (k *checker) change(ctx context.Context, change plan.Change, old *vm) error {
+	t, n := k.inventory, k.cluster.Node(change.Name)
+	switch {
+	case change.Kind == kindRule:
+		k.needs.add(t.clusterOf(platform.Resource{Fields: []plan.Field{shown(fieldCluster, strings.TrimPrefix(change.Name, k.host()))}}), editCluster)
+	case change.Kind == kindTemplate:
+		for _, v := range t.images {
+			if change.Action == plan.Delete && k.host()+"/"+v.name == change.Name {
+				k.needs.add(t.all[v.ref], vmPrivileges("Inventory.Delete")...)
+			}
+		}
+	case change.Action == plan.Create:
+		return k.create(ctx, n)
+	case change.Action == plan.Delete:
+		if k.needs.add(t.all[old.ref], toDelete()...); old.isReadable() && n != nil { // its successor comes after it
+			have := observed(k.cluster, t, old, n.Name)
+			k.add(t.all[old.host()], old.datastoreIn(t), have, -have.memory, -have.space())
+		}
+	case n != nil && old.isReadable():
+		k.update(n, old)
+	}
+	return nil
+}
+
+func (k *checker) add(host, datastore *entity, s shape, memory, space spec.Size) {
+	k.memory[host] += memory
+	if k.space[datastore] += space; s.provisioning != spec.Thin {
+		k.thick[datastore] += space
+	}
+}
+
+func (k *checker) create(ctx context.Context, n *platform.Node) error {
+	t, want := k.inventory, wanted(k.cluster, n)
+	at, wrong := t.spotOf(k.vcenter, n)
+	if wrong != nil {
+		k.refuse(n, wrong)
+		return nil
+	}
+	datastores := t.where("Datastore", anyOf)
+	for _, name := range n.VSphere.Datastores { // a misspelt one would only be passed over
+		if !slices.ContainsFunc(datastores, func(e *entity) bool { return e.goesBy(name) }) {
+			k.refuse(n, &mistake{"vsphere.datastores", fmt.Sprintf("vCenter %s has no datastore %q", k.host(), name), suggest.Fix(name, namesOf(datastores))})
+		}
+	}
+	for _, other := range t.where("VirtualMachine", func(e *entity) bool { return e.parent == at.folder && strings.EqualFold(e.name, want.name) }) {
+		// One with no UUID yet is a clone that a stopped run began.
+		if uuid := property[string](other, uuidProperty); uuid != "" && !strings.EqualFold(uuid, uuidOf(k.cluster, n.Name)) {
+			k.Problems.Refuse(n.Path+".name", "give the node another name, or set vsphere.folder", "%s on %s is a VM that does not belong to this cluster", other.path(), k.host())
+		}
+	}
+	k.fits(n, at.host)
+	k.add(at.host, at.datastore, want, want.memory, want.space())
+	k.needs.add(at.folder, toCreate()...)
+	k.needs.add(at.pool, assignToPool)
+	k.needs.add(at.datastore, allocateSpace)
+	for _, network := range at.networks {
+		k.needs.add(network, assignNetwork)
+	}
+	if n.Talos.Image == "" && t.imported(n) == nil {
+		k.needs.add(at.folder, toImport()...)
+		k.needs.add(at.pool, importVApp)
+		return nil
+	}
+	template, err := k.templateFor(ctx, t, n)
+	if wrong, ok := errors.AsType[*mistake](err); ok {
+		k.refuse(n, wrong)
+		return nil
+	} else if err == nil {
+		k.needs.add(t.all[template.ref], deployTemplate)
+	}
+	return err
+}
+
+func (k *checker) update(n *platform.Node, old *vm) {
+	t := k.inventory
+	have, want, host := observed(k.cluster, t, old, n.Name), wanted(k.cluster, n), t.all[old.host()]
+	k.needs.add(t.all[old.ref], toChange()...)
+	networks, wrong := t.networksFor(host, n)
+	if wrong != nil {
+		k.refuse(n, wrong)
+		return
+	}
+	if !slices.Equal(have.portGroups, want.portGroups) {
+		for _, network := range networks {
+			k.needs.add(network, assignNetwork)
+		}
+	}
+	if want.space() > have.space() {
+		k.needs.add(old.datastoreIn(t), allocateSpace)
+	}
+	k.fits(n, host)
+	k.add(host, old.datastoreIn(t), want, want.memory-have.memory, want.space()-have.space())
+}
+
+func (k *checker) fits(n *platform.Node, host *entity) {
+	if threads := int(hardwareOf(host).NumCpuThreads); threads > 0 && n.CPU > threads {
+		k.refuse(n, &mistake{"cpu", fmt.Sprintf("%s wants %d CPUs, and host %s has %d", n.Name, n.CPU, host.name, threads), "give it fewer, or another host"})
+	}
+}
+
+// leastSpace is what a new thin disk and the template soon take.
+const leastSpace = 4 * spec.GiB
+
+func (k *checker) capacity() {
+	for _, e := range k.inventory.sorted {
+		if memory := k.memory[e]; memory > 0 && memory > freeMemory(e) {
+			k.Problems.Warn("pools", "give the nodes less, or add hosts; etcd suffers when a host swaps",
+				"host %s has %s of memory free, and its nodes want %s more", e.name, max(freeMemory(e), 0).Rounded(), memory.Rounded())
+		}
+		const fix = "free some space, make the disks smaller, or add a datastore to vsphere.datastores"
+		switch free, space := spec.Size(summaryOf(e).FreeSpace), k.space[e]; {
+		case space <= 0:
+		case free < max(k.thick[e], min(space, leastSpace)):
+			k.Problems.Refuse("vsphere.datastores", fix, "datastore %s on %s has %s free, and the disks need %s", e.name, k.host(), free.Rounded(), space.Rounded())
+		case free < space:
+			k.Problems.Warn("vsphere.datastores", fix, "datastore %s on %s has %s free, and the thin disks can grow to %s", e.name, k.host(), free.Rounded(), space.Rounded())
+		}
+	}
+}
+
+func (k *checker) privileges(ctx context.Context) error {
+	missing, err := k.lacking(ctx, k.needs)
+	for _, e := range k.inventory.sorted {
+		if ids := missing[e]; ids != nil {
+			fix := fixPrivileges
+			if ids[0] == editCluster {
+				fix = fixRule
+			}
+			k.Problems.Refuse("vsphere", fix, "the user of vCenter %s lacks %s on %s", k.host(), strings.Join(ids, ", "), e.path())
+		}
+	}
+	return err
+}

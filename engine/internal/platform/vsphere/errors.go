@@ -1,0 +1,113 @@
+package vsphere
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+
+	"github.com/vmware/govmomi/fault"
+	"github.com/vmware/govmomi/vim25/types"
+
+	"github.com/talwiz/talwiz/engine/internal/dial"
+	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+// faultError is a refusal by vCenter.
+type faultError struct {
+	fault     types.BaseMethodFault
+	text, fix string
+}
+
+func (e *faultError) Error() string { return e.text }
+func (e *faultError) Hint() string  { return e.fix }
+
+func is[T types.BaseMethodFault](err error) bool {
+	e, ok := errors.AsType[*faultError](err)
+	if ok {
+		_, ok = e.fault.(T)
+	}
+	return ok
+}
+
+// unreachableError is a call that got no answer. It may have taken effect.
+type unreachableError struct{ error }
+
+func (e unreachableError) Unwrap() error { return e.error }
+
+func isUnreachable(err error) bool {
+	_, ok := errors.AsType[unreachableError](err)
+	return ok
+}
+
+// errNotYet is a state of things that another look may find changed.
+var errNotYet = errors.New("vCenter is still busy with it")
+
+func transient(err error) bool {
+	e, ok := errors.AsType[*faultError](err)
+	if !ok {
+		return isUnreachable(err) || errors.Is(err, errNotYet)
+	}
+	switch e.fault.(type) {
+	case *types.NotAuthenticated, *types.TaskInProgress, *types.MethodDisabled, *types.ConcurrentAccess, *types.FileLocked,
+		*types.InvalidState, *types.InvalidPowerState, *types.ManagedObjectNotFound, *types.HostCommunication:
+		return true
+	case *types.DuplicateName: // a clone whose reply was lost, and that has not ended yet
+		return true
+	}
+	return false
+}
+
+// explain turns what govmomi returns into what a person can act on.
+func (v *vcenter) explain(err error) error {
+	if untrusted, ok := errors.AsType[*dial.UntrustedError](err); ok {
+		if v.block == "" {
+			return untrusted
+		}
+		// Not wrapped: the engine would have it pinned at the top of the spec, where another vCenter's belongs.
+		fix := fmt.Sprintf("if the server itself shows this fingerprint, write in %s, under vsphere: of %s\n  fingerprint: %q",
+			spec.FileName, v.block, dial.Fingerprint(untrusted.Certificate))
+		if untrusted.Changed {
+			return hint.Errorf(fix, "the certificate of %s is not the pinned one, so no credential was sent", v.host())
+		}
+		return hint.Errorf(fix, "the certificate of %s is not trusted, so no credential was sent; it was issued by %s", v.host(), clean(untrusted.Certificate.Issuer.String()))
+	}
+	var found types.BaseMethodFault
+	fault.In(err, func(f types.BaseMethodFault, _ string, _ []types.LocalizableMessage) bool {
+		found = f
+		return true
+	})
+	if found != nil {
+		return v.failure(found, strings.TrimPrefix(err.Error(), "ServerFaultCode: "))
+	}
+	return unreachableError{hint.Errorf("check vsphere.url, and that this computer reaches port 443 there", "reach vCenter %s: %w", v.host(), err)}
+}
+
+func (v *vcenter) failure(f types.BaseMethodFault, message string) error {
+	kind := strings.TrimPrefix(fmt.Sprintf("%T", f), "*types.")
+	e := &faultError{fault: f, text: fmt.Sprintf("vCenter %s says: %s", v.host(), cmp.Or(clean(message), kind))}
+	switch f := f.(type) {
+	case *types.NoPermission:
+		on := ""
+		if t := v.tree.Load(); f.Object != nil && t != nil && t.all[*f.Object] != nil {
+			on = " on " + t.all[*f.Object].path()
+		} else if f.Object != nil {
+			on = " on " + f.Object.String()
+		}
+		e.text, e.fix = fmt.Sprintf("the user of vCenter %s lacks %s%s", v.host(), clean(f.PrivilegeId), on), fixPrivileges
+	case *types.DuplicateName:
+		e.fix = "rename the VM that has this name, or choose another vsphere.folder"
+	case *types.NoDiskSpace:
+		e.fix = "free some space, or add a datastore to vsphere.datastores"
+	case *types.HostNotConnected, *types.InvalidHostState:
+		e.fix = "bring the ESXi host back, and run this again"
+	}
+	return e
+}
+
+// clean makes remote text fit for one line of a terminal.
+func clean(text string) string {
+	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }), " ")
+}

@@ -1,0 +1,165 @@
+package vsphere
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/vmware/govmomi/vim25/types"
+
+	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/plan"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+const (
+	fieldVCenter = "vcenter"
+	maxCards     = 10
+)
+
+// shape is what we own of a VM. The wanted and the observed one both become
+// fields here, so the two lists cannot drift apart.
+type shape struct {
+	name, vcenter, host, datastore string
+	provisioning                   spec.Provisioning
+	cpus                           int
+	memory, disk                   spec.Size
+	dataDisks                      []spec.DataDisk
+	portGroups                     []string // never empty
+	link                           ethernet
+	running                        bool
+}
+
+func wanted(c *platform.Cluster, n *platform.Node) shape {
+	return shape{
+		name: vmName(c, n.Name), vcenter: siteOf(&c.Spec, n.Member).host(), host: n.Host, datastore: n.Facts[factDatastore],
+		provisioning: cmp.Or(n.VSphere.Provisioning, spec.Thin), cpus: n.CPU, memory: n.Memory, disk: n.Disk, dataDisks: n.DataDisks,
+		portGroups: portGroupsOf(n), link: firstLink(n), running: true,
+	}
+}
+
+// spelled names an object as the spec does, if the spec names it.
+func spelled(e *entity, words ...string) string {
+	if e == nil {
+		return "unknown"
+	}
+	if i := slices.IndexFunc(words, e.goesBy); i >= 0 {
+		return words[i]
+	}
+	return e.name
+}
+
+func observed(c *platform.Cluster, t *tree, v *vm, node string) shape {
+	n := cmp.Or(c.Node(node), &platform.Node{})
+	s := shape{
+		name: v.name, vcenter: v.vcenter.host(), host: spelled(t.all[v.host()]), datastore: spelled(v.datastoreIn(t), n.VSphere.Datastores...),
+		provisioning: spec.Provisioning(clean(v.marks[markProvisioning])), cpus: int(v.hardware.NumCPU), memory: spec.Size(v.hardware.MemoryMB) * spec.MiB,
+		disk: sizeOf(v.disks()[0]), link: linkIn(v.marks[metadataKey]), running: v.isOn(),
+	}
+	disks := v.dataDisks()
+	for _, name := range slices.Sorted(maps.Keys(disks)) {
+		s.dataDisks = append(s.dataDisks, spec.DataDisk{Name: clean(name), Size: sizeOf(disks[name]) / spec.GiB * spec.GiB})
+	}
+	for i := range maxCards {
+		if card := v.card(macOf(c, node, i)); card != nil {
+			s.portGroups = append(s.portGroups, spelled(t.networkOf(card), portGroupsOf(n)...))
+		} else if i == 0 {
+			s.portGroups = []string{""}
+		}
+	}
+	return s
+}
+
+// space is the size of all its disks.
+func (s shape) space() spec.Size {
+	total := s.disk
+	for _, disk := range s.dataDisks {
+		total += disk.Size
+	}
+	return total
+}
+
+func (s shape) resource(node string) platform.Resource {
+	address, subnet, power := "dhcp", "", "stopped"
+	if p := s.link.address(); p.IsValid() {
+		address, subnet = p.Addr().String(), p.Masked().String()
+	}
+	if s.running {
+		power = "running"
+	}
+	fields := []plan.Field{
+		{Name: fieldVCenter, Value: s.vcenter, Impact: plan.Wipe},
+		{Name: "host", Value: s.host, Impact: plan.None},
+		{Name: "address", Value: address, Impact: plan.Wipe},
+		{Name: "cpu", Value: strconv.Itoa(s.cpus), Impact: plan.Reboot},
+		{Name: "memory", Value: s.memory.String(), Impact: plan.Reboot},
+		{Name: "datastore", Value: s.datastore, Impact: plan.Wipe},
+		{Name: "provisioning", Value: string(s.provisioning), Impact: plan.Wipe},
+		{Name: "disk", Value: s.disk.String(), Impact: plan.Reboot, Size: int64(s.disk)},
+	}
+	for _, disk := range s.dataDisks {
+		fields = append(fields, plan.Field{Name: "dataDisks." + disk.Name, Value: disk.Size.String(), Impact: plan.Reboot, Size: int64(disk.Size)})
+	}
+	fields = append(fields,
+		plan.Field{Name: "portGroup", Value: s.portGroups[0], Impact: plan.Reboot},
+		plan.Field{Name: "extraPortGroups", Value: strings.Join(s.portGroups[1:], ", "), Impact: plan.Reboot},
+		plan.Field{Name: "subnet", Value: subnet, Impact: plan.Reboot},
+		plan.Field{Name: "gateway", Value: clean(s.link.Gateway), Impact: plan.Reboot},
+		plan.Field{Name: "power", Value: power, Impact: plan.Live},
+	)
+	return platform.Resource{
+		Kind: plan.KindMachine, Name: node, Fields: fields,
+		Summary: fmt.Sprintf("VM %s on %s, %s, %d CPU, %s, %s disk", s.name, cmp.Or(s.host, s.vcenter), address, s.cpus, s.memory.Rounded(), s.disk.Rounded()),
+	}
+}
+
+// describe gives a node's VM as Observe lists it.
+func describe(c *platform.Cluster, t *tree, v *vm, node string) platform.Resource {
+	if !v.isReadable() {
+		return outOfReach(v.vcenter, node)
+	}
+	s := observed(c, t, v, node)
+	r := s.resource(node)
+	r.Machine = platform.Machine{Cluster: clean(v.marks[markCluster]), Host: s.host, Running: s.running, Address: s.link.address().Addr()}
+	_ = r.Machine.Role.UnmarshalText([]byte(v.marks[markRole])) // it stays empty if the mark is gone
+	if !r.Machine.Address.IsValid() && s.running {
+		r.Machine.Address = leaseOf(c, v, node)
+	}
+	return r
+}
+
+func outOfReach(v *vcenter, node string) platform.Resource {
+	return platform.Resource{
+		Kind: plan.KindMachine, Name: node, Unreachable: true, Summary: "a VM that vCenter " + v.host() + " cannot be asked about",
+		Fields: []plan.Field{shown(fieldVCenter, v.host())},
+	}
+}
+
+// leaseOf is the address that VMware's tools report for the first card, which may hold the VIP too.
+func leaseOf(c *platform.Cluster, v *vm, node string) netip.Addr {
+	for _, nic := range property[types.ArrayOfGuestNicInfo](v.entity, "guest.net").GuestNicInfo {
+		for _, text := range nic.IpAddress {
+			ip, _ := netip.ParseAddr(text)
+			if strings.EqualFold(nic.MacAddress, macOf(c, node, 0)) && ip.Is4() && ip.IsGlobalUnicast() && ip != c.Spec.Network.VIP {
+				return ip
+			}
+		}
+	}
+	return netip.Addr{}
+}
+
+// shown is a field that is never compared.
+func shown(name, value string) plan.Field {
+	return plan.Field{Name: name, Value: value, Impact: plan.None}
+}
+
+func valueOf(r platform.Resource, name string) string {
+	if i := slices.IndexFunc(r.Fields, func(f plan.Field) bool { return f.Name == name }); i >= 0 {
+		return r.Fields[i].Value
+	}
+	return ""
+}

@@ -1,0 +1,133 @@
+package vsphere
+
+import (
+	"encoding/base64"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+// The advanced settings that mark a VM. They are set by the call that creates it.
+const (
+	markOwner        = "talwiz.owner"
+	markCluster      = "talwiz.cluster"
+	markNode         = "talwiz.node"
+	markRole         = "talwiz.role"
+	markProvisioning = "talwiz.provisioning" // vSAN and NFS show every disk as they please
+	markImage        = "talwiz.image"        // the OVA's URL
+	markDisk         = "talwiz.disk."        // with a data disk's name: its SCSI unit
+	metadataKey      = "guestinfo.metadata"
+)
+
+// uuidPrefix begins the UUID of each of a cluster's VMs, so that they can be
+// told from thousands of others at little cost. Depending on the hardware
+// version, a guest sees these three groups with their bytes reversed, so each
+// reads the same in both directions.
+func uuidPrefix(c *platform.Cluster) string {
+	b := c.Seed("")
+	version := b[3]&0x0f | 0x40
+	return fmt.Sprintf("%x-%x-%x-", []byte{b[0], b[1], b[1], b[0]}, []byte{b[2], b[2]}, []byte{version, version})
+}
+
+// uuidOf is both the BIOS UUID and vCenter's own. A copy of the VM keeps the marks, but never the latter.
+func uuidOf(c *platform.Cluster, node string) string {
+	b := c.Seed(node)
+	b[0] = b[0]&0x3f | 0x80
+	return fmt.Sprintf("%s%x-%x", uuidPrefix(c), b[0:2], b[2:8])
+}
+
+// macOf lies in the range that VMware keeps for addresses set by hand.
+func macOf(c *platform.Cluster, node string, card int) string {
+	b := c.Seed(fmt.Sprint(node, "/", card))
+	return fmt.Sprintf("00:50:56:%02x:%02x:%02x", b[0]&0x3f, b[1], b[2])
+}
+
+// vmName holds the cluster's name, as clusters may share a folder.
+func vmName(c *platform.Cluster, node string) string {
+	if name := c.Spec.Name + "-" + node; !strings.HasPrefix(node, c.Spec.Name+"-") && len(name) <= 80 {
+		return name
+	}
+	return node
+}
+
+// capacityOf is a data disk's size. Talos can tell blank disks apart by little
+// else, so those of one size are each made 1 MiB larger than the last.
+func capacityOf(disk spec.DataDisk, all []spec.DataDisk) spec.Size {
+	size := disk.Size
+	for _, other := range all {
+		if other.Size == disk.Size && other.Name < disk.Name {
+			size += spec.MiB
+		}
+	}
+	return size
+}
+
+// metadata is what Talos reads from guestinfo. It holds no secret.
+type metadata struct {
+	InstanceID string `yaml:"instance-id"`
+	Hostname   string `yaml:"local-hostname"`
+	Network    struct {
+		Version   int                 `yaml:"version"`
+		Ethernets map[string]ethernet `yaml:"ethernets"`
+	} `yaml:"network"`
+}
+
+type ethernet struct {
+	Match struct {
+		MAC string `yaml:"macaddress"`
+	} `yaml:"match"`
+	DHCP        bool     `yaml:"dhcp4,omitempty"`
+	Addresses   []string `yaml:"addresses,omitempty"`
+	Gateway     string   `yaml:"gateway4,omitempty"` // Talos ignores routes
+	MTU         int      `yaml:"mtu,omitempty"`
+	Nameservers struct {
+		Addresses []string `yaml:"addresses,omitempty"`
+	} `yaml:"nameservers,omitempty"`
+}
+
+func metadataOf(c *platform.Cluster, n *platform.Node) string {
+	m := metadata{InstanceID: uuidOf(c, n.Name), Hostname: n.Name}
+	m.Network.Version, m.Network.Ethernets = 2, map[string]ethernet{}
+	// The other cards are listed bare, so that no lease of theirs can take the default route.
+	for i := range portGroupsOf(n) {
+		var e ethernet
+		if i == 0 {
+			e = firstLink(n)
+		}
+		e.Match.MAC = macOf(c, n.Name, i)
+		m.Network.Ethernets[fmt.Sprint("eth", i)] = e
+	}
+	text, _ := yaml.Marshal(m) // only strings and numbers
+	return base64.StdEncoding.EncodeToString(text)
+}
+
+func firstLink(n *platform.Node) ethernet {
+	e := ethernet{DHCP: !n.Address.IP.IsValid(), MTU: n.Network.MTU}
+	if !e.DHCP {
+		e.Addresses, e.Gateway = []string{netip.PrefixFrom(n.Address.IP, n.Network.Subnet.Bits()).String()}, n.Network.Gateway.String()
+	}
+	for _, ip := range n.Network.Nameservers {
+		e.Nameservers.Addresses = append(e.Nameservers.Addresses, ip.String())
+	}
+	return e
+}
+
+// linkIn reads the first link back. One that cannot be read has DHCP, as Talos would.
+func linkIn(encoded string) ethernet {
+	var m metadata
+	text, _ := base64.StdEncoding.DecodeString(encoded)
+	_ = yaml.Unmarshal(text, &m)
+	return m.Network.Ethernets["eth0"]
+}
+
+// address is zero for DHCP.
+func (e ethernet) address() netip.Prefix {
+	p, _ := netip.ParsePrefix(append(slices.Clone(e.Addresses), "")[0])
+	return p
+}

@@ -1,0 +1,216 @@
+package vsphere
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/vmware/govmomi/vim25/methods"
+	"github.com/vmware/govmomi/vim25/types"
+
+	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/internal/task"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+func (d *driver) ensureMachine(ctx context.Context, c *platform.Cluster, req platform.Request, say task.Say) (result platform.Resource, err error) {
+	n := c.Node(req.Resource.Name)
+	if n == nil {
+		return result, fmt.Errorf("%s is not a node of the cluster", req.Resource.Name)
+	}
+	restart := req.Restart
+	err = d.vcenterOf(c, n).persist(ctx, say, func(s *session) error {
+		t, err := s.view(ctx)
+		if err != nil {
+			return err
+		}
+		v, err := s.find(ctx, c, n.Name)
+		if err == nil && v == nil {
+			if n.Exists || req.Installed || req.Restart {
+				return hint.Errorf("run this again, and the plan will rebuild it", "it was deleted after the plan was made")
+			}
+			v, err = s.clone(ctx, c, n, say)
+		}
+		if err == nil {
+			err = v.workable()
+		}
+		if err == nil && restart && v.isOn() {
+			v, err = s.shutDown(ctx, v, say)
+		}
+		if err != nil {
+			return err
+		}
+		restart = false
+		if v, err = s.adjust(ctx, c, n, t, v, say); err != nil {
+			return err
+		}
+		if !v.isOn() {
+			res, err := methods.PowerOnVM_Task(ctx, s, &types.PowerOnVM_Task{This: v.ref})
+			if err != nil {
+				return err
+			}
+			if v, err = s.after(ctx, say, "starting the VM", res.Returnval, v); err != nil {
+				return err
+			}
+		}
+		result = describe(c, t, v, n.Name)
+		return nil
+	})
+	if err != nil {
+		return platform.Resource{}, fmt.Errorf("VM of %s: %w", n.Name, err)
+	}
+	if !result.Machine.Address.IsValid() {
+		result.Machine.Address = d.search(ctx, c, n, say)
+	}
+	return result, nil
+}
+
+func (v *vm) workable() error {
+	switch {
+	case !v.isConnected():
+		return hint.Errorf("bring its ESXi host back, and run this again", "vCenter has lost touch with VM %s", v.name)
+	case !v.isReadable():
+		return errNotYet
+	}
+	return nil
+}
+
+// after waits for a task, and reads its VM again.
+func (s *session) after(ctx context.Context, say task.Say, doing string, started reference, v *vm) (*vm, error) {
+	if _, err := s.await(ctx, say, doing, started); err != nil {
+		return nil, err
+	}
+	return s.readVM(ctx, v.ref)
+}
+
+// clone makes a VM that is marked as ours from its first moment. It is left off, for adjust to finish.
+func (s *session) clone(ctx context.Context, c *platform.Cluster, n *platform.Node, say task.Say) (*vm, error) {
+	t := s.tree.Load()
+	at, wrong := t.spotOf(s.vcenter, n)
+	if wrong != nil {
+		return nil, wrong
+	}
+	template, err := s.templateFor(ctx, t, n)
+	if err != nil {
+		return nil, err
+	}
+	want, uuid := wanted(c, n), uuidOf(c, n.Name)
+	res, err := methods.CloneVM_Task(ctx, s, &types.CloneVM_Task{This: template.ref, Folder: at.folder.ref, Name: want.name, Spec: types.VirtualMachineCloneSpec{
+		Location: types.VirtualMachineRelocateSpec{
+			Pool: &at.pool.ref, Host: &at.host.ref, Datastore: &at.datastore.ref,
+			Disk: []types.VirtualMachineRelocateSpecDiskLocator{{DiskId: template.disks()[0].Key, Datastore: at.datastore.ref, DiskBackingInfo: diskBacking(want.provisioning)}},
+		},
+		Config: &types.VirtualMachineConfigSpec{
+			Uuid: uuid, InstanceUuid: uuid,
+			Annotation: fmt.Sprintf("Node %s of the Talos cluster %s. Managed by talwiz: change it in %s.", n.Name, c.Spec.Name, spec.FileName),
+			ExtraConfig: options(map[string]string{
+				markOwner: c.Owner, markCluster: c.Spec.Name, markNode: n.Name, markRole: string(n.Role), markProvisioning: string(want.provisioning),
+				metadataKey: metadataOf(c, n), "disk.EnableUUID": "TRUE", // vSphere's CSI driver needs it
+			}),
+		},
+	}})
+	if err != nil {
+		return nil, err
+	}
+	made, err := s.await(ctx, say, "cloning the template", res.Returnval)
+	ref, ok := made.(reference)
+	if err != nil {
+		return nil, err
+	} else if !ok {
+		return nil, errNotYet
+	}
+	return s.readVM(ctx, ref)
+}
+
+func options(values map[string]string) (list []types.BaseOptionValue) {
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		list = append(list, &types.OptionValue{Key: key, Value: values[key]})
+	}
+	return list
+}
+
+// shutDown asks Talos to stop, and cuts the power if it cannot be asked or takes too long.
+func (s *session) shutDown(ctx context.Context, v *vm, say task.Say) (*vm, error) {
+	_, err := methods.ShutdownGuest(ctx, s, &types.ShutdownGuest{This: v.ref})
+	if err == nil {
+		err = task.Poll(ctx, s.env.Deadline(shutdownDeadline), say, func(ctx context.Context) error {
+			now, err := s.readVM(ctx, v.ref)
+			if err != nil {
+				return task.Permanent(err)
+			} else if v = now; v.isOn() {
+				return errors.New("shutting down")
+			}
+			return nil
+		})
+	}
+	if _, late := errors.AsType[*task.TimeoutError](err); late || is[*types.ToolsUnavailable](err) {
+		return s.powerOff(ctx, v, say)
+	}
+	return v, err
+}
+
+func (s *session) powerOff(ctx context.Context, v *vm, say task.Say) (*vm, error) {
+	res, err := methods.PowerOffVM_Task(ctx, s, &types.PowerOffVM_Task{This: v.ref})
+	if err != nil {
+		return nil, err
+	}
+	return s.after(ctx, say, "stopping the VM", res.Returnval, v)
+}
+
+func (s *session) destroy(ctx context.Context, v *vm, say task.Say) error {
+	res, err := methods.Destroy_Task(ctx, s, &types.Destroy_Task{This: v.ref})
+	if err == nil {
+		_, err = s.await(ctx, say, "deleting "+v.name, res.Returnval)
+	}
+	return err
+}
+
+func (d *driver) deleteMachine(ctx context.Context, c *platform.Cluster, r platform.Resource, say task.Say) error {
+	at, err := d.vcenterFor(c, r)
+	if err != nil {
+		return err
+	}
+	step := func(s *session) error {
+		v, err := s.find(ctx, c, r.Name)
+		if v == nil {
+			return err
+		}
+		if err = v.workable(); err == nil && v.isOn() {
+			v, err = s.powerOff(ctx, v, say)
+		}
+		if err == nil {
+			v, err = s.detachVolumes(ctx, v, say)
+		}
+		if err != nil {
+			return err
+		}
+		return s.destroy(ctx, v, say)
+	}
+	if r.Unreachable { // waiting is unlikely to help
+		err = at.use(ctx, step)
+	} else {
+		err = at.persist(ctx, say, step)
+	}
+	if err != nil {
+		return fmt.Errorf("delete the VM of %s: %w", r.Name, err)
+	}
+	return nil
+}
+
+// detachVolumes saves the disks that others attached, as vCenter deletes every disk with its VM.
+func (s *session) detachVolumes(ctx context.Context, v *vm, say task.Say) (*vm, error) {
+	ours := slices.Collect(maps.Values(v.dataDisks()))
+	var change types.VirtualMachineConfigSpec
+	for _, disk := range v.disks()[1:] {
+		if !slices.Contains(ours, disk) {
+			change.DeviceChange = append(change.DeviceChange, deviceChange(types.VirtualDeviceConfigSpecOperationRemove, disk))
+		}
+	}
+	if change.DeviceChange == nil {
+		return v, nil
+	}
+	return s.reconfigure(ctx, v, change, "detaching its volumes", say)
+}

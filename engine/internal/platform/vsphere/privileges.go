@@ -1,0 +1,101 @@
+package vsphere
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/vmware/govmomi/vim25/methods"
+	"github.com/vmware/govmomi/vim25/types"
+)
+
+const (
+	fixPrivileges = "give the user a role with the privileges in docs/vsphere.md, and let it propagate"
+	fixRule       = "grant it, or write under vsphere:  antiAffinity: false"
+
+	allocateSpace  = "Datastore.AllocateSpace"
+	assignNetwork  = "Network.Assign"
+	assignToPool   = "Resource.AssignVMToPool"
+	importVApp     = "VApp.Import"
+	editCluster    = "Host.Inventory.EditCluster"
+	deployTemplate = "VirtualMachine.Provisioning.DeployTemplate"
+)
+
+func vmPrivileges(names string) (ids []string) {
+	for name := range strings.FieldsSeq(names) {
+		ids = append(ids, "VirtualMachine."+name)
+	}
+	return ids
+}
+
+// What each piece of work takes on a VM, or on the folder of a new one.
+
+func toChange() []string {
+	return vmPrivileges(`Config.AddNewDisk Config.AddRemoveDevice Config.AdvancedConfig Config.CPUCount Config.DiskExtend
+		Config.EditDevice Config.Memory Config.Settings Interact.PowerOff Interact.PowerOn`)
+}
+
+func toCreate() []string {
+	return append(toChange(), vmPrivileges("Config.Annotation Inventory.CreateFromExisting")...)
+}
+
+func toDelete() []string { return vmPrivileges("Config.RemoveDisk Interact.PowerOff Inventory.Delete") }
+
+func toImport() []string {
+	return append(vmPrivileges("Inventory.Create Inventory.Delete Provisioning.MarkAsTemplate"), deployTemplate, importVApp)
+}
+
+func distinct(lists ...[]string) []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(lists...))))
+}
+
+func onFolders() []string { return distinct(toCreate(), toDelete(), toImport()) }
+
+func setup() string {
+	lines := []string{"govc role.create talwiz"}
+	for _, id := range distinct(onFolders(), []string{allocateSpace, assignNetwork, assignToPool, editCluster}) {
+		if last := &lines[len(lines)-1]; len(*last)+len(id) < 72 {
+			*last += " " + id
+		} else {
+			lines = append(lines, " "+id)
+		}
+	}
+	return strings.Join(lines, " \\\n") + "\ngovc permissions.set -principal talwiz@vsphere.local -role talwiz /"
+}
+
+// needs holds the privileges that a run takes on each object.
+type needs map[*entity][]string
+
+func (n needs) add(on *entity, ids ...string) {
+	if on != nil {
+		n[on] = distinct(n[on], ids)
+	}
+}
+
+// lacking asks vCenter which of them the user does not have.
+func (s *session) lacking(ctx context.Context, wanted needs) (needs, error) {
+	req := types.HasPrivilegeOnEntities{This: *s.client.ServiceContent.AuthorizationManager, SessionId: s.key}
+	for e, ids := range wanted {
+		req.Entity, req.PrivId = append(req.Entity, e.ref), distinct(req.PrivId, ids)
+	}
+	missing := needs{}
+	if len(wanted) == 0 {
+		return missing, nil
+	}
+	res, err := methods.HasPrivilegeOnEntities(ctx, s, &req)
+	if err != nil {
+		return nil, err
+	}
+	answers := map[reference][]types.PrivilegeAvailability{}
+	for _, answer := range res.Returnval {
+		answers[answer.Entity] = answer.PrivAvailability
+	}
+	for e, ids := range wanted {
+		for _, p := range answers[e.ref] {
+			if !p.IsGranted && slices.Contains(ids, p.PrivId) {
+				missing.add(e, p.PrivId)
+			}
+		}
+	}
+	return missing, nil
+}

@@ -1,0 +1,151 @@
+package vsphere
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/vmware/govmomi/vim25/methods"
+	"github.com/vmware/govmomi/vim25/types"
+
+	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/internal/task"
+	"github.com/talwiz/talwiz/engine/plan"
+)
+
+// Left to itself, DRS would move control planes onto one host. A rule in each
+// vSphere cluster that has several of them keeps them apart.
+
+const fieldCluster = "cluster"
+
+func ruleName(c *platform.Cluster) string { return "talwiz-" + c.Owner }
+
+func settingsOf(cluster *entity) types.ClusterConfigInfoEx {
+	return property[types.ClusterConfigInfoEx](cluster, "configurationEx")
+}
+
+func ruleIn(c *platform.Cluster, cluster *entity) *types.ClusterAntiAffinityRuleSpec {
+	for _, base := range settingsOf(cluster).Rule {
+		if rule, ok := base.(*types.ClusterAntiAffinityRuleSpec); ok && rule.Name == ruleName(c) {
+			return rule
+		}
+	}
+	return nil
+}
+
+func ruleResource(v *vcenter, cluster *entity, members []string) platform.Resource {
+	slices.Sort(members)
+	return platform.Resource{
+		Kind: kindRule, Name: v.host() + cluster.path(), Summary: "DRS keeps the control planes apart in " + cluster.name,
+		Fields: []plan.Field{shown(fieldVCenter, v.host()), shown(fieldCluster, cluster.path()), {Name: "machines", Value: strings.Join(members, ", "), Impact: plan.Live}},
+	}
+}
+
+func ownRules(c *platform.Cluster, one sighting) (rules []platform.Resource) {
+	for _, cluster := range one.tree.where("ClusterComputeResource", func(e *entity) bool { return ruleIn(c, e) != nil }) {
+		var members []string
+		for node, v := range one.vms {
+			if slices.Contains(ruleIn(c, cluster).Vm, v.ref) {
+				members = append(members, node)
+			}
+		}
+		rules = append(rules, ruleResource(one.vcenter, cluster, members))
+	}
+	return rules
+}
+
+// designRules leaves out a cluster that has no DRS, or too few hosts to obey.
+func (d *driver) designRules(c *platform.Cluster) (rules []platform.Resource) {
+	type group struct {
+		v              *vcenter
+		tree           *tree
+		cluster        *entity
+		members, needs []string
+	}
+	var groups []*group
+	for i := range c.Nodes {
+		n := &c.Nodes[i]
+		v := d.vcenterOf(c, n)
+		t := v.tree.Load()
+		if !n.IsControlPlane() || !*cmp.Or(n.VSphere.AntiAffinity, new(true)) || t == nil {
+			continue
+		}
+		// A new VM is not in the rule, though the one that it replaces is.
+		var host *entity
+		member := n.Name
+		if old := d.recall(c, n.Name); n.Exists && old != nil && old.vcenter == v {
+			host = t.all[old.host()]
+		} else if s, wrong := t.spotOf(v, n); !n.Exists && wrong == nil {
+			host, member = s.host, n.Name+" (new)"
+		}
+		if host == nil || host.parent == nil || !*cmp.Or(settingsOf(host.parent).DrsConfig.Enabled, new(false)) {
+			continue
+		}
+		at := slices.IndexFunc(groups, func(g *group) bool { return g.v.url == v.url && g.cluster.ref == host.parent.ref })
+		if at < 0 {
+			at, groups = len(groups), append(groups, &group{v: v, tree: t, cluster: host.parent})
+		}
+		g := groups[at]
+		g.members, g.needs = append(g.members, member), append(g.needs, plan.KindMachine+"/"+n.Name)
+	}
+	for _, g := range groups {
+		if hosts := g.tree.where("HostSystem", func(h *entity) bool { return h.parent == g.cluster }); len(g.members) > 1 && len(g.members) <= len(hosts) {
+			r := ruleResource(g.v, g.cluster, g.members)
+			r.Needs = g.needs
+			rules = append(rules, r)
+		}
+	}
+	return rules
+}
+
+func (t *tree) clusterOf(rule platform.Resource) *entity {
+	return cmp.Or(t.where("ClusterComputeResource", func(e *entity) bool { return e.path() == valueOf(rule, fieldCluster) })...)
+}
+
+// setRule makes a rule hold the machines that it needs, or deletes it.
+func (d *driver) setRule(ctx context.Context, c *platform.Cluster, r platform.Resource, keep bool, say task.Say) error {
+	v, err := d.vcenterFor(c, r)
+	if err != nil {
+		return err
+	}
+	return v.persist(ctx, say, func(s *session) error {
+		t, err := s.look(ctx)
+		if err != nil {
+			return err
+		}
+		cluster := t.clusterOf(r)
+		if cluster == nil && keep {
+			return fmt.Errorf("vCenter %s no longer has the cluster %s", v.host(), valueOf(r, fieldCluster))
+		} else if cluster == nil {
+			return nil
+		}
+		vms := refsOf(t.where("VirtualMachine", func(e *entity) bool {
+			return slices.ContainsFunc(r.Needs, func(key string) bool {
+				return strings.EqualFold(property[string](e, uuidProperty), uuidOf(c, strings.TrimPrefix(key, plan.KindMachine+"/")))
+			})
+		}))
+		var change types.ClusterRuleSpec
+		switch old := ruleIn(c, cluster); {
+		case old == nil && !keep:
+			return nil
+		case old == nil:
+			change.Operation = types.ArrayUpdateOperationAdd
+			change.Info = &types.ClusterAntiAffinityRuleSpec{ClusterRuleInfo: types.ClusterRuleInfo{Name: ruleName(c), Enabled: new(true), UserCreated: new(true)}, Vm: vms}
+		case !keep:
+			change.Operation, change.RemoveKey = types.ArrayUpdateOperationRemove, old.Key
+		case len(old.Vm) == len(vms) && !slices.ContainsFunc(vms, func(ref reference) bool { return !slices.Contains(old.Vm, ref) }):
+			return nil
+		default:
+			change.Operation, change.Info = types.ArrayUpdateOperationEdit, &types.ClusterAntiAffinityRuleSpec{ClusterRuleInfo: old.ClusterRuleInfo, Vm: vms}
+		}
+		res, err := methods.ReconfigureComputeResource_Task(ctx, s, &types.ReconfigureComputeResource_Task{
+			This: cluster.ref, Spec: &types.ClusterConfigSpecEx{RulesSpec: []types.ClusterRuleSpec{change}}, Modify: true,
+		})
+		if err == nil {
+			_, err = s.await(ctx, say, "changing the DRS rule of "+cluster.name, res.Returnval)
+		}
+		return err
+	})
+}
