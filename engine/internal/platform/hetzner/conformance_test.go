@@ -1,0 +1,94 @@
+package hetzner
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/talwiz/talwiz/engine/internal/hcloudschema"
+	"github.com/talwiz/talwiz/engine/internal/platform/platformtest"
+	"github.com/talwiz/talwiz/engine/lab"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+const header = `version: 1
+name: cloud
+platform: hetzner
+hetzner: {location: fsn1}
+network: {subnet: 10.0.1.0/24, vip: 10.0.1.100}
+pools:
+  - {name: cp, role: controlplane, serverType: cpx22, nodes: [{name: cp-1, address: 10.0.1.11}]}
+`
+
+const pair = header + `  - name: worker
+    role: worker
+    serverType: cpx22
+    dataDisks: [{name: storage, size: 30GiB}]
+    nodes: [{name: worker-1, address: 10.0.1.21}]
+`
+
+func withAccess(clusterYAML string, access spec.Access) string {
+	return strings.Replace(clusterYAML, "fsn1}", "fsn1, access: "+string(access)+"}", 1)
+}
+
+func grow(c *spec.Cluster) {
+	worker := &c.Pools[1]
+	worker.ServerType, worker.DataDisks = "cpx32", []spec.DataDisk{{Name: "more", Size: 10 * spec.GiB}, {Name: "storage", Size: 40 * spec.GiB}}
+}
+
+// published is nil if Hetzner's schema is not at hand.
+var published = sync.OnceValues(func() (*hcloudschema.Schema, error) {
+	if dir := os.Getenv("TALWIZ_CONFORMANCE_DIR"); dir != "" {
+		return hcloudschema.Load(filepath.Join(dir, "schemas", "hcloud-openapi.json"))
+	}
+	return nil, nil
+})
+
+// Traffic records a lab's Hetzner calls, and checks each request and reply against the schema.
+type Traffic struct {
+	mu    sync.Mutex
+	calls []lab.Call
+}
+
+func (tr *Traffic) Watch(t *testing.T, options lab.Options) lab.Options {
+	schema, err := published()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		for _, c := range tr.Matching("") {
+			if schema == nil || c.Status == 0 { // the latter got no reply
+				continue
+			}
+			if err := schema.Check(c.Method, c.Path+"?"+c.Params.Encode(), c.Body, c.Status, c.Reply); err != nil {
+				t.Error(err)
+			}
+		}
+	})
+	options.Trace = func(call lab.Call) {
+		tr.mu.Lock()
+		defer tr.mu.Unlock()
+		if call.Service == "hetzner" {
+			tr.calls = append(tr.calls, call)
+		}
+	}
+	return options
+}
+
+// Matching lists the calls of a pattern such as "POST /servers": a method, and the end of a path.
+func (tr *Traffic) Matching(pattern string) []lab.Call {
+	method, end, _ := strings.Cut(pattern, " ")
+	tr.mu.Lock()
+	defer tr.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(tr.calls), func(call lab.Call) bool {
+		return method != "" && call.Method != method || !strings.HasSuffix(call.Path, end)
+	})
+}
+
+func TestConformance(t *testing.T) {
+	t.Parallel()
+	platformtest.Suite{Kind: Kind(), Spec: withAccess(pair, spec.LoadBalancer), Grow: grow}.Run(t)
+}

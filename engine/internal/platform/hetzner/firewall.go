@@ -1,0 +1,171 @@
+package hetzner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+
+	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/plan"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+// echoURL answers with the address that it was asked from.
+const echoURL = "https://ipv4.icanhazip.com"
+
+// lookup is this computer's public address, or why it is not known.
+type lookup struct {
+	address netip.Addr
+	err     error
+}
+
+func (d *driver) whereFrom(ctx context.Context) lookup {
+	found, _ := d.operator.get(func() (lookup, error) {
+		address, err := d.askEcho(ctx)
+		return lookup{address, err}, ctx.Err()
+	})
+	return found
+}
+
+func (d *driver) askEcho(ctx context.Context) (netip.Addr, error) {
+	req, _ := http.NewRequestWithContext(ctx, http.MethodGet, echoURL, nil) // the URL is sound
+	req.Close = true
+	resp, err := (&http.Client{Transport: d.env.Dialer.Transport(""), Timeout: 4 * time.Second}).Do(req)
+	if err != nil {
+		return netip.Addr{}, err
+	}
+	defer func() { _ = resp.Body.Close() }()
+	body, _ := io.ReadAll(io.LimitReader(resp.Body, 64))
+	ip, _ := netip.ParseAddr(strings.TrimSpace(string(body)))
+	if resp.StatusCode != http.StatusOK || !ip.Is4() || !ip.IsGlobalUnicast() || ip.IsPrivate() {
+		return netip.Addr{}, errors.New(echoURL + " did not answer with a public address")
+	}
+	return ip, nil
+}
+
+// Our rules are told by their descriptions, so that the user's own stay. Each
+// field of a firewall is one list of sources, and has a rule for each port.
+const (
+	fieldListed = "allow"
+	fieldAuto   = "allow auto"
+	rulePrefix  = "talwiz: "
+)
+
+// openPorts are those of the Talos and Kubernetes APIs. All else goes through the private network.
+func openPorts() []string { return []string{"50000", "6443"} }
+
+func firewallResource(c *platform.Cluster, listed, auto string) platform.Resource {
+	summary := "closes the public addresses"
+	if who := strings.Trim(listed+", "+auto, ", "); who != "" {
+		summary = "opens only the Talos and Kubernetes APIs, to " + who
+	}
+	return platform.Resource{Kind: kindFirewall, Name: c.Spec.Name, Summary: summary, Fields: []plan.Field{
+		{Name: fieldListed, Value: listed, Impact: plan.Live}, {Name: fieldAuto, Value: auto, Impact: plan.Live},
+	}}
+}
+
+func sourceList(sources []string) string {
+	return strings.Join(slices.Compact(slices.Sorted(slices.Values(sources))), ", ")
+}
+
+// sourcesOf reads one field back from a firewall's rules.
+func sourcesOf(f *hcloud.Firewall, name string) string {
+	var lists []string
+	for _, port := range openPorts() {
+		var sources []string
+		for _, rule := range f.Rules {
+			if rule.Description != nil && *rule.Description == rulePrefix+name && rule.Port != nil && *rule.Port == port && rule.Protocol == hcloud.FirewallRuleProtocolTCP {
+				for _, source := range rule.SourceIPs {
+					sources = append(sources, source.String())
+				}
+			}
+		}
+		lists = append(lists, sourceList(sources))
+	}
+	if lists[0] != lists[1] {
+		return fmt.Sprintf("%s for Talos, and %s for Kubernetes", lists[0], lists[1])
+	}
+	return lists[0]
+}
+
+func (v *view) describeFirewall(f *hcloud.Firewall) platform.Resource {
+	return firewallResource(v.c, sourcesOf(f, fieldListed), sourcesOf(f, fieldAuto))
+}
+
+func (v *view) firewall() *hcloud.Firewall {
+	return find(v.firewalls, func(f *hcloud.Firewall) bool { return v.owns(f.Labels) })
+}
+
+func (v *view) designFirewall() platform.Resource {
+	var listed []string
+	auto := ""
+	for _, source := range v.c.Spec.Hetzner.Allow {
+		switch f := v.firewall(); {
+		case source != spec.Auto:
+			listed = append(listed, string(source))
+		case v.operator.err == nil:
+			auto = netip.PrefixFrom(v.operator.address, 32).String()
+		case f != nil: // it stays as it is; Check says so
+			auto = sourcesOf(f, fieldAuto)
+		}
+	}
+	return firewallResource(v.c, sourceList(listed), auto)
+}
+
+func sourcesIn(r platform.Resource, name string) (sources []net.IPNet) {
+	for word := range strings.SplitSeq(field(r, name), ", ") {
+		if p, err := netip.ParsePrefix(word); err == nil {
+			sources = append(sources, *ipNet(p))
+		}
+	}
+	return sources
+}
+
+// admits reports whether a firewall's own rules let an address in.
+func admits(r platform.Resource, ip netip.Addr) bool {
+	return slices.ContainsFunc(append(sourcesIn(r, fieldListed), sourcesIn(r, fieldAuto)...), func(n net.IPNet) bool { return n.Contains(ip.AsSlice()) })
+}
+
+func (d *driver) ensureFirewall(ctx context.Context, c *platform.Cluster, want platform.Resource) error {
+	f, err := first(d.api.Firewall.AllWithOpts(ctx, hcloud.FirewallListOpts{ListOpts: owned(c)}))
+	if err != nil {
+		return err
+	}
+	var rules []hcloud.FirewallRule
+	for _, name := range []string{fieldListed, fieldAuto} {
+		for _, port := range openPorts() {
+			if sources := sourcesIn(want, name); sources != nil {
+				rules = append(rules, hcloud.FirewallRule{
+					Direction: hcloud.FirewallRuleDirectionIn, Protocol: hcloud.FirewallRuleProtocolTCP, Port: &port, SourceIPs: sources, Description: new(rulePrefix + name),
+				})
+			}
+		}
+	}
+	if f == nil {
+		made, _, err := d.api.Firewall.Create(ctx, hcloud.FirewallCreateOpts{Name: want.Name, Labels: marks(c), Rules: rules})
+		if err != nil {
+			return err
+		}
+		return d.await(ctx, made.Actions...)
+	}
+	if sourcesOf(f, fieldListed) == field(want, fieldListed) && sourcesOf(f, fieldAuto) == field(want, fieldAuto) {
+		return nil
+	}
+	theirs := where(f.Rules, func(rule hcloud.FirewallRule) bool {
+		return rule.Description == nil || !strings.HasPrefix(*rule.Description, rulePrefix)
+	})
+	started, _, err := d.api.Firewall.SetRules(ctx, f, hcloud.FirewallSetRulesOpts{Rules: append(rules, theirs...)})
+	if err != nil {
+		return err
+	}
+	return d.await(ctx, started...)
+}

@@ -1,0 +1,253 @@
+package hetzner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"time"
+
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+
+	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/internal/task"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+// fitter brings one node's server in line with its design.
+type fitter struct {
+	*driver
+	c    *platform.Cluster
+	node *platform.Node
+	want platform.Resource
+	say  task.Say
+	// restart is set until the server has been stopped.
+	restart bool
+
+	// What the present try has seen.
+	*view
+	s *hcloud.Server
+}
+
+func (d *driver) ensureMachine(ctx context.Context, c *platform.Cluster, req platform.Request, say task.Say) (platform.Resource, error) {
+	f := &fitter{driver: d, c: c, node: c.Node(req.Resource.Name), want: req.Resource, say: say, restart: req.Restart}
+	if f.node == nil {
+		return req.Resource, errors.New("it is not a node of the cluster")
+	}
+	err := d.persist(ctx, say, func() error {
+		err := f.fit(ctx)
+		if is(err, "locked") && f.s != nil {
+			return settle(ctx, d, d.api.Server.Action, f.s)
+		}
+		return err
+	})
+	if soldOut(err) {
+		err = d.explainSoldOut(ctx, f.node.ServerType, f.node.Hetzner.Location, err)
+	}
+	if err != nil {
+		return req.Resource, err
+	}
+	return f.describeServer(f.s), nil
+}
+
+func (d *driver) explainSoldOut(ctx context.Context, serverType, location string, cause error) error {
+	offers, _ := d.offers(ctx) // without them there is only less to suggest
+	list, _ := d.priceList(ctx)
+	fix := offers.alternatives(offers.serverType(serverType, location), location, list)
+	return hint.Errorf(fix+"; "+resumes, "%s cannot be ordered in %s now: %w", serverType, location, cause)
+}
+
+// reload reads the server and its volumes. What all servers share is read once, and again if a part of it is missing.
+func (f *fitter) reload(ctx context.Context) error {
+	shared, err := f.shared.get(func() (*project, error) { return f.read(ctx, owned(f.c)) })
+	if err != nil {
+		return err
+	}
+	p, mine := *shared, owned(f.c, labelNode, f.node.Name)
+	f.view = &view{project: &p, c: f.c}
+	if f.view.prices, err = f.priceList(ctx); err != nil {
+		return err
+	}
+	if f.s, err = first(f.api.Server.AllWithOpts(ctx, hcloud.ServerListOpts{ListOpts: mine})); err != nil || len(f.node.DataDisks) == 0 {
+		return err
+	}
+	p.volumes, err = f.api.Volume.AllWithOpts(ctx, hcloud.VolumeListOpts{ListOpts: mine})
+	return err
+}
+
+// missing is for a shared resource that another step has made since they were read.
+func (f *fitter) missing(what string) error {
+	f.shared.forget()
+	return hcloud.Error{Code: hcloud.ErrorCodeNotFound, Message: "there is no " + what}
+}
+
+// fit does whatever is left, in the order that keeps Talos from booting without its firewall, link or volumes.
+func (f *fitter) fit(ctx context.Context) error {
+	if err := f.reload(ctx); err != nil {
+		return err
+	}
+	if f.network(f.c) == nil || f.firewall() == nil {
+		return f.missing("network " + networkName(f.c.Spec) + ", or no firewall")
+	}
+	if f.s == nil {
+		f.restart = false
+		if err := f.create(ctx); err != nil {
+			return err
+		}
+		if err := f.reload(ctx); err != nil || f.s == nil {
+			return errors.Join(err, notYet("the new server is not listed"))
+		}
+	}
+	s, api := f.s, &f.api.Server
+	off := s.Status == hcloud.ServerStatusOff
+	if !off && !f.describeServer(s).Machine.Running {
+		return settle(ctx, f.driver, api.Action, s)
+	}
+	if f.restart && !off {
+		f.say("shutting down")
+		if err := f.stop(ctx, s); err != nil {
+			return err
+		}
+		off = true
+	}
+	f.restart = false
+	changed, err := f.plugIn(ctx, off)
+	if err != nil {
+		return err
+	}
+	if off && s.ServerType.Name != f.node.ServerType {
+		f.say("changing to " + f.node.ServerType)
+		err = f.done(ctx)(api.ChangeType(ctx, s, hcloud.ServerChangeTypeOpts{ServerType: &hcloud.ServerType{Name: f.node.ServerType}, UpgradeDisk: true}))
+		if passing(err) || doubtful(err) {
+			return err
+		} // otherwise it starts again as it was
+	}
+	if off {
+		f.say("starting")
+		err = errors.Join(err, f.done(ctx)(api.Poweron(ctx, s)))
+	}
+	if err != nil || !(off || changed) {
+		return err
+	}
+	if err := f.reload(ctx); err != nil || f.s == nil || !f.describeServer(f.s).Machine.Running {
+		return errors.Join(err, notYet("it is not running"))
+	}
+	return nil
+}
+
+// create orders the server switched off and without user data: Talos gets its
+// config over its own API, as every pod can read user data.
+func (f *fitter) create(ctx context.Context) error {
+	key := find(f.keys, func(k *hcloud.SSHKey) bool { return k.Labels[labelBuilds] == "" })
+	group := find(f.groups, func(g *hcloud.PlacementGroup) bool { return g.Labels[labelName] == field(f.want, fieldGroup) })
+	if key == nil || group == nil {
+		return f.missing("SSH key or placement group for it")
+	}
+	image, err := f.image(ctx)
+	if err != nil {
+		return err
+	}
+	n := f.node
+	f.say("ordering a " + n.ServerType + " in " + n.Hetzner.Location)
+	made, _, err := f.api.Server.Create(ctx, hcloud.ServerCreateOpts{
+		Name: n.Name, ServerType: &hcloud.ServerType{Name: n.ServerType}, Location: &hcloud.Location{Name: n.Hetzner.Location}, Image: image,
+		Labels: marks(f.c, labelNode, n.Name, labelRole, string(n.Role)), StartAfterCreate: new(false),
+		Firewalls: []*hcloud.ServerCreateFirewall{{Firewall: *f.firewall()}}, PlacementGroup: group, SSHKeys: []*hcloud.SSHKey{key},
+		PublicNet: &hcloud.ServerCreatePublicNet{EnableIPv4: true}, // an IPv6 address would halve a new account's quota
+	})
+	if err != nil {
+		return err
+	}
+	return f.await(ctx, append([]*hcloud.Action{made.Action}, made.NextActions...)...)
+}
+
+func (f *fitter) image(ctx context.Context) (*hcloud.Image, error) {
+	if id, err := strconv.ParseInt(f.node.Talos.Image, 10, 64); err == nil {
+		return &hcloud.Image{ID: id}, nil
+	}
+	offers, err := f.offers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	image := fitting(f.view.snapshots, f.node.Image, offers.serverType(f.node.ServerType, f.node.Hetzner.Location))
+	if !ready(image) {
+		return nil, f.missing("Talos snapshot that fits it")
+	}
+	return image, nil
+}
+
+// plugIn gives the server its firewall, private link and volumes.
+func (f *fitter) plugIn(ctx context.Context, off bool) (changed bool, err error) {
+	s := f.s
+	if !f.guards(s) {
+		changed = true
+		started, _, err := f.api.Firewall.ApplyResources(ctx, f.firewall(), []hcloud.FirewallResource{
+			{Type: hcloud.FirewallResourceTypeServer, Server: &hcloud.FirewallResourceServer{ID: s.ID}},
+		})
+		if err = errors.Join(err, f.await(ctx, started...)); err != nil {
+			return true, err
+		}
+	}
+	if n := f.network(f.c); len(s.PrivateNet) == 0 { // a link that exists is never made anew: that would drop the VIP
+		changed = true
+		f.say("joining the network")
+		opts := hcloud.ServerAttachToNetworkOpts{Network: n, IP: net.ParseIP(field(f.want, fieldAddress))}
+		if err := f.join(ctx, n, func() error { return f.done(ctx)(f.api.Server.AttachToNetwork(ctx, s, opts)) }); err != nil {
+			return true, err
+		}
+	}
+	for _, disk := range f.node.DataDisks {
+		did, err := f.fitVolume(ctx, disk, off)
+		if changed = changed || did; err != nil {
+			return true, fmt.Errorf("data disk %s: %w", disk.Name, err)
+		}
+	}
+	return changed, nil
+}
+
+func volumeName(node, disk string) string { return nameOf(node, disk) }
+
+// fitVolume grows a volume only while the server is off, so that a plan goes on asking for the restart that Talos needs.
+func (f *fitter) fitVolume(ctx context.Context, disk spec.DataDisk, off bool) (changed bool, err error) {
+	api, size := &f.api.Volume, int(disk.Size/spec.GiB)
+	vol := find(f.disksOf(f.node.Name), func(v *hcloud.Volume) bool { return v.Labels[labelDisk] == disk.Name })
+	if vol == nil {
+		f.say("adding the volume " + disk.Name)
+		made, _, err := api.Create(ctx, hcloud.VolumeCreateOpts{
+			Name: volumeName(f.node.Name, disk.Name), Size: size, Server: f.s, Labels: marks(f.c, labelNode, f.node.Name, labelDisk, disk.Name),
+		})
+		if err != nil {
+			return true, err
+		}
+		return true, f.await(ctx, append([]*hcloud.Action{made.Action}, made.NextActions...)...)
+	}
+	if off && vol.Size < size {
+		changed, err = true, f.done(ctx)(api.Resize(ctx, vol, size))
+	}
+	if err == nil && !isOn(vol, f.s) {
+		changed, err = true, f.done(ctx)(api.Attach(ctx, vol, f.s))
+	}
+	if is(err, "locked") {
+		_ = settle(ctx, f.driver, api.Action, vol)
+	}
+	return changed, err
+}
+
+// stop presses the power button, and pulls the plug if that is not heeded.
+func (d *driver) stop(ctx context.Context, s *hcloud.Server) error {
+	if err := d.done(ctx)(d.api.Server.Shutdown(ctx, s)); err != nil {
+		return err
+	}
+	end := time.Now().Add(d.env.Deadline(shutdownDeadline))
+	for pause := 20 * time.Millisecond; time.Now().Before(end); pause = min(pause*3, 3*time.Second) {
+		if now, _, err := d.api.Server.GetByID(ctx, s.ID); err != nil || now == nil || now.Status == hcloud.ServerStatusOff {
+			return err
+		}
+		if err := task.Sleep(ctx, pause); err != nil {
+			return err
+		}
+	}
+	return d.done(ctx)(d.api.Server.Poweroff(ctx, s))
+}
