@@ -33,7 +33,15 @@ const (
 
 // UnmarshalText reads a kind of access, in any case.
 func (a *Access) UnmarshalText(text []byte) error {
-	return oneOf(a, text, PublicIP, FloatingIP, LoadBalancer, Private)
+	all := []Access{PublicIP, FloatingIP, LoadBalancer, Private}
+	bare := strings.NewReplacer("-", "", "_", "", " ", "")
+	for _, access := range all {
+		if strings.EqualFold(bare.Replace(string(text)), bare.Replace(string(access))) {
+			*a = access
+			return nil
+		}
+	}
+	return oneOf(a, text, all...)
 }
 
 // Source is whom a firewall lets in: Auto, or a subnet.

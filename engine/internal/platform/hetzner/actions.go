@@ -101,16 +101,14 @@ func (a *actions) refresh(ctx context.Context, api *hcloud.Client, since time.Ti
 }
 
 // settle waits for what a stopped run, or someone else, left running on a
-// resource, and then asks for it to be looked at again.
-func settle[R interface {
-	AllFor(context.Context, T, hcloud.ActionListOpts) ([]*hcloud.Action, error)
-}, T any](ctx context.Context, d *driver, of R, resource T) error {
-	running, err := of.AllFor(ctx, resource, hcloud.ActionListOpts{Status: []hcloud.ActionStatus{hcloud.ActionStatusRunning}})
+// server, and then asks for it to be looked at again.
+func (d *driver) settle(ctx context.Context, s *hcloud.Server) error {
+	running, err := d.api.Server.Action.AllFor(ctx, s, hcloud.ActionListOpts{Status: []hcloud.ActionStatus{hcloud.ActionStatusRunning}})
 	if err == nil {
 		err = d.await(ctx, running...)
 	}
 	if err != nil {
 		return err
 	}
-	return notYet("it is busy")
+	return notYet("the server is busy")
 }

@@ -56,7 +56,7 @@ func (d *driver) deleteMachine(ctx context.Context, c *platform.Cluster, id int6
 		err = d.release(ctx, c, s, node)
 	}
 	if is(err, "locked") {
-		return settle(ctx, d, d.api.Server.Action, s)
+		return d.settle(ctx, s)
 	} else if err != nil {
 		return err
 	}
@@ -106,7 +106,7 @@ func with(labels map[string]string, key, value string) map[string]string {
 func (d *driver) deleteServer(ctx context.Context, s *hcloud.Server) error {
 	gone, _, err := d.api.Server.DeleteWithResult(ctx, s)
 	if is(err, "locked") {
-		return settle(ctx, d, d.api.Server.Action, s)
+		return d.settle(ctx, s)
 	} else if err != nil {
 		return err
 	}
@@ -134,9 +134,6 @@ func (d *driver) deleteVolume(ctx context.Context, vol *hcloud.Volume) error {
 	if err == nil {
 		_, err = d.api.Volume.Delete(ctx, vol)
 	}
-	if is(err, "locked") {
-		_ = settle(ctx, d, d.api.Volume.Action, vol)
-	}
 	return err
 }
 
@@ -161,9 +158,7 @@ func (d *driver) deleteBalancer(ctx context.Context, c *platform.Cluster, id int
 		return err
 	}
 	gone, _, err := d.api.LoadBalancer.DeleteWithResult(ctx, b)
-	if is(err, "locked") {
-		return settle(ctx, d, d.api.LoadBalancer.Action, b)
-	} else if err != nil {
+	if err != nil {
 		return err
 	}
 	return d.await(ctx, gone.Action)

@@ -122,8 +122,8 @@ func (d *driver) ensureBalancer(ctx context.Context, c *platform.Cluster) (netip
 		}))
 	}
 	address := addressOf(b.PublicNet.IPv4.IP)
-	if is(err, "locked") || (err == nil && !address.IsValid()) {
-		err = settle(ctx, d, api.Action, b)
+	if err == nil && !address.IsValid() {
+		err = notYet("it has no address")
 	}
 	return address, err
 }
@@ -161,7 +161,7 @@ func (d *driver) attachBalancer(ctx context.Context, c *platform.Cluster, b *hcl
 	}
 	for ip := subnet.To.Prev(); subnet.From.Less(ip); ip = ip.Prev() {
 		if _, taken := held[ip]; !taken {
-			return d.join(ctx, n, func() error {
+			return d.join(ctx, func() error {
 				return d.done(ctx)(d.api.LoadBalancer.AttachToNetwork(ctx, b, hcloud.LoadBalancerAttachToNetworkOpts{Network: n, IP: ip.AsSlice()}))
 			})
 		}

@@ -89,7 +89,7 @@ func (d *driver) ensureNetwork(ctx context.Context, c *platform.Cluster) error {
 		}
 	}
 	for _, subnet := range missing {
-		if err := d.join(ctx, n, func() error {
+		if err := d.join(ctx, func() error {
 			return d.done(ctx)(d.api.Network.AddSubnet(ctx, n, hcloud.NetworkAddSubnetOpts{Subnet: subnet}))
 		}); err != nil {
 			return err
@@ -98,14 +98,11 @@ func (d *driver) ensureNetwork(ctx context.Context, c *platform.Cluster) error {
 	return nil
 }
 
-// join makes a change to a network or its members. Hetzner may refuse one while another runs.
-func (d *driver) join(ctx context.Context, n *hcloud.Network, change func() error) error {
+// join makes a change to a network or its members. Those that Hetzner refuses, because another runs, stand in line.
+func (d *driver) join(ctx context.Context, change func() error) error {
 	err := change()
-	if is(err, "conflict") { // from now on, stand in line
-		err = d.attaching.take(ctx, func() error {
-			_ = settle(ctx, d, d.api.Network.Action, n)
-			return change()
-		})
+	if is(err, "conflict") {
+		err = d.attaching.take(ctx, change)
 	}
 	return err
 }

@@ -39,7 +39,7 @@ func (d *driver) ensureMachine(ctx context.Context, c *platform.Cluster, req pla
 	err := d.persist(ctx, say, func() error {
 		err := f.fit(ctx)
 		if is(err, "locked") && f.s != nil {
-			return settle(ctx, d, d.api.Server.Action, f.s)
+			return d.settle(ctx, f.s)
 		}
 		return err
 	})
@@ -103,7 +103,7 @@ func (f *fitter) fit(ctx context.Context) error {
 	s, api := f.s, &f.api.Server
 	off := s.Status == hcloud.ServerStatusOff
 	if !off && !f.describeServer(s).Machine.Running {
-		return settle(ctx, f.driver, api.Action, s)
+		return f.settle(ctx, s)
 	}
 	if f.restart && !off {
 		f.say("shutting down")
@@ -194,7 +194,7 @@ func (f *fitter) plugIn(ctx context.Context, off bool) (changed bool, err error)
 		changed = true
 		f.say("joining the network")
 		opts := hcloud.ServerAttachToNetworkOpts{Network: n, IP: net.ParseIP(field(f.want, fieldAddress))}
-		if err := f.join(ctx, n, func() error { return f.done(ctx)(f.api.Server.AttachToNetwork(ctx, s, opts)) }); err != nil {
+		if err := f.join(ctx, func() error { return f.done(ctx)(f.api.Server.AttachToNetwork(ctx, s, opts)) }); err != nil {
 			return true, err
 		}
 	}
@@ -228,9 +228,6 @@ func (f *fitter) fitVolume(ctx context.Context, disk spec.DataDisk, off bool) (c
 	}
 	if err == nil && !isOn(vol, f.s) {
 		changed, err = true, f.done(ctx)(api.Attach(ctx, vol, f.s))
-	}
-	if is(err, "locked") {
-		_ = settle(ctx, f.driver, api.Action, vol)
 	}
 	return changed, err
 }

@@ -113,7 +113,7 @@ func (b *builder) build(ctx context.Context, offers catalog) error {
 	} else if s != nil {
 		b.say("waiting for the snapshot")
 		if s.CreatedFrom != nil {
-			return settle(ctx, b.driver, b.api.Server.Action, s.CreatedFrom)
+			return b.settle(ctx, s.CreatedFrom)
 		}
 		return notYet("the snapshot is being made")
 	}
