@@ -66,7 +66,7 @@ func (d *driver) Ensure(ctx context.Context, c *platform.Cluster, req platform.R
 		}
 	}
 	if own.Standing == status.Ours {
-		r.Machine = observed(c, n.Name, own).Machine
+		r.Machine = platform.Machine{Running: true, Address: own.Address, Role: n.Role}
 	} else {
 		r.Machine = platform.Machine{Running: true, Address: cmp.Or(n.Address.IP, own.Address), Waiting: own.Address}
 	}

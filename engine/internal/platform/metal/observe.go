@@ -51,6 +51,8 @@ func (d *driver) Observe(ctx context.Context, c *platform.Cluster) (resources []
 		switch d.seen[name] = t; {
 		case t.own.Standing == status.Ours, t.own.Standing == status.Unclaimed && record.Configured:
 			resources = append(resources, observed(c, name, t.own))
+		case t.own.Silent() && !record.Configured && t.at(record.Dial()).Standing == status.Foreign:
+			// It never answered under our CA, and what answers now is not ours.
 		case t.own.Silent() && (record.Built || record.Configured || (lost && mayBeOurs(c.Node(name), t))):
 			resources = append(resources, unreachable(c, name))
 		}
