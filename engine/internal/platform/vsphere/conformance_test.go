@@ -1,9 +1,12 @@
 package vsphere
 
 import (
+	"errors"
+	"sync"
 	"testing"
 
 	"github.com/talwiz/talwiz/engine/internal/platform/platformtest"
+	"github.com/talwiz/talwiz/engine/lab"
 	"github.com/talwiz/talwiz/engine/spec"
 )
 
@@ -37,4 +40,28 @@ func grow(c *spec.Cluster) {
 func TestConformance(t *testing.T) {
 	t.Parallel()
 	platformtest.Suite{Kind: Kind(), Spec: pair, Grow: grow}.Run(t)
+}
+
+// With delays, a task outlives the call that began it, and so the reply that was lost.
+func TestSlowTasksWithLostReplies(t *testing.T) {
+	t.Parallel()
+	var seen sync.Map
+	r := platformtest.Start(t, Kind(), lab.Options{Speed: 200, After: func(call lab.Call) error {
+		if _, again := seen.LoadOrStore(call.Method, true); again || call.Service != "vsphere" {
+			return nil
+		}
+		return errors.New("lost")
+	}}, pair)
+	r.Converge()
+	r.Booted()
+	grow(&r.Spec)
+	run := r.Converge()
+	const template, vms, rule = 1, 2, 1
+	if n := r.Lab.Report().Resources; n != template+vms+rule || len(run.Driver.(*driver).recall(run.Cluster, "cp-1").disks()) != 3 {
+		t.Errorf("there are %d resources, or cp-1 has not 3 disks", n)
+	}
+	r.Must(run.Destroy(t.Context()))
+	if n := r.Lab.Report().Resources; n != template {
+		t.Errorf("destroy left %d resources", n)
+	}
 }

@@ -3,6 +3,8 @@ package vsphere
 import (
 	"context"
 	"fmt"
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -93,13 +95,19 @@ func TestPreflightNamesTheMistakeAndItsFix(t *testing.T) {
 	}
 }
 
-// No privilege that the lab enforces may be found missing only once the work has begun.
+// No privilege of the role may be found missing only once the work has begun.
 func TestEveryPrivilegeIsCheckedFirst(t *testing.T) {
 	r := start(t, pair)
-	for _, id := range strings.Fields(setup()) {
-		if !strings.Contains(id, ".") || id[0] > 'Z' {
-			continue
+	var granted []string
+	for _, m := range regexp.MustCompile(`([A-Z][\w.]*\.)\{?([\w,]+)`).FindAllStringSubmatch(setup, -1) {
+		for name := range strings.SplitSeq(m[2], ",") {
+			granted = append(granted, m[1]+name)
 		}
+	}
+	if want := distinct(onFolders(), []string{allocateSpace, assignNetwork, assignToPool, editCluster}); !slices.Equal(distinct(granted), want) {
+		t.Fatalf("the role has %v, want %v", granted, want)
+	}
+	for _, id := range granted {
 		r.Fault("clear", "vcenter-denies="+id)
 		run := r.Plan()
 		inventory, err := run.Driver.Discover(t.Context())
@@ -270,5 +278,12 @@ func TestDiscover(t *testing.T) {
 	}
 	if holder := inventory.UsedAddresses[r.Spec.Pools[0].Nodes[0].Address.IP]; holder != "VM corp-cp-1" {
 		t.Errorf("cp-1's address belongs to %q", holder)
+	}
+}
+
+func TestTheManualGivesTheRole(t *testing.T) {
+	t.Parallel()
+	if page, err := os.ReadFile("../../../../docs/vsphere.md"); err != nil || !strings.Contains(string(page), setup) {
+		t.Errorf("docs/vsphere.md lacks these lines (%v):\n%s", err, setup)
 	}
 }

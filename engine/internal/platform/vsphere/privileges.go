@@ -51,17 +51,16 @@ func distinct(lists ...[]string) []string {
 
 func onFolders() []string { return distinct(toCreate(), toDelete(), toImport()) }
 
-func setup() string {
-	lines := []string{"govc role.create talwiz"}
-	for _, id := range distinct(onFolders(), []string{allocateSpace, assignNetwork, assignToPool, editCluster}) {
-		if last := &lines[len(lines)-1]; len(*last)+len(id) < 72 {
-			*last += " " + id
-		} else {
-			lines = append(lines, " "+id)
-		}
-	}
-	return strings.Join(lines, " \\\n") + "\ngovc permissions.set -principal talwiz@vsphere.local -role talwiz /"
-}
+// setup grants all of them, in bash or zsh.
+const setup = `govc role.create talwiz Datastore.AllocateSpace Network.Assign \
+ Host.Inventory.EditCluster Resource.AssignVMToPool VApp.Import \
+ VirtualMachine.Config.{AddNewDisk,AddRemoveDevice,AdvancedConfig} \
+ VirtualMachine.Config.{Annotation,CPUCount,DiskExtend,EditDevice} \
+ VirtualMachine.Config.{Memory,RemoveDisk,Settings} \
+ VirtualMachine.Inventory.{Create,CreateFromExisting,Delete} \
+ VirtualMachine.Provisioning.{DeployTemplate,MarkAsTemplate} \
+ VirtualMachine.Interact.{PowerOff,PowerOn}
+govc permissions.set -principal talwiz@vsphere.local -role talwiz /`
 
 // needs holds the privileges that a run takes on each object.
 type needs map[*entity][]string

@@ -42,7 +42,7 @@ func Kind() platform.Kind {
 			{Variable: defaultCredentials + "_USERNAME", Title: "User name", Example: "talwiz@vsphere.local"},
 			{Variable: defaultCredentials + "_PASSWORD", Title: "Password", Secret: true},
 		},
-		Setup:         setup(),
+		Setup:         setup,
 		TalosPlatform: talosPlatform,
 		Extensions:    []spec.Extension{"siderolabs/vmtoolsd-guest-agent"},
 		Traits:        traits,
