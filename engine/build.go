@@ -21,7 +21,11 @@ func (r *run) create(ctx context.Context, w *work, say task.Say) error {
 	_, record := r.now(w.name)
 	// A machine that waits for its first config can be restarted at no cost.
 	restart := w.node.Exists && errors.Is(w.live.Err, talos.ErrUnconfigured) && r.changesMachine(w)
-	return r.ensureMachine(ctx, w, platform.Request{Installed: record.Configured, Restart: restart}, say)
+	if err := r.ensureMachine(ctx, w, platform.Request{Installed: record.Configured, Restart: restart}, say); err != nil {
+		return err
+	}
+	say("its machine runs")
+	return nil
 }
 
 func (r *run) ensureMachine(ctx context.Context, w *work, req platform.Request, say task.Say) error {
@@ -116,14 +120,13 @@ func disksOf(h talos.Hardware, id string) []talos.Disk {
 }
 
 func (r *run) boot(ctx context.Context, w *work, say task.Say) error {
-	return r.poll(ctx, longWait, reword(say, "booting Talos"), func(ctx context.Context) error {
-		return r.visitNew(ctx, w, func(_ context.Context, n *talos.Node) error {
-			if n.Maintenance {
-				say("identity checked")
-			}
-			return nil
-		})
+	err := r.poll(ctx, longWait, reword(say, "booting Talos"), func(ctx context.Context) error {
+		return r.visitNew(ctx, w, func(context.Context, *talos.Node) error { return nil })
 	})
+	if err == nil {
+		say("identity checked")
+	}
+	return err
 }
 
 // reword shows a node's silence as the normal wait that it is.

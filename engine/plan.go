@@ -24,7 +24,7 @@ import (
 type PlanOptions struct {
 	// Replace names nodes to delete and build again.
 	Replace []string
-	// Destroy takes down the whole cluster. With Purge, what it would keep goes too, such as images.
+	// Destroy takes down the whole cluster. With Purge, what it says it keeps goes too, such as a snapshot.
 	Destroy, Purge bool
 	// Restore names a backup from which to bring back a cluster whose etcd is lost. See Engine.Unpack.
 	Restore string

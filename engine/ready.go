@@ -38,6 +38,7 @@ func (r *run) awaitUp(ctx context.Context, w *work, say task.Say) error {
 
 // awaitReady waits until a node does its work, and keeps its labels and taints.
 func (r *run) awaitReady(ctx context.Context, w *work, say task.Say) error {
+	say("checking the node")
 	if err := r.awaitUp(ctx, w, say); err != nil {
 		return err
 	}

@@ -30,7 +30,7 @@ func (r *run) deleteMachine(ctx context.Context, w *work, say task.Say) error {
 		r.note("The machine of %s is out of reach, so it was left. When it is back, apply again to delete it.", w.name)
 		return nil
 	}
-	return r.driver.Delete(ctx, r.want, *w.have, say)
+	return r.deleteResource(*w.have)(ctx, say)
 }
 
 // forget removes the last traces of a node whose machine is gone.
@@ -104,7 +104,7 @@ func (r *run) destroy(ctx context.Context, report func(status.Event)) error {
 	g := &r.graph
 	var workers []*task.Task
 	for _, w := range r.works {
-		remove := func(ctx context.Context, say task.Say) error { return r.driver.Delete(ctx, r.want, *w.have, say) }
+		remove := r.deleteResource(*w.have)
 		if w.wasControlPlane() || w.have.Unreachable { // its failure must hold up no other
 			g.Add(w.name, "delete", remove, workers...)
 		} else {

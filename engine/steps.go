@@ -98,8 +98,11 @@ func (r *run) registerSchematics(ctx context.Context, say task.Say) error {
 func (r *run) ensureResource(want platform.Resource) task.Func {
 	return func(ctx context.Context, say task.Say) error {
 		made, err := r.driver.Ensure(ctx, r.want, platform.Request{Resource: want}, say)
-		if err != nil || !made.Address.IsValid() {
+		if err != nil {
 			return err
+		}
+		if say("done"); !made.Address.IsValid() {
+			return nil
 		}
 		return r.save(func(s *workspace.State) { s.Assigned[want.Key()] = made.Address })
 	}
@@ -110,6 +113,7 @@ func (r *run) deleteResource(have platform.Resource) task.Func {
 		if err := r.driver.Delete(ctx, r.want, have, say); err != nil {
 			return err
 		}
+		say("done")
 		return r.save(func(s *workspace.State) { delete(s.Assigned, have.Key()) })
 	}
 }

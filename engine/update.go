@@ -194,7 +194,9 @@ func (r *run) restart(ctx context.Context, w *work, say task.Say, trigger func(c
 		}
 		return hint.Errorf("look at its console; no other node was touched", "it has not gone down yet")
 	})
-	w.rebooted = err == nil
+	if w.rebooted = err == nil; w.rebooted {
+		say("rebooted")
+	}
 	return err
 }
 

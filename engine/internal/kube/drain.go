@@ -99,7 +99,7 @@ func (c *Client) Evict(ctx context.Context, node string, ignoreBudgets bool) err
 		}
 	}
 	if refused == nil {
-		return fmt.Errorf("waiting for %s/%s and %d more to stop", pods[0].Namespace, pods[0].Name, len(pods)-1)
+		return fmt.Errorf("waiting for %s/%s to stop (%d left)", pods[0].Namespace, pods[0].Name, len(pods))
 	}
 	if budget, _ := c.blocker(ctx, refused); budget != nil {
 		return budget

@@ -4,7 +4,6 @@ package workspace
 
 import (
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
@@ -31,6 +30,8 @@ const (
 	lockFile    = ".talwiz.lock"
 	tempPrefix  = ".talwiz.tmp-"
 )
+
+const checkDisk = "check that the folder is writable and its disk is not full"
 
 // Folder is a cluster's folder. It need not exist yet.
 type Folder struct {
@@ -96,7 +97,7 @@ func WriteWith(path string, mode fs.FileMode, fill func(io.Writer) error) error 
 // stage fills and syncs a temporary file beside path, then has publish put it there.
 func stage(path string, mode fs.FileMode, fill func(io.Writer) error, publish func(from, to string) error) error {
 	fail := func(err error) error {
-		return hint.Errorf("check that the folder is writable and its disk is not full", "write %s: %w", path, err)
+		return hint.Errorf(checkDisk, "write %s: %w", path, err)
 	}
 	dir := filepath.Dir(path)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
@@ -152,14 +153,13 @@ func (f Folder) Ignore() error {
 
 // Lock takes the run lock, which the system releases if the process dies.
 func (f Folder) Lock() (unlock func(), err error) {
-	const fix = "check that the folder is writable and its disk is not full"
 	if err := os.MkdirAll(f.Dir, 0o755); err != nil {
-		return nil, hint.Errorf(fix, "create the cluster's folder: %w", err)
+		return nil, hint.Errorf(checkDisk, "create the cluster's folder: %w", err)
 	}
 	lock := flock.New(f.Path(lockFile))
 	switch held, err := lock.TryLock(); {
 	case err != nil:
-		return nil, hint.Errorf(fix, "lock the cluster's folder: %w", err)
+		return nil, hint.Errorf(checkDisk, "lock the cluster's folder: %w", err)
 	case !held:
 		return nil, hint.Errorf("wait for it to end, or stop it; talwiz status works meanwhile", "another talwiz is working in %s", f.Dir)
 	}
@@ -170,7 +170,7 @@ func (f Folder) Lock() (unlock func(), err error) {
 func (f Folder) NewLog(now time.Time) (*os.File, error) {
 	const keep = 20
 	if err := os.MkdirAll(f.Path(logsDir), 0o700); err != nil {
-		return nil, fmt.Errorf("create the log folder: %w", err)
+		return nil, hint.Errorf(checkDisk, "create the log folder: %w", err)
 	}
 	entries, _ := os.ReadDir(f.Path(logsDir))
 	entries = slices.DeleteFunc(entries, func(e fs.DirEntry) bool { return !strings.HasPrefix(e.Name(), "talwiz-") })

@@ -6,6 +6,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
 
@@ -21,6 +22,7 @@ import (
 type Engine interface {
 	Spec() (*spec.File, error)
 	Phase() (engine.Phase, error)
+	LastBackup() time.Time
 	Plan(ctx context.Context, f *spec.File, o engine.PlanOptions) (*engine.Plan, error)
 	Watch(ctx context.Context, report func(status.Cluster)) error
 	Logs(ctx context.Context, node, service string, line func(string)) error
@@ -35,6 +37,7 @@ const (
 	Remove
 	Replace
 	Resize
+	Upgrade
 	// Apply plans cluster.yaml as it is, which also resumes unfinished work.
 	Apply
 	// Destroy resumes a destroy that was interrupted.

@@ -43,6 +43,8 @@ func newFake() *fake {
 	}
 }
 
+func (f *fake) LastBackup() time.Time { return screentest.Theme().Now().Add(-50 * time.Hour) }
+
 func (f *fake) with(change func()) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -91,7 +91,23 @@ func (d *Dashboard) checks() []status.Check {
 	if len(d.cluster.Certificates) > 0 && !slices.ContainsFunc(checks, func(c status.Check) bool { return c.Name == certificates }) {
 		checks = append(checks, d.certificate(slices.MinFunc(d.cluster.Certificates, func(a, b status.Certificate) int { return a.Expires.Compare(b.Expires) })))
 	}
+	if d.folder.read && d.folder.phase == engine.Built {
+		checks = append(checks, d.backup())
+	}
 	return append(checks, d.folder.check())
+}
+
+func (d *Dashboard) backup() status.Check {
+	check := status.Check{Name: "Backup", State: status.OK}
+	switch age := d.o.Theme.Now().Sub(d.folder.backedUp); {
+	case d.folder.backedUp.IsZero():
+		check.State, check.Detail = status.Skipped, "none yet; talwiz backup FILE makes one"
+	case age < day:
+		check.Detail = theme.Elapsed(age.Truncate(time.Minute)) + " old"
+	default:
+		check.Detail = theme.Count(int(age/day), "day") + " old"
+	}
+	return check
 }
 
 func etcdSummary(e status.Etcd) string {

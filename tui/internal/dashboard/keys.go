@@ -44,7 +44,8 @@ func (d *Dashboard) commands() []command {
 		{key: when(onNode, theme.Key("s", "size")), run: d.leave(Resize), quiet: urgent},
 		{key: when(onNode, theme.Key("r", "replace")), run: d.leave(Replace), quiet: urgent},
 		{key: when(onNode, theme.Key("d", "remove", "d", "delete")), run: d.leave(Remove), quiet: urgent},
-		{key: when(d.report == nil, theme.Key("h", "health")), run: d.openReport},
+		{key: theme.Key("u", "upgrade"), run: d.leave(Upgrade), quiet: urgent},
+		{key: when(d.report == nil, theme.Key("h", "health")), run: d.openReport, quiet: d.cluster.Healthy},
 		{key: theme.Key("q", "quit"), run: d.leave(Quit)},
 	}
 }

@@ -19,7 +19,7 @@ const (
 	// heartbeat keeps ages moving when nothing answers.
 	heartbeat = 5 * time.Second
 	// staleAfter is the age from which a figure is shown as old. Large clusters are asked less often.
-	staleAfter, stalePerNode = 20 * time.Second, 200 * time.Millisecond
+	staleAfter, stalePerNode = 20 * time.Second, 400 * time.Millisecond
 	// The folder is read often, since that is cheap. Planning asks every node and
 	// the platform, so it waits unless the folder has changed.
 	readEvery = 2 * time.Second
@@ -86,6 +86,7 @@ type folder struct {
 	read, planned bool
 	phase         engine.Phase
 	changes       []plan.Change
+	backedUp      time.Time
 	err           error
 }
 
@@ -118,6 +119,10 @@ func (d *Dashboard) pollFolder(ctx context.Context, out *feed[folder]) {
 		}
 		if !known.read || phase != known.phase || !bytes.Equal(f.Text, text) {
 			known, text, plannedAt = folder{read: true, phase: phase}, f.Text, time.Time{}
+			publish()
+		}
+		if at := d.o.Engine.LastBackup(); !at.Equal(known.backedUp) {
+			known.backedUp = at
 			publish()
 		}
 		if phase != engine.Built || time.Since(plannedAt) < planEvery {

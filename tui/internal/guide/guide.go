@@ -29,6 +29,7 @@ type Change struct {
 type Engine interface {
 	SuggestNodes(ctx context.Context, f *spec.File, pool string, count int) ([]spec.Node, error)
 	Discover(ctx context.Context, c spec.Cluster) (*status.Inventory, error)
+	Upgrades(ctx context.Context) (engine.Upgrades, error)
 }
 
 // Options sets a guide up. A guide can be used again after Done, so that going

@@ -31,6 +31,9 @@ func (p Printer) Plan(pl *plan.Plan) {
 	default:
 		p.Linef("No changes: %s matches cluster.yaml.", pl.Cluster)
 	}
+	if pl.Cost != nil && !pl.Problems.Failed() {
+		p.Linef("Cost: %s.", pl.Cost)
+	}
 }
 
 func (p Printer) change(c plan.Change) {

@@ -1,0 +1,83 @@
+//go:build unix
+
+package tui
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+
+	"github.com/talwiz/talwiz/engine/lab"
+)
+
+func succeeds(t *testing.T, cmd *exec.Cmd) {
+	t.Helper()
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %v\n%s", cmd.Args, err, out)
+	}
+}
+
+// TestKilledAtTheWorstMoments ends the real process just after a call took
+// effect and before it hears so, again and again in one cluster's life.
+func TestKilledAtTheWorstMoments(t *testing.T) {
+	t.Parallel()
+	var mu sync.Mutex
+	var victim *exec.Cmd
+	var at string
+	var signal syscall.Signal
+	l, err := lab.Start(lab.Options{After: func(c lab.Call) error {
+		mu.Lock()
+		defer mu.Unlock()
+		if victim == nil || !strings.HasSuffix(c.Path+" "+c.Method, at) {
+			return nil
+		}
+		_ = victim.Process.Signal(signal)
+		victim = nil
+		return os.ErrClosed
+	}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = l.Close() })
+	dir := t.TempDir()
+	talwiz := func(args ...string) *exec.Cmd { return command(t, dir, l.Environ(), args...) }
+	kill := func(with syscall.Signal, call string, args ...string) {
+		t.Helper()
+		cmd := talwiz(append(args, "--yes", "--allow-destroy")...)
+		mu.Lock()
+		err := cmd.Start()
+		victim, at, signal = cmd, call, with
+		mu.Unlock()
+		if err != nil || cmd.Wait() == nil {
+			t.Fatalf("%v was not killed at %s: %v", args, call, err)
+		}
+	}
+	settled := func(machines int) {
+		t.Helper()
+		succeeds(t, talwiz("apply", "--yes", "--allow-destroy"))
+		succeeds(t, talwiz("plan", "--exit-code"))
+		if r := l.Report(); len(r.Machines) != machines || r.Bootstraps != 1 || r.EtcdClusters != 1 || len(r.Violations) > 0 {
+			t.Fatalf("the lab reports %+v", r)
+		}
+	}
+
+	succeeds(t, talwiz("init"))
+	kill(syscall.SIGKILL, "/qemu POST", "apply")
+	secrets, _ := os.ReadFile(filepath.Join(dir, "secrets.age"))
+	kill(syscall.SIGHUP, "/status/start POST", "apply") // a closed terminal
+	kill(syscall.SIGKILL, "ApplyConfiguration", "apply")
+	kill(syscall.SIGKILL, "Bootstrap", "apply")
+	settled(5)
+	kill(syscall.SIGKILL, "EtcdLeaveCluster", "node", "replace", "cp-1")
+	kill(syscall.SIGKILL, "/qemu POST", "apply")
+	settled(5)
+	kill(syscall.SIGKILL, "DELETE", "destroy")
+	succeeds(t, talwiz("destroy", "--yes", "--allow-destroy"))
+	if now, _ := os.ReadFile(filepath.Join(dir, "secrets.age")); len(now) == 0 || string(now) != string(secrets) || len(l.Report().Machines) > 0 {
+		t.Errorf("the secrets changed, or the lab still has %v", l.Report().Machines)
+	}
+}
