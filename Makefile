@@ -12,7 +12,7 @@ VERSION ?= $(patsubst v%,%,$(shell git describe --tags --exact-match --match 'v[
 	TZ=UTC0 git log -1 --date=format-local:%Y%m%d%H%M%S --format=0.0.0-%cd-%h 2>/dev/null || echo 0.0.0))
 GO_BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/talwiz/talwiz/tui/internal/cli.release=v$(VERSION)'
 
-.PHONY: build install dist test e2e lint
+.PHONY: build install dist test e2e lint bench pictures
 
 build:
 	$(GO_BUILD) -o talwiz .
@@ -38,3 +38,12 @@ e2e:
 lint:
 	go vet -tags e2e ./...
 	$(GOLANGCI_LINT) run ./...
+
+# Linux only. Needs talosctl, an idle machine and about six minutes.
+bench: build
+	TALWIZ="$(CURDIR)/talwiz" go test -timeout $(TIMEOUT) -run '^$$' -bench Figures -benchtime 1x ./tui/internal/bench
+
+# Draws docs/pictures from the running demo. Needs tmux.
+pictures:
+	mkdir -p docs/pictures
+	TALWIZ_PICTURES="$(CURDIR)/docs/pictures" go test -count 1 -tags e2e -run TestPictures ./tui
