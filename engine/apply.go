@@ -129,7 +129,7 @@ func (r *run) runGraph(ctx context.Context, report func(status.Event)) error {
 
 // begin saves the spec, the secrets and the intents, before anything remote changes.
 func (r *run) begin() error {
-	if !r.state.Created {
+	if !r.state.Created || (r.state.Unfinished && slices.ContainsFunc(r.works, func(w *work) bool { return w.build })) { // perhaps the first build, resumed
 		r.result.KeyFile = r.folder.KeyFile
 	}
 	for _, c := range r.kind.Credentials {

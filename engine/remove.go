@@ -112,7 +112,7 @@ func (r *run) destroy(ctx context.Context, report func(status.Event)) error {
 		}
 	}
 	for _, have := range r.drop {
-		g.Add("", "delete "+have.Kind, r.deleteResource(have), g.Tasks()...)
+		g.Add("", "delete "+titleOf(have), r.deleteResource(have), g.Tasks()...)
 	}
 	if err := g.Run(ctx, report); err != nil {
 		return err

@@ -25,7 +25,7 @@ func (r *run) schedule() {
 	r.scheduleLateAddons(g.Tasks())
 	r.scheduleRemovals(r.removedLast(), g.Tasks())
 	for _, have := range r.drop {
-		g.Add("", "delete "+have.Kind, r.deleteResource(have), g.Tasks()...)
+		g.Add("", "delete "+titleOf(have), r.deleteResource(have), g.Tasks()...)
 	}
 	g.Add("", "health", r.gate, g.Tasks()...)
 }
@@ -96,7 +96,7 @@ func (r *run) scheduleBuilds(before []*task.Task) {
 		case want.Kind == plan.KindMachine && r.work(want.Name).build:
 			made[want.Key()] = g.Add(want.Name, "create", r.step(r.work(want.Name), r.create), needs...)
 		case slices.ContainsFunc(r.ensure, func(e platform.Resource) bool { return e.Key() == want.Key() }):
-			made[want.Key()] = g.Add("", want.Kind+" "+want.Name, r.ensureResource(want), needs...)
+			made[want.Key()] = g.Add("", titleOf(want), r.ensureResource(want), needs...)
 			if want.Assigns {
 				assigning = append(assigning, made[want.Key()])
 			}
@@ -140,6 +140,14 @@ func (r *run) scheduleBuilds(before []*task.Task) {
 	for _, w := range builds {
 		g.Add(w.name, "ready", r.step(w, r.join), network)
 	}
+}
+
+// titleOf names a resource's step. An image's name is a long file name, which says less than its summary.
+func titleOf(r platform.Resource) string {
+	if r.Cached && r.Summary != "" {
+		return r.Summary
+	}
+	return r.Kind + " " + r.Name
 }
 
 func (r *run) buildOrder(w *work) int {

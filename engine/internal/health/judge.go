@@ -134,6 +134,8 @@ func (k Kubernetes) Ready(name string) error {
 	switch n, registered := k.Nodes[name]; {
 	case !registered:
 		return hint.Errorf("read its kubelet's log; it must reach the cluster's endpoint", "not registered with Kubernetes")
+	case !n.Ready && strings.Contains(n.Reason, "NetworkPluginNotReady"):
+		return hint.Errorf("look at the CNI's pods: kubectl -n kube-system get pods", "the pod network is not up on it")
 	case !n.Ready:
 		return hint.Errorf("kubectl describe node "+name+" says more", "not Ready: %s", cmp.Or(n.Reason, "its kubelet has not reported"))
 	}

@@ -29,10 +29,11 @@ type Options struct {
 	Out        io.Writer
 
 	// Spec, if set, is planned with Plan and previewed; with Add, after the form
-	// that adds nodes to it. Otherwise the folder decides where to start.
-	Spec *spec.File
-	Plan engine.PlanOptions
-	Add  *guide.Growth
+	// that adds nodes to it, and with Upgrade after the one that asks for versions. Otherwise the folder decides where to start.
+	Spec    *spec.File
+	Plan    engine.PlanOptions
+	Add     *guide.Growth
+	Upgrade bool
 }
 
 // Outcome is what the caller should say once the screens are gone.
@@ -57,7 +58,7 @@ func Run(ctx context.Context, o Options) (Outcome, error) {
 	if err != nil {
 		return Outcome{}, err
 	}
-	program := tea.NewProgram(m, tea.WithInput(o.In), tea.WithOutput(o.Out), tea.WithAltScreen(), tea.WithoutSignalHandler())
+	program := tea.NewProgram(m, tea.WithInput(o.In), tea.WithOutput(o.Out), tea.WithAltScreen(), tea.WithoutSignalHandler(), tea.WithFPS(30))
 	defer context.AfterFunc(ctx, func() { program.Send(interrupt{}) })()
 	_, err = program.Run()
 	if err != nil && m.flow != nil { // the terminal is gone, but the answers need not be

@@ -52,6 +52,8 @@ func runLines(ctx context.Context, o Options) (Outcome, error) {
 func (l *lines) run(ctx context.Context) error {
 	if l.Spec != nil && l.Add != nil {
 		return l.add(ctx, l.Spec, *l.Add)
+	} else if l.Spec != nil && l.Upgrade {
+		return l.upgrade(ctx, l.Spec)
 	} else if l.Spec != nil {
 		return l.carryOut(ctx, guide.Change{Spec: l.Spec, Plan: l.Plan})
 	}
@@ -114,11 +116,14 @@ func (l *lines) dashboard(ctx context.Context, f folder) error {
 		switch choice, failure := l.choose("What now?",
 			form.Option{Value: leave}, form.Option{Value: "refresh", Detail: "check the health again"},
 			form.Option{Value: "add", Detail: "add nodes"}, form.Option{Value: "plan", Detail: "preview the changes in cluster.yaml"},
+			form.Option{Value: "upgrade", Detail: "upgrade Talos or Kubernetes"},
 		); {
 		case failure != nil || choice == leave:
 			return failure
 		case choice == "add":
 			err = l.add(ctx, f.spec, guide.Growth{})
+		case choice == "upgrade":
+			err = l.upgrade(ctx, f.spec)
 		case choice == "plan":
 			err = l.carryOut(ctx, f.resumption())
 		default:
@@ -132,6 +137,16 @@ func (l *lines) dashboard(ctx context.Context, f folder) error {
 
 func (l *lines) add(ctx context.Context, f *spec.File, want guide.Growth) error {
 	c, err := guide.AskAdd(ctx, l.ask, guide.Options{Engine: l.Engine, Spec: f, Plan: l.Plan}, want)
+	return l.follow(ctx, c, err)
+}
+
+func (l *lines) upgrade(ctx context.Context, f *spec.File) error {
+	c, err := guide.AskUpgrade(ctx, l.ask, guide.Options{Engine: l.Engine, Spec: f, Plan: l.Plan})
+	return l.follow(ctx, c, err)
+}
+
+// follow carries out what a guide ended in.
+func (l *lines) follow(ctx context.Context, c *guide.Change, err error) error {
 	if err != nil {
 		return err
 	} else if c == nil {

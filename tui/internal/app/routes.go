@@ -21,6 +21,8 @@ import (
 func (m *model) firstScreen() (func() tea.Cmd, error) {
 	if o := m.o; o.Spec != nil && o.Add != nil {
 		return func() tea.Cmd { return m.openAdd(m.guideOptions(o.Spec, m.quit), *o.Add) }, nil
+	} else if o.Spec != nil && o.Upgrade {
+		return func() tea.Cmd { return m.openUpgrade(m.guideOptions(o.Spec, m.quit)) }, nil
 	} else if o.Spec != nil {
 		return func() tea.Cmd { return m.openPreview(guide.Change{Spec: o.Spec, Plan: o.Plan}, nil) }, nil
 	}
@@ -168,6 +170,8 @@ func (m *model) openDashboard() tea.Cmd {
 		switch r.Action {
 		case dashboard.Add:
 			return m.openAdd(o, guide.Growth{})
+		case dashboard.Upgrade:
+			return m.openUpgrade(o)
 		case dashboard.Remove:
 			m.screen = guide.Remove(o, r.Node)
 		case dashboard.Replace:
@@ -193,5 +197,10 @@ func (m *model) guideOptions(f *spec.File, back func() tea.Cmd) guide.Options {
 
 func (m *model) openAdd(o guide.Options, want guide.Growth) (cmd tea.Cmd) {
 	m.screen, cmd = guide.Add(o, want)
+	return cmd
+}
+
+func (m *model) openUpgrade(o guide.Options) (cmd tea.Cmd) {
+	m.screen, cmd = guide.Upgrade(o)
 	return cmd
 }

@@ -91,23 +91,23 @@ func (d *Dashboard) checks() []status.Check {
 	if len(d.cluster.Certificates) > 0 && !slices.ContainsFunc(checks, func(c status.Check) bool { return c.Name == certificates }) {
 		checks = append(checks, d.certificate(slices.MinFunc(d.cluster.Certificates, func(a, b status.Certificate) int { return a.Expires.Compare(b.Expires) })))
 	}
-	if d.folder.read && d.folder.phase == engine.Built {
-		checks = append(checks, d.backup())
-	}
 	return append(checks, d.folder.check())
 }
 
-func (d *Dashboard) backup() status.Check {
-	check := status.Check{Name: "Backup", State: status.OK}
+// backup says how old the last backup is.
+func (d *Dashboard) backup() string {
 	switch age := d.o.Theme.Now().Sub(d.folder.backedUp); {
+	case !d.folder.read || d.folder.phase == engine.NotBuilt:
+		return ""
 	case d.folder.backedUp.IsZero():
-		check.State, check.Detail = status.Skipped, "none yet; talwiz backup FILE makes one"
-	case age < day:
-		check.Detail = theme.Elapsed(age.Truncate(time.Minute)) + " old"
+		return "no backup yet: talwiz backup FILE"
+	case age < time.Hour:
+		return "last backup " + theme.Count(int(age/time.Minute), "minute") + " ago"
+	case age < 2*day:
+		return "last backup " + theme.Count(int(age/time.Hour), "hour") + " ago"
 	default:
-		check.Detail = theme.Count(int(age/day), "day") + " old"
+		return "last backup " + theme.Count(int(age/day), "day") + " ago"
 	}
-	return check
 }
 
 func etcdSummary(e status.Etcd) string {

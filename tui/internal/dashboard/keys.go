@@ -39,12 +39,12 @@ func (d *Dashboard) commands() []command {
 	return []command{
 		{key: theme.Key("p", does), run: d.leave(apply), quiet: !urgent},
 		{key: theme.Key("ctrl+r", "ask again"), run: d.Start, quiet: d.watchErr == nil},
-		{key: when(onNode, theme.Key("enter", "logs", "enter", "l")), run: d.openNode},
+		{key: when(onNode, theme.Key("enter", "log", "enter", "l")), run: d.openNode},
 		{key: theme.Key("a", "add"), run: d.leave(Add)},
 		{key: when(onNode, theme.Key("s", "size")), run: d.leave(Resize), quiet: urgent},
 		{key: when(onNode, theme.Key("r", "replace")), run: d.leave(Replace), quiet: urgent},
 		{key: when(onNode, theme.Key("d", "remove", "d", "delete")), run: d.leave(Remove), quiet: urgent},
-		{key: theme.Key("u", "upgrade"), run: d.leave(Upgrade), quiet: urgent},
+		{key: theme.Key("u", "upgrade"), run: d.leave(Upgrade), quiet: urgent || !d.cluster.Healthy},
 		{key: when(d.report == nil, theme.Key("h", "health")), run: d.openReport, quiet: d.cluster.Healthy},
 		{key: theme.Key("q", "quit"), run: d.leave(Quit)},
 	}

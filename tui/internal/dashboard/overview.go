@@ -57,7 +57,7 @@ func (d *Dashboard) roomy(width, height int) []string {
 }
 
 func (d *Dashboard) healthPane(lines []string, whole bool, width, height int) []string {
-	pane := theme.Pane{Title: "Health", Note: theme.Clean(d.cluster.Endpoint), Width: width, Height: height}
+	pane := theme.Pane{Title: "Health", Note: d.backup(), Width: width, Height: height}
 	if !whole || len(lines) > height-2 {
 		pane.Note = "h shows the rest"
 	}

@@ -72,6 +72,9 @@ func (p *Preview) View(width, height int) []string {
 		return []string{t.Dim.Render("No node is left to have a config.")}
 	})
 	pane.Title = map[tab]string{changesTab: "What apply will do", checksTab: "What was checked"}[p.tab]
+	if cost := p.planned.Plan.Cost; cost != nil && p.tab == changesTab {
+		pane.Title += " · costs " + cost.String()
+	}
 	return slices.Concat([]string{p.tabBar()}, p.pagers[p.tab].View(t, pane, lines), below)
 }
 

@@ -58,7 +58,7 @@ func (k *checker) memory() string {
 		}
 		report(k.pathOf(largest, "memory"), fix, "%s has %s of memory free, and needs %s for %s", name, h.freeMemory().Rounded(), need.Rounded(), some(names(on)))
 	}
-	return total.Rounded() + " more fits"
+	return fits(total)
 }
 
 // cacheMayYield reports whether the memory would be there but for ZFS, whose cache counts as used.
@@ -110,7 +110,7 @@ func (k *checker) storage() string {
 			}
 		}
 	})
-	return total.Rounded() + " more fits"
+	return fits(total)
 }
 
 func (k *checker) storageOn(h *host, n *platform.Node) {
@@ -172,4 +172,11 @@ func (k *checker) bridgeOn(h *host, n *platform.Node) {
 	case b.MTU == 0 && n.Network.MTU > 1500: // it may take a larger one from its ports or zone
 		k.Problems.Warn(k.pathOf(n, "network.mtu"), "set the bridge's MTU, or the VM may not start", "bridge %s on %s names no MTU, and %d is above the usual 1500", name, h.name, n.Network.MTU)
 	}
+}
+
+func fits(more spec.Size) string {
+	if more <= 0 {
+		return "no more is needed"
+	}
+	return "there is room for " + more.Rounded() + " more"
 }
