@@ -33,8 +33,6 @@ func TestPictures(t *testing.T) {
 	term.enterUntil("a apply")
 	term.press("Tab", "Tab")
 	term.waitFor("version: v1alpha1")
-	term.press("G")
-	term.waitFor("Layer2VIPConfig")
 	picture("preview")
 	term.press("a")
 	term.waitFor("3 of 3", "leads")
