@@ -67,7 +67,8 @@ func boolOrder(b bool) int {
 func (c *cluster) freeAddress(m spec.Member, previous netip.Addr, used map[netip.Addr]bool, taken takenFunc) (netip.Addr, error) {
 	network := c.want.Node(m.Name).Network
 	free := func(ip netip.Addr) bool {
-		return !used[ip] && ip != network.VIP && network.Subnet.Contains(ip) && (taken == nil || !taken(ip))
+		forServices := slices.ContainsFunc(c.file.Cluster.Addons, func(a spec.Addon) bool { return a.Addresses.Contains(ip) })
+		return !used[ip] && !forServices && ip != network.VIP && network.Subnet.Contains(ip) && (taken == nil || !taken(ip))
 	}
 	if previous.IsValid() && (!network.AddressRange.From.IsValid() || network.AddressRange.Contains(previous)) && free(previous) {
 		return previous, nil

@@ -53,7 +53,8 @@ addons:
   - {name: load-balancer, addresses: 192.0.2.240-250}
   - {name: gone, managed: false}
   - {name: a, repository: "oci://A.example:5000/charts/", privileged: yes, version: v1.2.3+b, values: [a.yaml, {b: {c: 1}}]}
-  - {name: b, repository: a.example/charts/index.yaml}`))
+  - {name: b, repository: a.example/charts/index.yaml}
+  - metrics-server`))
 	if err != nil || f.Validate().Failed() {
 		t.Fatal(err, f.Validate())
 	}

@@ -70,6 +70,8 @@ func (d *decoder) decode(n *yaml.Node, v reflect.Value, path string) {
 		v.Set(reflect.ValueOf(patchOf(n)))
 	case v.Type() == reflect.TypeFor[Taints]() && n.Kind == yaml.MappingNode:
 		d.decode(taintList(n), v, path)
+	case v.Type() == reflect.TypeFor[Addon]() && n.Kind == yaml.ScalarNode: // its name alone
+		v.Set(reflect.ValueOf(Addon{Name: scalar(n)}))
 	case isBlock(v.Type()):
 		d.block(n, v, path)
 	case v.Kind() == reflect.Slice:

@@ -48,6 +48,8 @@ func schemaOf(t reflect.Type) *schema {
 		return wordSchema(ControlPlane, Worker)
 	case reflect.TypeFor[CNI]():
 		return wordSchema(Flannel, "cilium", NoCNI)
+	case reflect.TypeFor[Channel]():
+		return wordSchema(Standard, Experimental)
 	case reflect.TypeFor[Size]():
 		return &schema{Type: []string{"string"}, Examples: []string{"4GiB", "512MiB"}}
 	case reflect.TypeFor[Address]():
@@ -83,6 +85,10 @@ func blockSchema(t reflect.Type) *schema {
 	switch t {
 	case reflect.TypeFor[Pool]():
 		s.Required = []string{"name", "role"}
+	case reflect.TypeFor[Addon]():
+		s.Type, s.Required = append(s.Type, "string"), []string{"name"}
+		values := s.Properties["values"]
+		values.Type = append(values.Type, "object")
 	case reflect.TypeFor[Node]():
 		s.Required = []string{"name"}
 	case reflect.TypeFor[DataDisk]():

@@ -362,3 +362,12 @@ func TestManifests(t *testing.T) {
 		t.Errorf("the Secret holds %q", got)
 	}
 }
+
+func TestNewNodesStayOutOfTheLoadBalancersRange(t *testing.T) {
+	r := newRig(t, spec.Flannel, lab.Options{})
+	r.want("[{name: load-balancer, addresses: 192.0.2.12-20}]")
+	members := r.With(r.File().Cluster.Pools[0].Name, 1).Cluster.Members()
+	if got := members[1].Address.String(); got != "192.0.2.21" {
+		t.Errorf("the new node got %s", got)
+	}
+}

@@ -83,7 +83,12 @@ func size(f *spec.File) string {
 }
 
 func (c *cli) profilesCommand() *cobra.Command {
-	all := slices.Concat(profiles.Presets(), profiles.Patches())
+	var addons, addonFiles []profiles.Profile
+	for _, a := range profiles.Addons() {
+		addons = append(addons, profiles.Profile{Name: a.Name, Summary: a.Summary})
+		addonFiles = append(addonFiles, profiles.Profile{Name: "addons/" + a.Name, Text: a.Text})
+	}
+	all := slices.Concat(profiles.Presets(), profiles.Patches(), addonFiles)
 	list := func(title string, list []profiles.Profile) {
 		var rows [][]string
 		for _, p := range list {
@@ -94,13 +99,14 @@ func (c *cli) profilesCommand() *cobra.Command {
 	}
 	return &cobra.Command{
 		Use:       "profiles [NAME]",
-		Short:     "List the presets and named patches, or print one",
+		Short:     "List the presets, named patches and add-ons, or print one",
 		Args:      arguments(0, 1),
 		ValidArgs: profileNames(all),
 		RunE: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				list("Presets, for talwiz init --preset NAME:", profiles.Presets())
 				list("\nPatches, for profiles: [NAME] in cluster.yaml:", profiles.Patches())
+				list("\nAdd-ons, for addons: [NAME] in cluster.yaml; talwiz profiles addons/NAME prints one:", addons)
 				return nil
 			}
 			p, err := findProfile(all, "preset or patch", args[0])
