@@ -68,7 +68,7 @@ func TestPreflightNamesTheMistakeAndItsFix(t *testing.T) {
 		{"datacenter: DC0", "datacenter: DC1", "", "vsphere.datacenter", []string{`no datacenter "DC1"`, "DC0"}},
 		{"resourcePool: DC0_C0", "resourcePool: Resources", "", "vsphere.resourcePool", []string{"more than one", "/DC0/host/DC0_H0/Resources"}},
 		{"LocalDS_1", "LocalDS_7", "", "vsphere.datastores", []string{`no datastore "LocalDS_7"`}},
-		{"VM Network", "VM Netwrok", "", "vsphere.portGroup", []string{"no port group", "VM Network"}},
+		{"VM Network", "VM Network2", "", "vsphere.portGroup", []string{"no port group", "VM Network"}},
 		{"portGroup:", "folder: Kubernetis, portGroup:", "", "vsphere.folder", []string{"Kubernetes"}},
 		{"host: DC0_C0_H1", "host: DC0_H0", "", "pools[0].nodes[0].host", []string{`/DC0/host/DC0_C0 has no host "DC0_H0"`}},
 		{"role:", "cpu: 48\n    role:", "", "pools[0].cpu", []string{"48 CPUs", "has 32"}},

@@ -165,6 +165,9 @@ func TestP17OffloadIsOffUnlessOmitted(t *testing.T) {
 	r.Env["GOVC_PASSWORD"] = ""
 	holds := func(want bool, texts ...string) {
 		t.Helper()
+		if problems := r.Engine().Validate(r.File()); len(problems) > 0 {
+			t.Errorf("our own patch draws %v", problems)
+		}
 		for _, config := range render(r) {
 			for _, text := range texts {
 				if strings.Contains(string(config.YAML), text) != want {

@@ -25,15 +25,21 @@ func traits(c *platform.Cluster, n platform.Node) platform.Traits {
 		{Name: "network/extra-links", Source: "from vsphere.extraPortGroups", Docs: extraLinks(c, &n)},
 		{Name: "vsphere/offload", Source: "VmxNet3's checksum offload breaks VXLAN", Docs: offload(c.Spec.Kubernetes.CNI, t.Links)},
 	}
+	if t.Links != nil && c.Spec.Kubernetes.CNI == spec.Flannel {
+		t.Links = append(t.Links, flannelLink)
+	}
 	return t
 }
+
+// flannelLink is the tunnel that Flannel adds to each node.
+const flannelLink = "flannel.1"
 
 // offload turns off what corrupts tunnelled packets. Left on, nodes are Ready
 // and ping works, but TCP between pods on different nodes does not.
 func offload(cni spec.CNI, links []string) (docs []*yaml.Node) {
 	const head = "apiVersion: v1alpha1\nkind: EthernetConfig\nname: %s\nfeatures:\n"
 	if cni == spec.Flannel {
-		return []*yaml.Node{document(head+"  tx-checksum-ip-generic: false", "flannel.1")}
+		return []*yaml.Node{document(head+"  tx-checksum-ip-generic: false", flannelLink)}
 	}
 	for _, link := range links {
 		docs = append(docs, document(head+"  tx-udp_tnl-segmentation: false\n  tx-udp_tnl-csum-segmentation: false", link))
