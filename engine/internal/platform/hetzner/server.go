@@ -128,7 +128,7 @@ func (f *fitter) fit(ctx context.Context) error {
 		f.say("starting")
 		err = errors.Join(err, f.done(ctx)(api.Poweron(ctx, s)))
 	}
-	if err != nil || !(off || changed) {
+	if err != nil || (!off && !changed) {
 		return err
 	}
 	if err := f.reload(ctx); err != nil || f.s == nil || !f.describeServer(f.s).Machine.Running {

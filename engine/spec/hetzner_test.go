@@ -1,0 +1,61 @@
+package spec_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+const onHetzner = `version: 1
+name: cloud
+platform: hetzner
+hetzner: {location: fsn1, access: Floating_IP, allow: [Auto, 198.51.100.7]}
+network: {subnet: 10.0.1.0/24, vip: 10.0.1.100}
+pools:
+  - {name: cp, role: controlplane, serverType: cpx22, nodes: [{name: cp-1}]}
+`
+
+func TestHetznerDefaults(t *testing.T) {
+	t.Parallel()
+	f, err := spec.Parse([]byte(onHetzner))
+	if err != nil {
+		t.Fatal(err)
+	}
+	network, pods, services := f.Cluster.HetznerRanges()
+	got := fmt.Sprintf("%s %s %s %s %s %d", network, pods, services, f.Cluster.Hetzner.Access, f.Cluster.Hetzner.Allow, len(f.Validate()))
+	if want := "10.0.0.0/16 10.0.128.0/17 10.0.96.0/19 floating-ip [auto 198.51.100.7/32] 0"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestHetznerMistakes(t *testing.T) {
+	t.Parallel()
+	for _, c := range [][3]string{
+		{"location: fsn1, ", "", "hetzner.location is missing"},
+		{"Floating_IP", "floating", "floating-ip"},
+		{"198.51.100.7", "198.51.100.7/24", "198.51.100.0/24"},
+		{"198.51.100.7", "0.0.0.0/0", "lets everyone in"},
+		{"fsn1", "fsn1, networkRange: 198.51.0.0/16", "must be private"},
+		{"fsn1", "fsn1, networkRange: 10.1.0.0/16", "use one such as 10.1.1.0/24"},
+		{"fsn1", "fsn1, networkRange: 10.0.1.0/24", "does not suit"},
+		{"10.0.1.0/24", "10.0.200.0/24", "overlaps the pod range 10.0.128.0/17"},
+		{"pools:", "kubernetes: {podSubnet: 10.244.0.0/16}\npools:", "Hetzner cannot route it"},
+		{"10.0.1.0/24, vip: 10.0.1.100", "10.0.0.0/24, vip: 10.0.0.1", "is the gateway"},
+		{"serverType: cpx22, ", "", "pool cp has no serverType"},
+		{"cpx22", "CPX22", "lower case"},
+		{"cpx22", "cpx22, hetzner: {access: private}", "can set only its location"},
+		{"cpx22", "cpx22, dataDisks: [{name: a, size: 5GiB}]", "no volume of 5GiB"},
+		{"cpx22", "cpx22, dataDisks: [{name: a, size: 20GiB}, {name: b, size: 20GiB}]", "apart by size"},
+		{"cp-1}", "cp-1, address: dhcp}", "needs a fixed private address"},
+	} {
+		f, err := spec.Parse([]byte(strings.Replace(onHetzner, c[0], c[1], 1)))
+		if err == nil {
+			err = f.Validate()
+		}
+		if !strings.Contains(err.Error(), c[2]) {
+			t.Errorf("%s gives %q, want %q", c[1], err, c[2])
+		}
+	}
+}
