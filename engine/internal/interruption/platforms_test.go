@@ -2,6 +2,7 @@ package interruption_test
 
 import (
 	"fmt"
+	"net/netip"
 	"regexp"
 
 	"github.com/talwiz/talwiz/engine/internal/enginetest"
@@ -22,10 +23,17 @@ func platforms() []platform {
 	return []platform{
 		{name: "proxmox", spec: "proxmox-ha", grow: suggested},
 		{name: "proxmox-iso", spec: "proxmox-ha", pve: 8, faults: []string{"no-import"}, grow: suggested},
+		{name: "hetzner", spec: "hetzner-ha", grow: suggested},
+		{name: "vsphere", spec: "vsphere-sites", grow: suggested},
+		{name: "metal", spec: "metal", grow: func(r *enginetest.Rig) *spec.File {
+			f, err := r.File().AddNode("cp", spec.Node{Name: "cp-4", Found: netip.MustParseAddr("192.0.2.104")})
+			r.Must(err)
+			return f
+		}},
 	}
 }
 
-var named = regexp.MustCompile(`"name":"[^"]*"`)
+var named = regexp.MustCompile(`"name":"[^"]*"|<name>[^<]*|<_this type="VirtualMachine">[^<]*`)
 
 // keyOf tells a call from the others of its operation, and stays the same when it is made again.
 func keyOf(c lab.Call) string {
