@@ -57,7 +57,7 @@ func (f *Flow) loadPresets() {
 	f.pools, f.spare = map[string][]spec.Pool{}, map[string][]spec.Node{}
 	for _, p := range profiles.Presets() {
 		file, err := spec.Parse([]byte(p.Text))
-		if err != nil || file.Cluster.Platform != f.cluster.Platform {
+		if err != nil || (file.Cluster.Platform != f.cluster.Platform && file.Cluster.Platform != f.platform().presetsOf) {
 			continue
 		}
 		for node := range nodesOf(&file.Cluster) {
