@@ -35,7 +35,8 @@ func (e *Engine) Backup(ctx context.Context, path string) error {
 			return hint.Errorf("name another file; nothing was changed", "%s exists, and is not a backup that this key opens", path)
 		}
 	}
-	c.render(true) // reads the patch files
+	_, _ = c.render(true)     // reads the patch files
+	_, _ = c.readAddons(true) // and the values files
 	snapshot, err := c.snapshot(ctx, health.Target{Members: c.existing()})
 	if err != nil {
 		return e.scrub.Error(err)
