@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -42,7 +43,15 @@ func (c *Client) evictable(ctx context.Context, node string) ([]corev1.Pod, erro
 	if len(errs) > 0 {
 		return nil, fmt.Errorf("list the node's pods: %w", errors.Join(errs...))
 	}
-	return list.Pods(), nil
+	return slices.DeleteFunc(list.Pods(), ignoresCordon), nil
+}
+
+// ignoresCordon reports whether a pod's replacement may land on the cordoned node again, so that a drain would never end.
+func ignoresCordon(pod corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
+		return t.Operator == corev1.TolerationOpExists && (t.Key == "" || t.Key == corev1.TaintNodeUnschedulable) &&
+			(t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule)
+	})
 }
 
 // Blocker returns a budget that would stop the node from being drained now, or nil.

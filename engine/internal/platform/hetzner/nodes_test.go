@@ -1,0 +1,44 @@
+package hetzner_test
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/talwiz/talwiz/engine"
+)
+
+func TestNodesComeAndGo(t *testing.T) {
+	r := startSmall(t)
+	r.Replace("public-ip", "floating-ip")
+	r.Replace("serverType: cpx32,", "serverType: cpx32, dataDisks: [{name: data, size: 10GiB}],")
+	r.Apply()
+	p, err := r.Engine().Plan(t.Context(), r.With("worker", 1), usual)
+	r.Must(err)
+	r.has(p.Cost.String(), "(+36.56)")
+	r.Add("worker", 1)
+	r.Add("cp", 2)
+	before := r.Lab.Report().Resources
+	r.Change(nil, engine.PlanOptions{Replace: []string{"cp-1", "worker-1"}})
+	if now := r.Lab.Report().Resources; now != before || len(r.Matching("POST /volumes")) != 3 {
+		t.Errorf("a replacement turned %d resources into %d, with %d volumes made", before, now, len(r.Matching("POST /volumes")))
+	}
+	r.Change(r.Without("worker-2"), usual)
+
+	r.Replace("cpx32", "cax21")
+	r.Refuses(nil, usual, "architecture cannot change", "node replace")
+	r.Replace("cax21", "cpx22")
+	r.Refuses(nil, usual, "disk cannot shrink")
+	r.Replace("cpx22, dataDisks: [{name: data, size: 10GiB}", "cpx42, dataDisks: [{name: data, size: 20GiB}")
+	r.plans(usual, "update machine worker-1 reboot", "update config worker-1 live")
+	r.Apply()
+	r.Fault("power-off", "worker-1")
+	r.Apply()
+	r.Must(os.Remove(r.Path("talwiz.state.yaml")))
+	r.plans(usual)
+
+	r.has(strings.Join(r.Destroy().Notes, "\n"), "Kept the snapshot")
+	if left, made := r.Lab.Report().Resources, len(r.Matching("POST /create_image")); left != 1 || made != 1 {
+		t.Errorf("%d resources are left, and %d snapshots were made", left, made)
+	}
+}
