@@ -28,6 +28,8 @@ type Result struct {
 	Changes   int
 	Elapsed   time.Duration
 	Health    status.Cluster
+	// More says that the run only made the nodes reachable, and that a new plan has further changes.
+	More bool
 	// Notes says what is left for the user to do or know.
 	Notes []string
 	// These are absolute paths. KeyFile is set when the user should be told to back it up.
@@ -102,6 +104,9 @@ func (r *run) carryOut(ctx context.Context, report func(status.Event)) error {
 	report = r.reporter(log, report)
 	if r.options.Destroy {
 		return r.destroy(ctx, report)
+	}
+	if r.unblocking {
+		return r.unblock(ctx, report)
 	}
 	if err := r.begin(); err != nil {
 		return err

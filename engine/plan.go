@@ -97,6 +97,9 @@ type planner struct {
 	changes     []plan.Change
 	platform.Findings
 
+	// unblocking says that the only change is the one that lets this computer reach the nodes.
+	unblocking bool
+
 	// seen is the folder as the plan left it.
 	seen [][]byte
 }
@@ -176,6 +179,9 @@ func (p *planner) planChanges(ctx context.Context) error {
 		return p.file.Locate(problems)
 	}
 	p.configs, p.Problems = configs, append(p.Problems, problems...)
+	if p.isBlocked() {
+		return p.planUnblock(ctx)
+	}
 	p.compare()
 	if p.restore == nil { // the next plan finds an upgrade that is due
 		p.planUpgrade(ctx)

@@ -64,6 +64,9 @@ func (c *cluster) observedTarget(ctx context.Context) health.Target {
 	if err != nil {
 		return t
 	}
+	if r := blocker(resources); r != nil {
+		t.Blocked = r.Blocks
+	}
 	machines := map[string]platform.Resource{}
 	for _, r := range resources {
 		if r.Kind == plan.KindMachine {

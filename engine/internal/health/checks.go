@@ -49,6 +49,9 @@ func (j *judge) each(name string, role spec.Role, test func(Member) error) statu
 }
 
 func (j *judge) talosAPI() status.Check {
+	if j.Blocked != "" && len(j.Nodes) > 0 && !slices.ContainsFunc(j.out.Nodes, func(n status.Node) bool { return n.Reachable }) {
+		return failure(status.CheckTalos, hint.Errorf("talwiz plan shows the fix, and talwiz apply makes it", "%s", j.Blocked))
+	}
 	return j.each(status.CheckTalos, "", func(m Member) error {
 		s, asked := j.Nodes[m.Name]
 		if !asked {

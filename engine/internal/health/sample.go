@@ -22,6 +22,8 @@ type Target struct {
 	VIP      netip.Addr
 	// OwnCNI says that the user brings the pod network, so nodes need not be Ready.
 	OwnCNI bool
+	// Blocked says why the platform keeps this computer from the nodes, if it does.
+	Blocked string
 	// Building turns what would be failures into waits.
 	Building     bool
 	Members      []Member

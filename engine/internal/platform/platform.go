@@ -171,6 +171,8 @@ type Resource struct {
 	Monthly plan.Money
 	// Kept, on an observed resource, says why destroy leaves it unless asked to purge.
 	Kept string
+	// Blocks, on an observed resource, says why it keeps this computer from the nodes.
+	Blocks string
 	// Erases says that creating it destroys data, as installing on a real disk does.
 	Erases bool
 	// Assigns says that the platform gives it an address, which machine configs name.

@@ -26,6 +26,8 @@ type change struct {
 	options engine.PlanOptions
 	// guided says that a person will confirm the plan on screen.
 	guided bool
+	// again is set once a first run has made the nodes reachable.
+	again bool
 }
 
 // changing gives a command apply's flags, and has it run on the folder's spec.
@@ -69,6 +71,10 @@ func (c *cli) carryOut(ctx context.Context, ch *change) error {
 	if err != nil {
 		c.lastEvent(ch, status.Failed, err.Error())
 		return c.unfinished(ch.engine, result, err)
+	}
+	if result.More && !ch.again {
+		ch.again = true
+		return c.carryOut(ctx, ch)
 	}
 	c.lastEvent(ch, status.OK, plain.Headline(result))
 	if ch.json {

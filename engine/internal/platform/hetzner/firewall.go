@@ -98,7 +98,11 @@ func sourcesOf(f *hcloud.Firewall, name string) string {
 }
 
 func (v *view) describeFirewall(f *hcloud.Firewall) platform.Resource {
-	return firewallResource(v.c, sourcesOf(f, fieldListed), sourcesOf(f, fieldAuto))
+	r := firewallResource(v.c, sourcesOf(f, fieldListed), sourcesOf(f, fieldAuto))
+	if ip := v.operator.address; ip.IsValid() && v.c.Spec.Hetzner.Access != spec.Private && !admits(r, ip) {
+		r.Blocks = fmt.Sprintf("this computer's address is %s, which the firewall does not let in (see hetzner.allow)", ip)
+	}
+	return r
 }
 
 func (v *view) firewall() *hcloud.Firewall {
