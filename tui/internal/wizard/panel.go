@@ -28,7 +28,9 @@ func (s *Screen) summary() []string {
 		rows = append(rows, own(c)...)
 	}
 	for _, pool := range c.Pools {
-		if sizes := c.SettingsOf(pool); len(pool.Nodes) > 0 {
+		if sizes := c.SettingsOf(pool); len(pool.Nodes) > 0 && sizes.ServerType != "" {
+			rows = append(rows, []string{pool.Name, fmt.Sprintf("%d × %s", len(pool.Nodes), sizes.ServerType)})
+		} else if len(pool.Nodes) > 0 {
 			rows = append(rows, []string{pool.Name, fmt.Sprintf("%d × %s, %s", len(pool.Nodes), theme.Count(sizes.CPU, "core"), sizes.Memory.Rounded())})
 		}
 	}

@@ -37,6 +37,7 @@ type server struct {
 // platformOf is the table of platforms.
 func platformOf(name spec.Platform) platform {
 	return map[spec.Platform]platform{
+		spec.OnHetzner: hetzner(),
 		spec.OnProxmox: proxmox(),
 		spec.OnVSphere: vsphere(),
 	}[name]
