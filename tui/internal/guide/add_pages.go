@@ -18,7 +18,7 @@ type poolDraft struct {
 }
 
 func newPoolDraft(c *spec.Cluster) *poolDraft {
-	return &poolDraft{cluster: c, role: string(spec.Worker), sizes: sizesOf(Growth{}.newPool().Settings)}
+	return &poolDraft{cluster: c, role: string(spec.Worker), sizes: sizesOf(Growth{}.newPool(c).Settings)}
 }
 
 func (d *poolDraft) growth(count int) Growth {

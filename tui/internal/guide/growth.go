@@ -65,7 +65,7 @@ func (g Growth) Suggest(ctx context.Context, e Engine, f *spec.File) ([]spec.Nod
 // Edit returns the spec with the nodes in the pool, which it makes if need be.
 func (g Growth) Edit(f *spec.File, nodes []spec.Node) (_ *spec.File, err error) {
 	if _, exists := findPool(&f.Cluster, g.Pool); !exists {
-		if f, err = f.AddPool(g.newPool()); err != nil {
+		if f, err = f.AddPool(g.newPool(&f.Cluster)); err != nil {
 			return nil, err
 		}
 	}
@@ -78,7 +78,10 @@ func (g Growth) Edit(f *spec.File, nodes []spec.Node) (_ *spec.File, err error) 
 }
 
 // newPool spells out the sizes, so that the user sees where to change them.
-func (g Growth) newPool() spec.Pool {
+func (g Growth) newPool(c *spec.Cluster) spec.Pool {
+	if members := c.Members(); len(members) > 0 && members[0].ServerType != "" {
+		return spec.Pool{Name: g.Pool, Role: g.Role, Settings: spec.Settings{ServerType: cmp.Or(g.sizes.ServerType, members[len(members)-1].ServerType)}}
+	}
 	return spec.Pool{Name: g.Pool, Role: g.Role, Settings: spec.Settings{
 		CPU:    cmp.Or(g.sizes.CPU, spec.DefaultCPU),
 		Memory: cmp.Or(g.sizes.Memory, spec.DefaultMemory),
@@ -90,7 +93,7 @@ func (g Growth) newPool() spec.Pool {
 func (g Growth) grown(c spec.Cluster, nodes []spec.Node) *spec.Cluster {
 	c.Pools = slices.Clone(c.Pools)
 	if _, exists := findPool(&c, g.Pool); !exists {
-		c.Pools = append(c.Pools, g.newPool())
+		c.Pools = append(c.Pools, g.newPool(&c))
 	}
 	for i, pool := range c.Pools {
 		if pool.Name == g.Pool {

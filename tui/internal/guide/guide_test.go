@@ -252,3 +252,29 @@ func TestResizeSetsOnlyWhatDiffers(t *testing.T) {
 	screentest.Press(s, "ctrl+u", "40G", "up", "ctrl+u", "16g", "enter", "enter")
 	r.ended("-- {name: worker-1, address: 192.0.2.21}", "+- {name: worker-1, address: 192.0.2.21, memory: 16GiB}")
 }
+
+func TestAServerTypeStandsForTheSizes(t *testing.T) {
+	r := newRig(t)
+	var err error
+	r.Spec, err = spec.Parse([]byte(`version: 1
+name: cloud
+platform: hetzner
+hetzner: {location: fsn1}
+network: {subnet: 10.0.1.0/24}
+pools:
+  - name: cp
+    role: controlplane
+    serverType: cpx22
+    nodes:
+      - {name: cp-1}
+`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	screentest.Press(guide.Resize(r.Options, r.member("cp-1")), "ctrl+u", "cpx32", "enter")
+	r.ended("-- {name: cp-1}", "+- {name: cp-1, serverType: cpx32}")
+	grown, err := guide.Growth{Pool: "worker", Role: spec.Worker}.Edit(r.Spec, []spec.Node{{Name: "worker-1"}})
+	if err != nil || grown.Validate().Failed() || grown.Cluster.Pools[1].ServerType != "cpx22" {
+		t.Errorf("a new pool gives %+v, %v", grown, err)
+	}
+}

@@ -24,9 +24,11 @@ type resize struct {
 
 func (r *resize) page() form.Page {
 	questions, was := r.sizes.questions(r.fits), sizesOf(r.node.Settings)
-	questions[0].Help = "Now " + was.cpu + "."
-	questions[1].Help = "Now " + was.memory + "."
-	questions[2].Help = "Now " + was.disk + ". A disk can grow, but never shrink."
+	if !was.byType {
+		questions[0].Help = "Now " + was.cpu + "."
+		questions[1].Help = "Now " + was.memory + "."
+		questions[2].Help = "Now " + was.disk + ". A disk can grow, but never shrink."
+	}
 	return form.Page{
 		Title:     "Change the size of " + r.node.Name,
 		Intro:     "The node is drained, restarted at its new size and keeps its data. You see the plan first.",
@@ -48,6 +50,7 @@ func (r *resize) fits(s spec.Settings) error {
 		for j, n := range nodes {
 			if n.Name == r.node.Name {
 				nodes[j].CPU, nodes[j].Memory, nodes[j].Disk = cmp.Or(s.CPU, n.CPU), cmp.Or(s.Memory, n.Memory), cmp.Or(s.Disk, n.Disk)
+				nodes[j].ServerType = cmp.Or(s.ServerType, n.ServerType)
 			}
 		}
 		after.Pools[i].Nodes = nodes
@@ -61,7 +64,7 @@ func (r *resize) change() (_ Change, err error) {
 	if now == was {
 		return Change{}, form.Refusal{Message: r.node.Name + " has these sizes already", Fix: "change one of them, or leave with esc"}
 	}
-	for _, key := range [][3]string{{"cpu", was.cpu, now.cpu}, {"memory", was.memory, now.memory}, {"disk", was.disk, now.disk}} {
+	for _, key := range [][3]string{{"cpu", was.cpu, now.cpu}, {"memory", was.memory, now.memory}, {"disk", was.disk, now.disk}, {"serverType", was.serverType, now.serverType}} {
 		if key[1] == key[2] {
 			continue
 		}

@@ -9,14 +9,24 @@ import (
 	"github.com/talwiz/talwiz/tui/internal/theme"
 )
 
-// sizes holds a machine's cores, memory and disk as typed.
-type sizes struct{ cpu, memory, disk string }
+// sizes holds a machine's cores, memory and disk as typed, or the server type that stands for them.
+type sizes struct {
+	cpu, memory, disk string
+	serverType        string
+	byType            bool
+}
 
 func sizesOf(s spec.Settings) sizes {
-	return sizes{strconv.Itoa(s.CPU), s.Memory.String(), s.Disk.String()}
+	if s.ServerType != "" {
+		return sizes{serverType: s.ServerType, byType: true}
+	}
+	return sizes{cpu: strconv.Itoa(s.CPU), memory: s.Memory.String(), disk: s.Disk.String()}
 }
 
 func describe(s spec.Settings) string {
+	if s.ServerType != "" {
+		return theme.Clean(s.ServerType)
+	}
 	return fmt.Sprintf("%s\t%s memory\t%s disk", theme.Count(s.CPU, "core"), s.Memory.Rounded(), s.Disk.Rounded())
 }
 
@@ -31,6 +41,17 @@ func (s *sizes) questions(fits func(spec.Settings) error) []form.Question {
 			}
 			return fits(one)
 		}
+	}
+	if s.byType {
+		return []form.Question{{
+			Title: "Server type", Help: "The plan shows what it costs, and whether it is on sale.", Value: &s.serverType,
+			Check: check(func(answer string) (spec.Settings, error) {
+				if answer == "" {
+					return spec.Settings{}, form.Refusal{Message: "this needs an answer", Fix: "give a type from the price list"}
+				}
+				return spec.Settings{ServerType: answer}, nil
+			}),
+		}}
 	}
 	return []form.Question{
 		{Title: "Cores", Value: &s.cpu, Check: check(func(answer string) (one spec.Settings, err error) {
@@ -50,6 +71,9 @@ func (s *sizes) questions(fits func(spec.Settings) error) []form.Question {
 
 // settings reads answers that have passed their checks.
 func (s sizes) settings() (read spec.Settings) {
+	if s.byType {
+		return spec.Settings{ServerType: s.serverType}
+	}
 	read.CPU, _ = strconv.Atoi(s.cpu)
 	read.Memory, _ = readSize(s.memory)
 	read.Disk, _ = readSize(s.disk)
