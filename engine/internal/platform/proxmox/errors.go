@@ -42,10 +42,12 @@ const (
 type failure struct {
 	cause     cause
 	text, fix string
+	err       error // why Proxmox could not be reached, if it could not
 }
 
 func (f *failure) Error() string { return f.text }
 func (f *failure) Hint() string  { return f.fix }
+func (f *failure) Unwrap() error { return f.err }
 
 // texts is the only place that matches Proxmox's wording. It answers 500 for
 // nearly everything, so there is nothing else to go by. The first match wins.
@@ -114,7 +116,7 @@ func (c *client) explain(err error) error {
 	case !broke && !errors.Is(err, io.ErrUnexpectedEOF) && !errors.Is(err, context.DeadlineExceeded):
 		return fmt.Errorf("read Proxmox's reply: %w", err)
 	}
-	f := &failure{unreachable, fmt.Sprintf("cannot reach Proxmox at %s: %s", c.url, clean(err.Error())), hint.Of(err)}
+	f := &failure{cause: unreachable, text: fmt.Sprintf("cannot reach Proxmox at %s: %s", c.url, clean(err.Error())), fix: hint.Of(err), err: err}
 	if f.fix == "" {
 		f.fix = "check proxmox.url, that the host is up, and that this machine can reach its port"
 	}
@@ -137,9 +139,9 @@ func (c *client) explainRefusal(e *pve.APIError) error {
 	case code == http.StatusForbidden && f.cause != forbidden:
 		f.cause, f.fix = forbidden, fixPrivilege
 	case code == pve.StatusNodeConnectFailed:
-		return &failure{unreachable, "one Proxmox host cannot reach another: " + f.text, fixOffline}
+		return &failure{cause: unreachable, text: "one Proxmox host cannot reach another: " + f.text, fix: fixOffline}
 	case code == pve.StatusNodeRequestFailed, code >= http.StatusBadGateway && code <= http.StatusGatewayTimeout:
-		return &failure{lostReply, "a Proxmox host did not answer: " + f.text, "check that the host is up and not overloaded, then run this again"}
+		return &failure{cause: lostReply, text: "a Proxmox host did not answer: " + f.text, fix: "check that the host is up and not overloaded, then run this again"}
 	case code == http.StatusNotFound, code/100 == 3:
 		return c.notProxmox(clean(e.Status))
 	}
