@@ -156,7 +156,7 @@ func (h *host) bridge(name string) (bridge, bool) {
 // imageContent says how a storage can hold a Talos image, or is empty.
 func (h *host) imageContent(s storage) string {
 	switch {
-	case !s.usable():
+	case !s.usable(), s.Type == "esxi": // whose import content is another hypervisor's VMs, and read-only
 		return ""
 	case s.holds(contentImport) && h.version.imports():
 		return contentImport

@@ -188,3 +188,15 @@ func TestSetupMakesTheRoleOnEitherRelease(t *testing.T) {
 		}
 	}
 }
+
+func TestAnESXiImportSourceIsNoPlaceForTheImage(t *testing.T) {
+	for content, want := range map[string]string{"iso,vztmpl,backup": contentISO, "iso,vztmpl,backup,import": contentImport} {
+		h := host{version: version{"8.4.1"}, storages: []storage{
+			{Name: "esxi", Type: "esxi", Content: "import", Enabled: 1, Active: 1},
+			{Name: "local", Type: "dir", Content: content, Enabled: 1, Active: 1},
+		}}
+		if image := h.imageFor(&platform.Node{}); image.storage() != "local" || image.content() != want {
+			t.Errorf("with %s on local, the image goes to %s", content, image)
+		}
+	}
+}
