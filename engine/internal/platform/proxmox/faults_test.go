@@ -42,7 +42,7 @@ func TestOneRunSurvives(t *testing.T) {
 		"reason-phrase-only lock-timeout", "lock-timeout", "task-warnings", "worker-fails", "stale-resources", "no-propagate",
 		"agent-late", "swap-disks", "storage-offline", "drop-privilege=Sys.Audit", "drop-privilege=Datastore.Audit", "drop-privilege=SDN.Audit",
 		"lose-reply=download", "no-internet lose-reply=upload", "lose-reply=create", "lose-reply=config", "lose-reply=resize",
-		"lose-reply=start", "lose-reply=shutdown", "lose-reply=stop", "lose-reply=delete",
+		"lose-reply=start", "lose-reply=shutdown", "lose-reply=stop", "lose-reply=delete", "resize-timeout",
 	} {
 		t.Run(faults, func(t *testing.T) {
 			t.Parallel()

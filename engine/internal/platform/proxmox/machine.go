@@ -106,9 +106,7 @@ func (d *driver) adjust(ctx context.Context, c *platform.Cluster, n *platform.No
 			continue
 		}
 		changed = true
-		err := d.do(ctx, say, fmt.Sprintf("growing a disk to %s", sizes[slot].Rounded()), http.MethodPut, v.path()+"/resize",
-			params{"disk": slot, "size": gibibytes(sizes[slot]) + "G"})
-		if err != nil {
+		if err := d.grow(ctx, c, v, slot, sizes[slot], say); err != nil {
 			return nil, err
 		}
 	}
@@ -116,6 +114,21 @@ func (d *driver) adjust(ctx context.Context, c *platform.Cluster, n *platform.No
 		return v, nil
 	}
 	return d.reread(ctx, c, v)
+}
+
+// grow resizes a disk. A resize that timed out may still have grown the volume,
+// and Proxmox then ends the next one early, with the old size in the config.
+// Setting the drive to what it already is makes Proxmox measure it again.
+func (d *driver) grow(ctx context.Context, c *platform.Cluster, v *vm, slot string, size spec.Size, say task.Say) error {
+	doing := fmt.Sprintf("growing a disk to %s", size.Rounded())
+	if err := d.do(ctx, say, doing, http.MethodPut, v.path()+"/resize", params{"disk": slot, "size": gibibytes(size) + "G"}); err != nil {
+		return err
+	}
+	v, err := d.reread(ctx, c, v)
+	if err != nil || v.config.size(slot) >= size {
+		return err
+	}
+	return d.do(ctx, say, doing, http.MethodPost, v.path()+"/config", params{slot: v.config.get(slot), "digest": v.config.get("digest")})
 }
 
 // settings lists what differs among the settings that take a restart.

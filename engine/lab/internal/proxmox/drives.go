@@ -216,7 +216,11 @@ func (c *Cluster) resize(r *request) (any, error) {
 		if err := c.sleep(t.ctx, time.Second); err != nil {
 			return err
 		}
-		vol.size, d.values["size"] = size, formatSize(size)
+		vol.size = size
+		if c.faults.resizeTimeout.Take("") {
+			return fail("command '/usr/bin/qemu-img resize -f raw %s %d' failed: got timeout", vol.id, size)
+		}
+		d.values["size"] = formatSize(size)
 		v.config[slot] = d.String()
 		c.syncMachine(v)
 		return nil

@@ -13,7 +13,7 @@ import (
 // switches are the faults that the model asks about when their moment comes.
 type switches struct {
 	selfSigned, reasonPhraseOnly, noQuorum, noInternet, nextIDRace, lockTimeout,
-	taskWarnings, loseReply, agentLate, agentAbsent, swapDisks, sdn, noPropagate, workerFails *world.Switch
+	taskWarnings, loseReply, agentLate, agentAbsent, swapDisks, sdn, noPropagate, workerFails, resizeTimeout *world.Switch
 }
 
 func (c *Cluster) registerFaults() {
@@ -26,6 +26,7 @@ func (c *Cluster) registerFaults() {
 		nextIDRace:       f.Switch("nextid-race", "", "Someone takes the VM ID just before the next create"),
 		lockTimeout:      f.Switch("lock-timeout", "", "The next Proxmox lock times out"),
 		taskWarnings:     f.Switch("task-warnings", "", "Proxmox tasks succeed with WARNINGS: 1"),
+		resizeTimeout:    f.Switch("resize-timeout", "", "The next Proxmox resize grows the volume, but times out before it is recorded"),
 		loseReply: f.Switch("lose-reply", "[OPERATION]", "The next Proxmox write takes effect but is answered 596; OPERATION is "+
 			"POST, PUT, DELETE, download, upload, create, config, resize, start, stop, shutdown, reboot or delete"),
 		agentLate:   f.Switch("agent-late", "", "QEMU guest agents miss their first three calls"),
