@@ -73,7 +73,7 @@ var texts = []struct {
 	{regexp.MustCompile(`(?i)cannot allocate memory`), other, "free memory on that host, or give the node less"},
 	{regexp.MustCompile(`(?i)no space left|out of space|insufficient free space`), other, "free space on that storage, then run this again"},
 	{regexp.MustCompile(`volume '.*' does not exist`), other, "if the Talos image was deleted, put it back, or remove the VM's CD drive"},
-	{regexp.MustCompile(`got timeout`), busy, "let the host's other tasks finish, then run this again"},
+	{regexp.MustCompile(`got timeout|timeout waiting on systemd|no zvol device link`), busy, "let the host's other tasks finish, then run this again"},
 }
 
 const (

@@ -16,3 +16,11 @@ func TestAnUnreachableProxmoxKeepsTheNetworksError(t *testing.T) {
 		t.Errorf("found %v in %v", found, err)
 	}
 }
+
+func TestAStartOnABusyHostIsTriedAgain(t *testing.T) {
+	for _, exit := range []string{"timeout waiting on systemd", "timeout: no zvol device link for 'vm-101-disk-0' found after 10 sec."} {
+		if !transient(classify(exit)) {
+			t.Errorf("gave up on %q", exit)
+		}
+	}
+}
