@@ -11,12 +11,13 @@ import (
 	"github.com/talwiz/talwiz/engine/internal/dial"
 	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/internal/platform/platformtest"
+	"github.com/talwiz/talwiz/engine/internal/task"
 	"github.com/talwiz/talwiz/engine/spec"
 )
 
-// observeCanned observes a node pinned to VM 201 on a server with fixed replies,
-// for states that the lab cannot get into. A reply that is not JSON is a refusal.
-func observeCanned(t *testing.T, replies map[string]string) error {
+// canned connects a cluster, with a node pinned to VM 201, to a server with fixed
+// replies, for states that the lab cannot get into. A reply that is not JSON is a refusal.
+func canned(t *testing.T, replies map[string]string) (*driver, *platform.Cluster) {
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		path := strings.TrimPrefix(r.URL.Path, "/api2/json") + r.URL.Query().Get("path")
 		reply, ok := replies[path]
@@ -30,7 +31,7 @@ func observeCanned(t *testing.T, replies map[string]string) error {
 			_, _ = fmt.Fprintf(w, `{"data":null,"errors":{"vmid":%q}}`, reply)
 		}
 	}))
-	defer server.Close()
+	t.Cleanup(server.Close)
 	c := &platform.Cluster{Nodes: []platform.Node{{Member: spec.Member{Node: spec.Node{Name: "cp-1", VMID: 201}}}}}
 	c.Spec.Proxmox.URL = spec.ProxmoxURL(server.URL)
 	c.Spec.Proxmox.Fingerprint = spec.Fingerprint(dial.Fingerprint(server.Certificate()))
@@ -42,7 +43,12 @@ func observeCanned(t *testing.T, replies map[string]string) error {
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, err = d.Observe(t.Context(), c)
+	return d.(*driver), c
+}
+
+func observeCanned(t *testing.T, replies map[string]string) error {
+	d, c := canned(t, replies)
+	_, err := d.Observe(t.Context(), c)
 	return err
 }
 
@@ -60,4 +66,20 @@ func TestACreateLockLeftByACrashIsNamed(t *testing.T) {
 		"/cluster/resources":      `[{"vmid":201,"node":"pve1","type":"qemu","lock":"create"}]`,
 		"/access/permissions/vms": `{"/vms":{"VM.Audit":1}}`,
 	}), "VM 201 is still being created on pve1", "qm unlock 201")
+}
+
+func TestTheReasonAfterQEMUsCommandLineIsKept(t *testing.T) {
+	const id = "UPID:pve1:0001A000:00000001:6789ABCD:qmstart:201:a@pve!ci:"
+	reason := "start failed: command '/usr/bin/kvm -id 201" + strings.Repeat(" -device 'virtio-blk-pci,id=virtio0'", 150) + "' failed: got timeout"
+	for _, exit := range []string{reason, "unexpected status"} {
+		d, _ := canned(t, map[string]string{
+			"/nodes/pve1/tasks/" + id + "/status": fmt.Sprintf(`{"status":"stopped","exitstatus":%q}`, exit),
+			"/nodes/pve1/tasks/" + id + "/log":    fmt.Sprintf(`[{"n":1,"t":%q}]`, "TASK ERROR: "+reason),
+		})
+		err := d.await(t.Context(), id, taskDeadline, task.Quiet, "starting")
+		fails(t, err, "start failed: command '/usr/bin/kvm …' failed: got timeout", "other tasks")
+		if !transient(err) {
+			t.Errorf("gave up on %v", err)
+		}
+	}
 }

@@ -84,9 +84,12 @@ const (
 	fixOffline    = "bring the host back online, then run this again"
 )
 
+// failedCommand matches a command line. QEMU's is so long that the reason after it would be cut off.
+var failedCommand = regexp.MustCompile(`command '(\S+) .{200,}' failed`)
+
 // classify makes a failure of a message from Proxmox.
 func classify(text string) *failure {
-	f := &failure{text: clean(text)}
+	f := &failure{text: clean(failedCommand.ReplaceAllString(text, "command '$1 …' failed"))}
 	for _, t := range texts {
 		if t.pattern.MatchString(f.text) {
 			f.cause, f.fix = t.cause, t.fix

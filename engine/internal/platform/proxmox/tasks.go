@@ -67,6 +67,10 @@ func (d *driver) taskFailure(ctx context.Context, id upid, exit string) error {
 	log, _ := get[[]struct{ T string }](ctx, d.api, id.path()+"/log?start=0&limit=5000") // the exit status will do without it
 	var tail []string
 	for _, line := range log {
+		// Proxmox 8 looks for the exit status in only the last 4 KiB, and so misses a long one.
+		if reason, ok := strings.CutPrefix(line.T, "TASK ERROR: "); ok && exit == "unexpected status" {
+			f = classify(reason)
+		}
 		if s := clean(line.T); s != "" && s != "no content" && !strings.HasPrefix(s, "TASK ") {
 			tail = append(tail, s)
 		}
