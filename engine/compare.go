@@ -72,7 +72,7 @@ func (p *planner) listWork() {
 			p.restoreWork(w)
 		}
 		if n.Exists = w.have != nil && !w.discard; n.Exists {
-			n.Host, n.VMID = w.was.Host, cmp.Or(w.node.Node.VMID, w.was.ID)
+			n.Host, n.VMID = w.was.Host, cmp.Or(n.VMID, w.was.ID)
 		} else {
 			n.Installed = false
 		}

@@ -99,7 +99,7 @@ func (e *Engine) Logs(ctx context.Context, node, service string, line func(strin
 	if _, err := c.file.Cluster.Member(node); err != nil {
 		return err
 	}
-	c.render(true) // teaches the scrubber the secrets in patches
+	_, _ = c.render(true) // teaches the scrubber the secrets in patches
 	r, w := io.Pipe()
 	var wg sync.WaitGroup
 	wg.Go(func() {

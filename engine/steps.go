@@ -68,7 +68,7 @@ func (r *run) withAPI(ctx context.Context, avoid string, use func(*kube.Client) 
 	r.mu.Unlock()
 	if client == nil || !slices.Contains(servers, client.Endpoint) {
 		if client, err = r.kube.Any(ctx, patience, servers...); err != nil {
-			return hint.Errorf(hint.Of(err), "the Kubernetes API is not up")
+			return hint.Errorf(hint.Of(err), "waiting for the Kubernetes API")
 		}
 	}
 	if err = use(client); kube.Failing(err) {

@@ -19,7 +19,7 @@ func TestPictures(t *testing.T) {
 	if dir == "" {
 		t.Skip("run make pictures")
 	}
-	const width, height = 100, 26
+	const width, height = 110, 26
 	term := openTerminal(t, build(t), width, height)
 	picture := func(name string) {
 		if err := os.WriteFile(filepath.Join(dir, name+".svg"), []byte(svg(term.tmux("capture-pane", "-p", "-e"), width, height)), 0o644); err != nil {
@@ -75,7 +75,7 @@ func (p *pen) apply(codes string) {
 func svg(screen string, width, height int) string {
 	const cell, line, margin = 9, 18, 14
 	var out strings.Builder
-	fmt.Fprintf(&out, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" font-family="'DejaVu Sans Mono',Menlo,Consolas,monospace" font-size="15">`+"\n", width*cell+2*margin, height*line+2*margin)
+	fmt.Fprintf(&out, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 %d %d" font-family="'DejaVu Sans Mono',Menlo,Consolas,monospace" font-size="14.95">`+"\n", width*cell+2*margin, height*line+2*margin)
 	fmt.Fprintf(&out, `<rect width="100%%" height="100%%" rx="8" fill="%s"/>`+"\n", background)
 	token, p := regexp.MustCompile(`\x1b\[[0-9;]*m| +|[^\x1b ]+`), pen{colour: foreground}
 	for row, text := range strings.Split(screen, "\n") {

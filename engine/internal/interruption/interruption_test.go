@@ -54,6 +54,7 @@ func (s *saboteur) hook(ways ...string) func(lab.Call) error {
 			return nil
 		}
 		s.seen[key], s.struck = true, true
+		if os.Getenv("KEYS") != "" { fmt.Println(s.way, key) }
 		if s.points++; s.way != lost {
 			s.cancel()
 		}
@@ -68,6 +69,7 @@ func (s *saboteur) through(r *enginetest.Rig, f *spec.File, o engine.PlanOptions
 	s.seen = map[string]bool{}
 	s.mu.Unlock()
 	for runs := 0; ; runs++ {
+		r.Fault("rate-limit", "3600") // as if an hour had passed: hundreds of runs would use up Hetzner's
 		ctx, cancel := context.WithCancel(r.T.Context())
 		s.mu.Lock()
 		s.armed, s.cancel, s.struck = true, cancel, false
@@ -80,7 +82,7 @@ func (s *saboteur) through(r *enginetest.Rig, f *spec.File, o engine.PlanOptions
 		s.mu.Unlock()
 		if err == nil {
 			return
-		} else if !struck || runs > 500 {
+		} else if !struck || runs > 300 {
 			r.Must(fmt.Errorf("run %d: %w", runs, err))
 		}
 	}

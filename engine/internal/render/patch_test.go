@@ -100,7 +100,7 @@ func TestMistakesAreNamed(t *testing.T) {
 	}{
 		"no file":        {scene{edits: []string{"all.yaml", "gone.yaml"}}, []string{"cluster.yaml:18", "gone.yaml"}},
 		"no secret":      {scene{all: "machine:\n  token: ${secret:x}"}, []string{"all.yaml:2", "talwiz secret set x"}},
-		"two typos":      {scene{all: "# c\nmachine:\n  sysctl: {a: b}\n  kubelet:\n    extraMounts:\n      - destinaton: /x"}, []string{"all.yaml:3", "did you mean sysctls?", "all.yaml:6", "machine.kubelet.extraMounts.destinaton"}},
+		"two typos":      {scene{all: "# c\nmachine:\n  sysctl: {a: b}\n  kubelet:\n    extraMounts:\n      - destinashun: /x"}, []string{"all.yaml:3", "did you mean sysctls?", "all.yaml:6", "machine.kubelet.extraMounts.destinashun"}},
 		"top-level typo": {scene{all: "machines: {sysctls: {a: b}}"}, []string{"did you mean machine?"}},
 		"document typo":  {scene{all: "apiVersion: v1alpha1\nkind: LinkConfig\nname: a\nmtuu: 1"}, []string{"all.yaml:4", "did you mean mtu?"}},
 		"kind typo":      {scene{all: "apiVersion: v1alpha1\nkind: UserVolumConfig"}, []string{"all.yaml:2", "did you mean UserVolumeConfig?"}},
