@@ -76,7 +76,7 @@ func (p *planner) listWork() {
 		} else {
 			n.Installed = false
 		}
-		if w.discard {
+		if w.discard || (!n.Exists && slices.Contains(p.options.Replace, n.Name)) {
 			n.Facts = nil
 		}
 	}

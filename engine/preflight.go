@@ -77,7 +77,7 @@ func (p *planner) checkIdentity(w *work) {
 	case w.discard && w.have == nil && w.live.answers() && !w.was.Leaving:
 		p.Problems.Refuse("", "check that the credential may see its machine, and that the machine still has talwiz's marks",
 			"the platform does not list %s, but it answers at %s", w.name, w.was.Dial())
-	case w.discard && w.node != nil && w.have != nil && w.have.Unreachable:
+	case w.discard && w.node != nil && w.have != nil && w.have.Unreachable && !p.kind.Unmarked:
 		p.Problems.Refuse(w.node.Path, "bring its host back; or remove the node, and add one with another name and address",
 			"%s cannot be replaced while its machine is out of reach, as that might start again", w.name)
 	case w.discard && w.was.Address == endpoint && p.state.Created && (w.node == nil || text(w.node.Address.IP) != endpoint):

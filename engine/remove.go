@@ -26,7 +26,7 @@ func (r *run) deleteMachine(ctx context.Context, w *work, say task.Say) error {
 	if err := r.record(w.name, func(record *workspace.Node) { record.Leaving = true }); err != nil || w.have == nil {
 		return err
 	}
-	if w.have.Unreachable {
+	if w.have.Unreachable && !r.kind.Unmarked {
 		r.note("The machine of %s is out of reach, so it was left. When it is back, apply again to delete it.", w.name)
 		return nil
 	}

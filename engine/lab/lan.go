@@ -30,6 +30,7 @@ func (l *Lab) startLAN() error {
 		l.world.Serve(host.Listen(80), nil, page)
 		l.world.Serve(host.Listen(443), &tls.Config{Certificates: []tls.Certificate{cert}}, page)
 	}
+	l.setenv("TALWIZ_SUBNET", l.world.LAN.Subnet.String())
 	for n := 1; n <= bareMachines; n++ {
 		l.addBareMachine(n)
 	}

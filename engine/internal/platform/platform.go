@@ -58,6 +58,9 @@ type Kind struct {
 	// OwnNetwork says that node addresses lie in a network that the platform
 	// keeps, so they are never probed from here.
 	OwnNetwork bool
+	// Unmarked says that machines are the user's own and bear no mark that can be
+	// read while they are off, so one that is out of reach is forgotten for good.
+	Unmarked bool
 	// Defaults, if set, fills in what the spec leaves out before the engine's own defaults do.
 	Defaults func(c *spec.Cluster)
 	// PublicEndpoint, if set, says where people reach the Kubernetes API when

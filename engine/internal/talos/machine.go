@@ -31,16 +31,21 @@ func (n *Node) Reboot(ctx context.Context) error {
 // reboots into maintenance mode. It returns at once. Left to its defaults, Talos
 // would erase the bootloader too and power off.
 func (n *Node) Reset(ctx context.Context) error {
-	return n.reset(ctx, constants.StatePartitionLabel, constants.EphemeralPartitionLabel)
+	return n.reset(ctx, true, constants.StatePartitionLabel, constants.EphemeralPartitionLabel)
+}
+
+// ResetAndStop is Reset, but powers off.
+func (n *Node) ResetAndStop(ctx context.Context) error {
+	return n.reset(ctx, false, constants.StatePartitionLabel, constants.EphemeralPartitionLabel)
 }
 
 // ResetData is Reset, but keeps the config.
 func (n *Node) ResetData(ctx context.Context) error {
-	return n.reset(ctx, constants.EphemeralPartitionLabel)
+	return n.reset(ctx, true, constants.EphemeralPartitionLabel)
 }
 
-func (n *Node) reset(ctx context.Context, partitions ...string) error {
-	request := &machineapi.ResetRequest{Reboot: true, Mode: machineapi.ResetRequest_SYSTEM_DISK}
+func (n *Node) reset(ctx context.Context, reboot bool, partitions ...string) error {
+	request := &machineapi.ResetRequest{Reboot: reboot, Mode: machineapi.ResetRequest_SYSTEM_DISK}
 	for _, label := range partitions {
 		request.SystemPartitionsToWipe = append(request.SystemPartitionsToWipe, &machineapi.ResetPartitionSpec{Label: label, Wipe: true})
 	}

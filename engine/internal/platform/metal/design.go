@@ -170,7 +170,7 @@ func (d *driver) Check(ctx context.Context, c *platform.Cluster, changes []plan.
 		switch {
 		case change.Kind == plan.KindMachine && change.Action == plan.Create:
 			creating = append(creating, n)
-		case change.Kind == plan.KindMachine && change.Action == plan.Delete && silent:
+		case change.Kind == plan.KindMachine && change.Action == plan.Delete && silent && !d.isFoundAgain(c, change.Name):
 			f.Problems.Warn("", "wipe its disk before it is on the network again", "%s does not answer, so it keeps its config and the cluster's secrets", change.Name)
 		case change.Kind == plan.KindNode && n != nil && silent && !n.Installed:
 			f.Problems.Warn(n.Path, "it may be installing, or be a worker that waits for the control planes", "%s does not answer yet, and apply will wait for it", n.Name)
@@ -185,6 +185,12 @@ func (d *driver) Check(ctx context.Context, c *platform.Cluster, changes []plan.
 		})
 	}
 	return f, ctx.Err()
+}
+
+// isFoundAgain reports whether a silent node's own machine has turned up at another lease.
+func (d *driver) isFoundAgain(c *platform.Cluster, name string) bool {
+	s := d.sites[name]
+	return s != nil && readFacts(c.Remembered[name].Facts).describes(s.Sighting)
 }
 
 func (d *driver) checkSite(ctx context.Context, c *platform.Cluster, n *platform.Node, problems *spec.Problems) {

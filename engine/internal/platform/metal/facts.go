@@ -105,6 +105,13 @@ func liveFacts(s scan.Sighting, n *platform.Node, old facts) facts {
 	return f
 }
 
+// mayHaveUserData reports whether one of ours would get its config again at the next boot, and rejoin.
+// A config that selects its hardware was sent after a plan, to a machine that had none.
+func mayHaveUserData(s scan.Sighting) bool {
+	f := liveFacts(s, &platform.Node{}, facts{})
+	return s.Platform != "" && s.Platform != bare && f.linkMAC == "" && f.diskID() == ""
+}
+
 // selects tells a selector that names one disk from a pattern of the user's.
 func selects(selector string, ids ...string) bool {
 	return selector != "" && slices.Contains(ids, selector)

@@ -25,7 +25,7 @@ const (
 func Kind() platform.Kind {
 	return platform.Kind{
 		Name: spec.OnMetal, Title: title, Summary: "your own machines or VMs, booted from the Talos ISO",
-		URLVariable: "TALWIZ_SUBNET", TalosPlatform: bare, Traits: traits,
+		URLVariable: "TALWIZ_SUBNET", TalosPlatform: bare, Unmarked: true, Traits: traits,
 		Connect: func(_ spec.Cluster, env platform.Env) (platform.Driver, error) {
 			return &driver{env: env, sweeps: map[netip.Prefix]*sweep{}, reset: map[string]bool{}, awaited: map[string]bool{}}, nil
 		},

@@ -1,12 +1,15 @@
 package metal_test
 
 import (
+	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/talwiz/talwiz/engine"
+	"github.com/talwiz/talwiz/engine/internal/enginetest"
 	"github.com/talwiz/talwiz/engine/internal/workspace"
 	"github.com/talwiz/talwiz/engine/lab"
 	"github.com/talwiz/talwiz/engine/spec"
@@ -187,5 +190,71 @@ pools:
 				t.Errorf("the worker is %+v", m)
 			}
 		})
+	}
+}
+
+func TestADeadNodeIsReplacedByAnotherMachine(t *testing.T) {
+	t.Parallel()
+	r := newRack(t, lab.Options{})
+	r.Apply()
+	r.Fault("power-off", "cp-3")
+	replace := engine.PlanOptions{Replace: []string{"cp-3"}}
+	r.Refuses(nil, replace, "nothing waits in maintenance mode at 192.0.2.103", "192.0.2.104 waits")
+	r.Replace("found: 192.0.2.103", "found: 192.0.2.104")
+	r.Change(nil, replace)
+}
+
+func TestAWipedNodeIsFoundAtAnotherLease(t *testing.T) {
+	t.Parallel()
+	r := single(t, lab.Options{})
+	r.Append(worker)
+	r.Apply()
+	r.Replace("found: 192.0.2.104, ", "")
+	r.Must(os.Remove(r.Path(workspace.StateFile)))
+	r.plans(nil, none)
+	r.Fault("wipe-node", "worker-1")
+	replace := engine.PlanOptions{Replace: []string{"worker-1"}}
+	if p := r.Plan(replace); strings.Contains(p.Problems.Error(), "keeps its config") {
+		t.Error(p.Problems)
+	}
+	r.Change(nil, replace)
+}
+
+func TestAnotherMachineIsTakenOnRequest(t *testing.T) {
+	t.Parallel()
+	r := single(t, lab.Options{})
+	r.Plan(none)
+	r.Fault("swap-machine", "metal-1")
+	r.Refuses(nil, none, "talwiz node replace cp-1")
+	r.has(r.plans(nil, engine.PlanOptions{Replace: []string{"cp-1"}}, "create machine cp-1 wipe").Changes[0].Summary, "STRANGER")
+}
+
+// A Proxmox VM that was never configured stands for a server in a cloud.
+func TestACloudsServerIsTakenAndInTheEndPoweredOff(t *testing.T) {
+	t.Parallel()
+	making, stop := context.WithCancel(t.Context())
+	defer stop()
+	r := rack{enginetest.New(t, "proxmox-single", lab.Options{Before: func(call lab.Call) error {
+		if call.Service == "talos" && making.Err() == nil {
+			stop()
+			return errors.New("not this config")
+		}
+		return nil
+	}})}
+	if _, err := r.Try(making, nil, none); err == nil {
+		t.Fatal("the run was not stopped")
+	}
+	const address = "192.0.2.11"
+	r.Must(os.Remove(r.Path(workspace.StateFile)))
+	r.Write(spec.FileName, "version: 1\nname: cloud\nplatform: metal\ntalos: {version: v1.12.6, platform: nocloud, extensions: [qemu-guest-agent]}\n"+
+		"pools: [{name: cp, role: controlplane, installDisk: /dev/sda, nodes: [{name: cp-1, address: "+address+"}]}]\n")
+	r.give("cp-1", address, address)
+	r.Apply()
+
+	destroy := engine.PlanOptions{Destroy: true}
+	r.has(r.Plan(destroy).Changes[0].Summary, "power it off")
+	_, err := r.Try(t.Context(), nil, destroy)
+	if r.Must(err); r.Lab.Report().Machines[0].State != "off" {
+		t.Errorf("it is %+v", r.Lab.Report().Machines)
 	}
 }

@@ -53,7 +53,7 @@ func (d *driver) Ensure(ctx context.Context, c *platform.Cluster, req platform.R
 		case there.Standing == status.Foreign:
 			return task.Permanent(errNotWaiting(n, there))
 		case rebooting:
-			return hint.Errorf("look at its console; if it has started, set found to the address there and apply again", "waiting for it to come back in maintenance mode")
+			return hint.Errorf("start it if it is off; if it waits already, set found to the address on its console and apply again", "waiting for it to start again")
 		}
 		return hint.Errorf("look at its console", "it no longer answers at %s", contact(n))
 	})
@@ -82,10 +82,14 @@ func (d *driver) Delete(ctx context.Context, c *platform.Cluster, r platform.Res
 		return fmt.Errorf("metal has no %s", r.Kind)
 	}
 	q := quarryOf(c, r.Name)
+	reset := (*talos.Node).Reset
+	if mayHaveUserData(d.seen[r.Name].own) {
+		reset = (*talos.Node).ResetAndStop
+	}
 	boot := "" // the one that was told to reset
 	err := task.Poll(ctx, d.env.Deadline(resetWait), say, func(ctx context.Context) error {
 		err := d.env.Talos.Call(ctx, r.Machine.Address, patience, func(ctx context.Context, n *talos.Node) error {
-			return resetOnce(ctx, n, q, r, &boot)
+			return resetOnce(ctx, n, q, r, reset, &boot)
 		})
 		switch {
 		case errors.Is(err, talos.ErrUnconfigured), errors.Is(err, talos.ErrForeign), errors.Is(err, errOtherNode):
@@ -121,7 +125,7 @@ func (d *driver) isReset(name string) bool {
 var errOtherNode = errors.New("another of the cluster's nodes holds its address")
 
 // resetOnce returns nil only for a node that has booted again since its reset.
-func resetOnce(ctx context.Context, n *talos.Node, q quarry, r platform.Resource, boot *string) error {
+func resetOnce(ctx context.Context, n *talos.Node, q quarry, r platform.Resource, reset func(*talos.Node, context.Context) error, boot *string) error {
 	hostname, err1 := n.Hostname(ctx)
 	id, err2 := n.BootID(ctx)
 	stage, err3 := n.Stage(ctx)
@@ -136,7 +140,7 @@ func resetOnce(ctx context.Context, n *talos.Node, q quarry, r platform.Resource
 		*boot = id
 	default:
 		*boot = id
-		if err := n.Reset(ctx); err != nil {
+		if err := reset(n, ctx); err != nil {
 			return err
 		}
 	}

@@ -97,6 +97,9 @@ func observed(c *platform.Cluster, name string, s scan.Sighting) platform.Resour
 		return r
 	}
 	r.Summary = "erase its config and data (STATE and EPHEMERAL), and keep Talos and other disks; it boots into maintenance mode"
+	if mayHaveUserData(s) {
+		r.Summary = "erase its config and data (STATE and EPHEMERAL), and power it off; started again, it reads its user data"
+	}
 	if cfg := s.Config.Provider; cfg != nil {
 		if r.Machine.Role = spec.Worker; cfg.Machine().Type().IsControlPlane() {
 			r.Machine.Role = spec.ControlPlane
