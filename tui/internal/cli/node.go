@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -22,6 +23,7 @@ func (c *cli) nodeCommand() *cobra.Command {
 func (c *cli) nodeAddCommand() *cobra.Command {
 	var want guide.Growth
 	var role string
+	var found []string
 	cmd := c.changing(&cobra.Command{
 		Use:   "add",
 		Short: "Add nodes to a pool",
@@ -31,7 +33,8 @@ address and the host with most room. In a terminal a form shows these first.
 Without --pool they join the first worker pool, or a new pool named worker.`,
 		Example: `  talwiz node add
   talwiz node add --pool cp --count 2 --yes
-  talwiz node add --pool gpu --role worker --yes`,
+  talwiz node add --pool gpu --role worker --yes
+  talwiz node add --found 192.168.1.104 --yes --allow-destroy`,
 		Args: arguments(0, 0),
 	}, func(ctx context.Context, ch *change, _ []string) (err error) {
 		if role != "" {
@@ -42,8 +45,17 @@ Without --pool they join the first worker pool, or a new pool named worker.`,
 		if want, err = want.Resolve(&ch.spec.Cluster); err != nil {
 			return err
 		}
-		if ch.guided {
+		want.Found = strings.Join(found, ", ")
+		// The form adds one bare machine at a time, so flags that name several go straight to the plan.
+		bare, named := ch.spec.Cluster.Platform == spec.OnMetal, want.Found != "" || want.InstallDisk != ""
+		if ch.guided && (!named || (bare && len(found) < 2)) {
 			return c.screens(ctx, app.Options{Engine: ch.engine, Spec: ch.spec, Plan: ch.options, Add: &want})
+		}
+		if bare || named {
+			if ch.spec, err = want.Claim(ctx, ch.engine, ch.spec); err != nil {
+				return err
+			}
+			return c.carryOut(ctx, ch)
 		}
 		nodes, err := want.Suggest(ctx, ch.engine, ch.spec)
 		if err != nil {
@@ -57,6 +69,8 @@ Without --pool they join the first worker pool, or a new pool named worker.`,
 	cmd.Flags().StringVar(&want.Pool, "pool", "", "the pool's `name`")
 	cmd.Flags().IntVar(&want.Count, "count", 1, "how many nodes to add")
 	cmd.Flags().StringVar(&role, "role", "", "the `role` of a new pool: worker or controlplane")
+	cmd.Flags().StringSliceVar(&found, "found", nil, "on bare metal, the `addresses` at which the machines wait")
+	cmd.Flags().StringVar(&want.InstallDisk, "install-disk", "", "on bare metal, the `device` to erase and install on")
 	completeFlag(cmd, "role", cobra.FixedCompletions([]string{string(spec.Worker), string(spec.ControlPlane)}, cobra.ShellCompDirectiveNoFileComp))
 	completeFlag(cmd, "pool", c.fromSpec(func(cluster *spec.Cluster) (names []string) {
 		for _, pool := range cluster.Pools {

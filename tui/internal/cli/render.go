@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"encoding/base64"
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -9,11 +9,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/talwiz/talwiz/engine"
 	"github.com/talwiz/talwiz/engine/spec"
 )
 
 func (c *cli) renderCommand() *cobra.Command {
 	var out, format string
+	var limit uint32
 	cmd := &cobra.Command{
 		Use:   "render --out DIR [NODE...]",
 		Short: "Write each node's Talos machine config, offline",
@@ -39,7 +41,10 @@ the cluster's private keys, so only you can read them.`,
 			for _, config := range configs {
 				path, text := filepath.Join(out, config.Node+".yaml"), config.YAML
 				if format == "base64" {
-					path, text = filepath.Join(out, config.Node+".b64"), base64.StdEncoding.AppendEncode(nil, text)
+					path = filepath.Join(out, config.Node+".b64")
+					if text, err = c.userData(&f.Cluster, config, int(limit)); err != nil {
+						return err
+					}
 				}
 				if sameFile(path, filepath.Join(e.Dir(), spec.FileName)) {
 					return usagef("name another folder with --out", "the config of node %s would overwrite %s", config.Node, spec.FileName)
@@ -50,13 +55,27 @@ the cluster's private keys, so only you can read them.`,
 				c.out.Linef("%s", path)
 			}
 			c.err.Linef("These files hold the cluster's secrets. Keep them out of git.")
+			if format == "base64" {
+				c.err.Linef("A cloud keeps user data where pods can read it, so block their way to its metadata service.")
+			}
 			return nil
 		},
 	}
 	cmd.Flags().StringVar(&out, "out", "", "the `folder` to write to")
 	cmd.Flags().StringVar(&format, "format", "yaml", "yaml or base64")
+	cmd.Flags().Uint32Var(&limit, "limit", 0, "compress base64 that has more `bytes` than this (default: the cloud's limit)")
 	completeFlag(cmd, "format", cobra.FixedCompletions([]string{"yaml", "base64"}, cobra.ShellCompDirectiveNoFileComp))
 	return cmd
+}
+
+func (c *cli) userData(cluster *spec.Cluster, config engine.MachineConfig, limit int) ([]byte, error) {
+	m, _ := cluster.Member(config.Node) // it was rendered
+	limit = cmp.Or(limit, engine.UserDataLimit(m.Talos.Platform))
+	text, compressed, err := config.UserData(limit)
+	if compressed {
+		c.err.Linef("The config of %s is compressed with gzip, to fit in %d bytes. Talos detects that.", config.Node, limit)
+	}
+	return text, err
 }
 
 func sameFile(a, b string) bool {

@@ -37,6 +37,9 @@ type add struct {
 // Add proposes new nodes, and lets the user change them. The zero Growth means
 // one worker. Run the command that it returns.
 func Add(o Options, want Growth) (theme.Screen, tea.Cmd) {
+	if o.Spec.Cluster.Platform == spec.OnMetal {
+		return newClaimScreen(o, want), nil
+	}
 	a := &add{Options: o, count: max(want.Count, 1), pool: newPoolDraft(&o.Spec.Cluster)}
 	for _, pool := range o.Spec.Cluster.Pools {
 		a.choices = append(a.choices, Growth{Pool: pool.Name, Role: pool.Role})

@@ -19,6 +19,8 @@ type Growth struct {
 	// Role is needed only to make a new pool.
 	Role  spec.Role
 	Count int
+	// Found says where bare machines wait, and InstallDisk which of their disks to erase.
+	Found, InstallDisk string
 
 	// sizes are those of a new pool. What is zero takes the default.
 	sizes spec.Settings

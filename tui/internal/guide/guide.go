@@ -30,6 +30,7 @@ type Engine interface {
 	SuggestNodes(ctx context.Context, f *spec.File, pool string, count int) ([]spec.Node, error)
 	Discover(ctx context.Context, c spec.Cluster) (*status.Inventory, error)
 	Upgrades(ctx context.Context) (engine.Upgrades, error)
+	Scan(ctx context.Context, where string) ([]status.Machine, error)
 }
 
 // Options sets a guide up. A guide can be used again after Done, so that going

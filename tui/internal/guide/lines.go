@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strconv"
 
+	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/tui/internal/form"
 	"github.com/talwiz/talwiz/tui/internal/theme"
 )
@@ -15,6 +16,9 @@ const newPoolValue = "+"
 // AskAdd is Add as plain lines. Of the options it needs only Engine, Spec and
 // Plan. It returns nil if the user backs out.
 func AskAdd(ctx context.Context, p *form.Prompter, o Options, want Growth) (*Change, error) {
+	if o.Spec.Cluster.Platform == spec.OnMetal {
+		return askClaim(ctx, p, o, want)
+	}
 	want.Count = max(want.Count, 1)
 	want, err := want.Resolve(&o.Spec.Cluster)
 	if err != nil {

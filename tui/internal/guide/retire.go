@@ -28,9 +28,11 @@ func Remove(o Options, node spec.Member) theme.Screen {
 // Replace explains what replacing a node does, and asks for it in the plan's options.
 func Replace(o Options, node spec.Member) theme.Screen {
 	r := newRetirement(o, node)
-	page := func() form.Page {
-		return r.page("Replace "+node.Name+" with a fresh machine", "A new, empty machine is built under the same name, and joins.")
+	after := "A new, empty machine is built under the same name, and joins."
+	if o.Spec.Cluster.Platform == spec.OnMetal {
+		after = "It is set up again, and joins. For another machine, first edit its found."
 	}
+	page := func() form.Page { return r.page("Replace "+node.Name+" with a fresh machine", after) }
 	return o.screen("replace "+node.Name, page, func() (Change, error) {
 		c := r.change(o.Spec)
 		c.Plan.Replace = []string{node.Name}
@@ -67,6 +69,9 @@ func (r *retirement) page(title string, after ...string) form.Page {
 		disks = append(disks, disk.Name+" "+disk.Size.Rounded())
 	}
 	steps = append(steps, "The machine is deleted with its disks: "+strings.Join(disks, ", ")+".")
+	if r.Spec.Cluster.Platform == spec.OnMetal {
+		steps[len(steps)-1] = "It is reset to maintenance mode. Talos and its other disks stay."
+	}
 	intro := "\n"
 	for _, step := range append(steps, after...) {
 		intro += "• " + step + "\n"

@@ -24,6 +24,8 @@ type Engine interface {
 	TalosVersions(ctx context.Context, c spec.Cluster) ([]spec.Version, error)
 	Extensions(ctx context.Context, c spec.Cluster, talos spec.Version) ([]status.Extension, error)
 	InUse(ctx context.Context, addrs ...netip.Addr) map[netip.Addr]bool
+	Scan(ctx context.Context, where string) ([]status.Machine, error)
+	ISO(ctx context.Context, c spec.Cluster, arch string) (string, error)
 }
 
 // Options configures a Flow.
@@ -73,6 +75,8 @@ type Flow struct {
 	typed   map[string]*typed
 	// answeredFor is the platform that the answers after the first page are about.
 	answeredFor spec.Platform
+
+	rack rack
 
 	steps []step
 	// shown is the page in view; at runs ahead of it while work is done.

@@ -38,6 +38,7 @@ type server struct {
 func platformOf(name spec.Platform) platform {
 	return map[spec.Platform]platform{
 		spec.OnHetzner: hetzner(),
+		spec.OnMetal:   metal(),
 		spec.OnProxmox: proxmox(),
 		spec.OnVSphere: vsphere(),
 	}[name]
