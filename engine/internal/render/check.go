@@ -157,9 +157,9 @@ func firstMinor(kind string) int {
 // duplicates finds what a patch repeats: lists append, so it is there twice.
 func (c *checker) duplicates() {
 	var addresses, routes, mounts []string
-	for _, l := range linksOf(c.cfg) {
+	for _, l := range LinksOf(c.cfg) {
 		routes = append(routes, l.routes...)
-		for _, a := range l.addresses {
+		for _, a := range l.Addresses {
 			addresses = append(addresses, a.Addr().String())
 		}
 	}

@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"cmp"
 	"maps"
+	"net"
 	"net/netip"
+	"net/url"
 	"regexp"
 	"slices"
 	"strings"
@@ -27,31 +29,40 @@ func (c *checker) identity() {
 	case name == "" && !c.omits("node/hostname"):
 		c.refuse("$patch", "remove the deletion: talwiz writes the hostname in the form that the contract needs",
 			"the patch deletes the hostname, but the spec names the node %s", c.Name)
-	case name != "" && !strings.HasPrefix(strings.ToLower(name)+".", c.Name+"."):
-		c.refuse("hostname", "remove the hostname from the patch; to rename the node, write in its entry in cluster.yaml:\n"+lines(at("name", str(Label(name)))),
+	case name != "" && NodeName(name) != c.Name:
+		c.refuse("hostname", "remove the hostname from the patch; to rename the node, write in its entry in cluster.yaml:\n"+lines(at("name", str(NodeName(name)))),
 			"the patch sets the hostname %s, but the spec names the node %s", name, c.Name)
 	}
-	if name := c.cfg.Cluster().Name(); name != "" && Label(name) != s.Name && name != s.Name {
+	if name := c.cfg.Cluster().Name(); name != "" && Label(name) != s.Name {
 		c.refuse("clusterName", "remove clusterName from the patch", "the patch names the cluster %s, but the spec names it %s", name, s.Name)
 	}
-	if endpoint := c.cfg.Cluster().Endpoint(); endpoint != nil {
-		var same spec.Endpoint
-		if _ = same.UnmarshalText([]byte(endpoint.String())); same != s.Kubernetes.Endpoint && endpoint.String() != string(s.Kubernetes.Endpoint) {
-			c.refuse("endpoint", "remove it from the patch, and write in cluster.yaml:\n"+lines(at("kubernetes.endpoint", str(endpoint.String()))),
-				"the patch sets the endpoint %s, but the cluster's is %s", endpoint, s.Kubernetes.Endpoint)
-		}
+	if endpoint := c.cfg.Cluster().Endpoint(); endpoint != nil && endpoint.String() != string(s.Kubernetes.Endpoint) && EndpointOf(endpoint) != s.Kubernetes.Endpoint {
+		c.refuse("endpoint", "remove it from the patch, and write in cluster.yaml:\n"+lines(at("kubernetes.endpoint", str(string(EndpointOf(endpoint))))),
+			"the patch sets the endpoint %s, but the cluster's is %s", endpoint, s.Kubernetes.Endpoint)
 	}
 	if !bytes.Equal(c.cfg.Machine().Security().IssuingCA().Crt, c.bundle.Certs.OS.Crt) || !bytes.Equal(c.cfg.Cluster().IssuingCA().Crt, c.bundle.Certs.K8s.Crt) {
 		c.refuse("ca", "remove it; talwiz import cluster takes over another cluster's secrets", "the patch sets a CA, but the cluster's CAs are those in secrets.age")
 	}
 }
 
-var notInLabel = regexp.MustCompile(`[^a-z0-9]+`)
+var notInLabel = regexp.MustCompile(`[^a-z0-9-]+`)
 
 // Label turns a name that Talos accepts into one that the spec does.
 func Label(name string) string {
 	label := strings.Trim(notInLabel.ReplaceAllString(strings.ToLower(name), "-"), "-")
 	return strings.TrimRight(label[:min(len(label), 63)], "-")
+}
+
+// NodeName is the spec's name for a node with that hostname.
+func NodeName(hostname string) string {
+	host, _, _ := strings.Cut(hostname, ".")
+	return Label(host)
+}
+
+// EndpointOf writes a config's endpoint as the spec does, where no port would mean 6443.
+func EndpointOf(u *url.URL) (e spec.Endpoint) {
+	_ = e.UnmarshalText([]byte(u.Scheme + "://" + net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), "443")))) // empty if it is none
+	return e
 }
 
 func (c *checker) ranges() {
@@ -84,7 +95,7 @@ func (c *checker) ranges() {
 func (c *checker) install() {
 	install := c.cfg.Machine().Install()
 	for _, disk := range c.cfg.Machine().Disks() { //nolint:staticcheck // people's patches use it
-		if disk.Device() == install.Disk() {
+		if selector, _ := install.DiskMatchExpression(); selector == nil && disk.Device() == install.Disk() {
 			c.refuse("device", "name another disk, or use a UserVolumeConfig", "the patch makes %s a data disk, but it is the install disk", disk.Device())
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,70 +13,89 @@ import (
 	configdoc "github.com/siderolabs/talos/pkg/machinery/config/config"
 )
 
-// link is what a config says of one link, in either form.
-type link struct {
-	// An old-style entry may select its link by MAC in place of a name.
-	name, mac string
+// Link is what a config says of one link, in one place and in either form.
+type Link struct {
+	// An old-style entry may select its link by MAC in place of a name. An alias may have both.
+	Name, MAC    string
+	Addresses    []netip.Prefix
+	Gateway, VIP netip.Addr
+	MTU          int
 	// made says that the config creates the link, or is what names it.
-	made      bool
-	addresses []netip.Prefix
-	routes    []string
-	vip       netip.Addr
+	made   bool
+	routes []string
 }
 
-func (l link) String() string { return cmp.Or(l.name, l.mac, "a selected link") }
+func (l Link) String() string { return cmp.Or(l.Name, l.MAC, "a selected link") }
 
-func linksOf(cfg config.Provider) (links []link) {
-	route := func(to string, via any, metric uint32) string {
-		return fmt.Sprintf("to %s via %v with metric %d", cmp.Or(to, "0.0.0.0/0"), via, metric)
+func (l *Link) route(to string, via netip.Addr, metric uint32) {
+	if to = cmp.Or(to, "0.0.0.0/0"); to == "0.0.0.0/0" && via.Is4() && !l.Gateway.IsValid() {
+		l.Gateway = via
 	}
+	l.routes = append(l.routes, fmt.Sprintf("to %s via %v with metric %d on %s", to, via, metric, l))
+}
+
+func (l *Link) old(addresses []string, routes []configdoc.Route, vip configdoc.VIPConfig) {
+	for _, a := range addresses {
+		if p, err := netip.ParsePrefix(a); err == nil {
+			l.Addresses = append(l.Addresses, p)
+		}
+	}
+	for _, r := range routes {
+		via, _ := netip.ParseAddr(r.Gateway())
+		l.route(r.Network(), via, r.Metric())
+	}
+	if vip != nil {
+		l.VIP, _ = netip.ParseAddr(vip.IP())
+	}
+}
+
+var selectsMAC = regexp.MustCompile(`^mac\(link\.permanent_addr\) == "([0-9a-f:]{17})"$`)
+
+// LinksOf lists each mention of a link.
+func LinksOf(cfg config.Provider) (links []Link) {
 	for _, doc := range cfg.NetworkLinkAliasConfigs() {
-		links = append(links, link{name: doc.Name(), made: true})
+		l := Link{Name: doc.Name(), made: true}
+		if m := selectsMAC.FindStringSubmatch(doc.LinkSelector().String()); m != nil {
+			l.MAC = m[1]
+		}
+		links = append(links, l)
 	}
 	for _, doc := range cfg.NetworkCommonLinkConfigs() {
 		_, physical := doc.(configdoc.NetworkPhysicalLinkConfig)
-		l := link{name: doc.Name(), made: !physical}
+		l := Link{Name: doc.Name(), made: !physical, MTU: int(doc.MTU().ValueOrZero())}
 		for _, a := range doc.Addresses() {
-			l.addresses = append(l.addresses, a.Address())
+			l.Addresses = append(l.Addresses, a.Address())
 		}
 		for _, r := range doc.Routes() {
 			to := ""
 			if p, ok := r.Destination().Get(); ok {
 				to = p.String()
 			}
-			l.routes = append(l.routes, route(to, r.Gateway().ValueOrZero(), r.Metric().ValueOrZero())+" on "+l.name)
+			l.route(to, r.Gateway().ValueOrZero(), r.Metric().ValueOrZero())
 		}
-		if links = append(links, l); !physical {
-			if vlan, ok := doc.(configdoc.NetworkVLANConfig); ok {
-				links = append(links, link{name: vlan.ParentLink()})
-			}
+		links = append(links, l)
+		if vlan, ok := doc.(configdoc.NetworkVLANConfig); ok {
+			links = append(links, Link{Name: vlan.ParentLink()})
 		}
 	}
 	for _, doc := range cfg.NetworkVirtualIPConfigs() {
-		links = append(links, link{name: doc.Link(), vip: doc.VIP()})
+		links = append(links, Link{Name: doc.Link(), VIP: doc.VIP()})
 	}
 	for _, doc := range cfg.EthernetConfigs() {
-		links = append(links, link{name: doc.Name()})
+		links = append(links, Link{Name: doc.Name()})
 	}
 	for _, device := range cfg.Machine().Network().Devices() {
-		l := link{name: device.Interface(), made: device.Bond() != nil || device.Bridge() != nil || device.WireguardConfig() != nil || device.Dummy() || device.Ignore()}
+		l := Link{Name: device.Interface(), MTU: device.MTU()}
+		l.made = device.Bond() != nil || device.Bridge() != nil || device.WireguardConfig() != nil || device.Dummy() || device.Ignore()
 		if selector := device.Selector(); selector != nil {
-			l.mac = cmp.Or(selector.HardwareAddress(), selector.PermanentAddress())
+			l.MAC = cmp.Or(selector.HardwareAddress(), selector.PermanentAddress())
 		}
-		for _, a := range device.Addresses() {
-			if p, err := netip.ParsePrefix(a); err == nil {
-				l.addresses = append(l.addresses, p)
-			}
-		}
-		for _, r := range device.Routes() {
-			l.routes = append(l.routes, route(r.Network(), r.Gateway(), r.Metric())+" on "+l.String())
-		}
-		if vip := device.VIPConfig(); vip != nil {
-			l.vip, _ = netip.ParseAddr(vip.IP())
-		}
+		l.old(device.Addresses(), device.Routes(), device.VIPConfig())
 		links = append(links, l)
 		for _, vlan := range device.Vlans() {
-			links = append(links, link{name: fmt.Sprintf("%s.%d", l.name, vlan.ID()), made: true})
+			tagged := Link{Name: fmt.Sprintf("%s.%d", l.Name, vlan.ID()), made: true}
+			tagged.old(vlan.Addresses(), vlan.Routes(), vlan.VIPConfig())
+			links = append(links, tagged)
 		}
 	}
 	return links
@@ -86,18 +106,18 @@ func (c *checker) links() {
 	if c.traits.Links == nil {
 		return
 	}
-	all := linksOf(c.cfg)
+	all := LinksOf(c.cfg)
 	for _, l := range all {
-		has := l.name == "" || l.name == "lo" || slices.Contains(c.traits.Links, l.name) ||
-			slices.ContainsFunc(all, func(other link) bool { return other.made && other.name == l.name })
-		if l.mac != "" && c.traits.MAC != "" && len(c.traits.Links) == 1 {
-			has, _ = path.Match(l.mac, c.traits.MAC)
+		has := l.Name == "" || l.Name == "lo" || slices.Contains(c.traits.Links, l.Name) ||
+			slices.ContainsFunc(all, func(other Link) bool { return other.made && other.Name == l.Name })
+		if l.MAC != "" && c.traits.MAC != "" && len(c.traits.Links) == 1 {
+			has, _ = path.Match(l.MAC, c.traits.MAC)
 		}
 		switch names := strings.Join(c.traits.Links, ", "); {
 		case has:
-		case l.vip.IsValid():
-			c.refuse(l.String(), "remove it from the patch, and write in cluster.yaml, which finds the link by its MAC:\n"+lines(at("network.vip", str(l.vip.String()))),
-				"the patch puts the VIP %s on %s, but the node has no such link; it has %s", l.vip, l, names)
+		case l.VIP.IsValid():
+			c.refuse(l.String(), "remove it from the patch, and write in cluster.yaml, which finds the link by its MAC:\n"+lines(at("network.vip", str(l.VIP.String()))),
+				"the patch puts the VIP %s on %s, but the node has no such link; it has %s", l.VIP, l, names)
 		default:
 			c.warn(l.String(), "name one that it has, or the settings have no effect", "the patch configures %s, but the node has no such link; it has %s", l, names)
 		}
@@ -106,28 +126,29 @@ func (c *checker) links() {
 
 // virtualIPs checks those that the spec's validation has not seen.
 func (c *checker) virtualIPs() {
-	all, network := linksOf(c.cfg), c.Network
+	all, network := LinksOf(c.cfg), c.Network
 	for _, l := range all {
-		if !l.vip.IsValid() {
+		if !l.VIP.IsValid() {
 			continue
 		}
 		// A link of the patch's own may be on a network that the spec knows nothing of.
-		elsewhere := slices.ContainsFunc(all, func(other link) bool {
-			return (other.made && other.name == l.name && l.name != linkAlias) || slices.ContainsFunc(other.addresses, func(p netip.Prefix) bool { return p.Contains(l.vip) })
+		elsewhere := slices.ContainsFunc(all, func(other Link) bool {
+			return (other.made && other.Name == l.Name && l.Name != linkAlias) || slices.ContainsFunc(other.Addresses, func(p netip.Prefix) bool { return p.Contains(l.VIP) })
 		})
-		near, fix := l.vip.String(), "remove it from the patch, and set network.vip"
-		switch inside := network.Subnet.Contains(l.vip); {
+		near, fix := l.VIP.String(), "remove it from the patch, and set network.vip"
+		switch inside := network.Subnet.Contains(l.VIP); {
+		case c.omits("network/vip"):
 		case !c.IsControlPlane():
-			c.refuse(near, fix, "the patch puts the VIP %s on it, but it is a worker", l.vip)
-		case l.vip == network.VIP || c.omits("network/vip") || isCloudVIP(c.cfg, l.vip):
-		case l.vip == network.Gateway:
-			c.refuse(near, "choose a free address", "the patch's VIP %s is network.gateway", l.vip)
-		case c.holder(l.vip) != "":
-			c.refuse(near, "choose a free address", "the patch's VIP %s is the address of %s", l.vip, c.holder(l.vip))
+			c.refuse(near, fix, "the patch puts the VIP %s on it, but it is a worker", l.VIP)
+		case l.VIP == network.VIP || isCloudVIP(c.cfg, l.VIP):
+		case l.VIP == network.Gateway:
+			c.refuse(near, "choose a free address", "the patch's VIP %s is network.gateway", l.VIP)
+		case c.holder(l.VIP) != "":
+			c.refuse(near, "choose a free address", "the patch's VIP %s is the address of %s", l.VIP, c.holder(l.VIP))
 		case network.VIP.IsValid() && (inside || !elsewhere):
-			c.refuse(near, "keep one of the two", "the patch sets the VIP %s, but network.vip is %s", l.vip, network.VIP)
+			c.refuse(near, "keep one of the two", "the patch sets the VIP %s, but network.vip is %s", l.VIP, network.VIP)
 		case network.Subnet.IsValid() && !inside && !elsewhere:
-			c.refuse(near, fix, "the patch's VIP %s is outside network.subnet %s", l.vip, network.Subnet)
+			c.refuse(near, fix, "the patch's VIP %s is outside network.subnet %s", l.VIP, network.Subnet)
 		}
 	}
 }

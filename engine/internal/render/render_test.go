@@ -24,7 +24,7 @@ func TestP33EachContractHasOneForm(t *testing.T) {
 			if name := worker.Provider.NetworkHostnameConfig().Hostname(); name != "worker-1" || warnings != "" {
 				t.Errorf("the worker is named %q, with the warnings %q", name, warnings)
 			}
-			if slices.ContainsFunc(linksOf(worker.Provider), func(l link) bool { return l.vip.IsValid() }) {
+			if slices.ContainsFunc(LinksOf(worker.Provider), func(l Link) bool { return l.VIP.IsValid() }) {
 				t.Error("the worker has a VIP")
 			}
 		})

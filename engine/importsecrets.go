@@ -1,0 +1,70 @@
+package engine
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/siderolabs/talos/pkg/machinery/config"
+
+	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/render"
+	"github.com/talwiz/talwiz/engine/internal/takeover"
+	"github.com/talwiz/talwiz/engine/internal/workspace"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+func secretsOf(seen []takeover.Sighting) (*workspace.Secrets, error) {
+	plane := seen[slices.IndexFunc(seen, isPlane)]
+	bundle, err := takeover.Source{Machines: []takeover.Machine{{Name: plane.Hostname, Config: plane.Config.Provider}}}.Bundle()
+	return &workspace.Secrets{Talos: bundle, Values: map[string]string{}}, err
+}
+
+// recoverSecrets rewrites secrets.age, and keeps a copy of the one that was there.
+func (e *Engine) recoverSecrets(f *spec.File, state workspace.State, seen []takeover.Sighting) (*Imported, error) {
+	s, err := secretsOf(seen)
+	if err != nil {
+		return nil, err
+	}
+	e.hide(s)
+	unlock, err := e.folder.Lock()
+	if err != nil {
+		return nil, err
+	}
+	defer unlock()
+	name := seen[slices.IndexFunc(seen, isPlane)].Config.Provider.Cluster().Name()
+	if render.Label(name) != f.Cluster.Name || (state.Created && state.Owner != s.Owner()) {
+		return nil, hint.Errorf("use this cluster's talosconfig, or import the other into an empty folder with -C; nothing was changed",
+			"the talosconfig leads to a cluster named %s, which is not the one that %s describes", name, e.folder.Path(spec.FileName))
+	}
+	imported := &Imported{KeyFile: e.folder.KeyFile}
+	old, unreadable := e.folder.Secrets()
+	if old != nil {
+		s.Values = old.Values
+	}
+	live := map[string]config.Provider{}
+	for _, v := range seen {
+		live[render.NodeName(v.Hostname)] = v.Config.Provider
+	}
+	found, missing := takeover.Recover(e.offline(f, s, state), live)
+	maps.Copy(s.Values, found)
+	imported.Secrets = slices.Sorted(maps.Keys(found))
+	for _, name := range missing {
+		imported.Warnings.Warn("", "store it with: talwiz secret set "+name, "the secret %s was not found on any node", name)
+	}
+	if unreadable != nil || (old != nil && old.Owner() != s.Owner()) {
+		sealed, err := e.folder.Read(workspace.SecretsFile)
+		kept := filepath.Join(workspace.BackupsDir, "secrets-"+time.Now().UTC().Format("20060102-150405")+".age")
+		if err = cmp.Or(err, e.folder.Ignore()); err == nil {
+			err = e.folder.Write(kept, sealed)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("keep the old %s: %w", workspace.SecretsFile, err)
+		}
+		imported.Warnings.Warn("", "store again any platform credential or add-on secret that it held", "the old %s is kept as %s", workspace.SecretsFile, kept)
+	}
+	return imported, e.folder.SaveSecrets(s)
+}

@@ -1,0 +1,69 @@
+package render
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/siderolabs/talos/pkg/machinery/config"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/internal/yamltext"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+// The parts of rendering, for working back from a config to a spec.
+
+// Generated returns our patches for a node, and the config that they give. It is not checked.
+func Generated(in Input, n platform.Node) ([]platform.Patch, config.Provider, error) {
+	r := renderer{Input: in}
+	bases, err := r.bases()
+	if err != nil {
+		return nil, nil, err
+	}
+	var patches []platform.Patch
+	var all docs
+	for _, g := range (target{cluster: in.Cluster, Node: n, traits: in.Traits(in.Cluster, n), bundle: in.Bundle}).generatedPatches() {
+		if len(g.docs) > 0 && !slices.Contains(n.OmitPatches, g.name) {
+			patches, all = append(patches, platform.Patch{Name: g.name, Docs: g.docs}), append(all, g.docs...)
+		}
+	}
+	cfg, problems := Patch(bases[n.Role], "", all)
+	return patches, cfg, problems.Err()
+}
+
+// Patch returns a patched copy of a config. Problems name the file, with the lines that the documents have.
+func Patch(cfg config.Provider, file string, documents []*yaml.Node) (config.Provider, spec.Problems) {
+	p := &patch{file: file}
+	var problems spec.Problems
+	for _, doc := range documents {
+		doc = yamltext.Expand(doc)
+		steps, faults := load(doc)
+		p.docs, p.steps = append(p.docs, doc), append(p.steps, steps...)
+		for _, f := range faults {
+			problems = append(problems, p.problem("", f))
+		}
+	}
+	d := newDraft(cfg)
+	if problems != nil {
+		return cfg, problems
+	} else if f := d.apply(p); f != nil {
+		return cfg, spec.Problems{p.problem("", *f)}
+	} else if main := d.main(); main.MachineConfig == nil || main.ClusterConfig == nil {
+		return cfg, spec.Problems{p.problem("", fault{message: "the patch deletes a part that Talos needs", near: "$patch"})}
+	}
+	return d.config, nil
+}
+
+// Documents gives a config's documents as Compare sees them.
+func Documents(cfg config.Provider) ([]*yaml.Node, error) {
+	text, err := canonical(cfg)
+	if err != nil {
+		return nil, err
+	}
+	parsed, err := yamltext.Parse(text)
+	if err != nil {
+		return nil, errors.New("its config cannot be written as YAML: " + err.Error())
+	}
+	return parsed, nil
+}

@@ -1,0 +1,86 @@
+package takeover
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/internal/render"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+// fit finds, for each node, which of our patches to leave out, and what is then left to say.
+func (d *describer) fit(own bool) error {
+	for _, n := range d.nodes {
+		d.readMachine(n)
+	}
+	if err := d.fitAll(own); err != nil {
+		return err
+	}
+	// A setting whose patch is left out would have no effect, so it leaves the spec, and then the patch may fit.
+	for _, n := range d.nodes {
+		forget := func(name string, clear func()) {
+			if n.omits(name) {
+				clear()
+				n.OmitPatches = slices.DeleteFunc(n.OmitPatches, func(other string) bool { return other == name })
+			}
+		}
+		forget("network/time", func() { n.Settings.Network.TimeServers = nil })
+		forget("node/labels", func() { n.Labels, n.Taints = nil, nil })
+		forget("cluster/names", func() { d.cluster.Kubernetes.CertSANs = nil })
+		if ownLink := n.omits("network/static") || n.omits("network/dhcp"); ownLink || !n.Settings.Network.Gateway.IsValid() {
+			holdsVIP := n.role() == spec.ControlPlane && d.cluster.Network.VIP.IsValid()
+			if holdsVIP && (n.Link == "" || !ownLink) {
+				n.omit("network/vip")
+			}
+			if n.Settings.Network.MTU = 0; !holdsVIP || n.omits("network/vip") {
+				n.Link = ""
+			}
+		}
+	}
+	return d.fitAll(own)
+}
+
+func (d *describer) fitAll(own bool) error {
+	f, err := spec.Format(d.assemble(placement{}))
+	if err != nil {
+		return err
+	}
+	if problems := slices.DeleteFunc(f.Validate(), func(p spec.Problem) bool { return !fatal(p.Path) }); problems.Failed() {
+		return unwritten(problems)
+	}
+	in := d.Input(f)
+	for _, member := range in.Cluster.Nodes {
+		if err := d.node(member.Name).fit(in, member, own); err != nil {
+			return fmt.Errorf("%s: %w", member.Name, err)
+		}
+	}
+	return nil
+}
+
+// fatal reports whether nothing can be rendered while the spec is wrong there.
+func fatal(path string) bool {
+	return slices.Contains([]string{"name", "talos.version", "talos.contract", "kubernetes.version", "kubernetes.endpoint"}, path)
+}
+
+func (n *node) fit(in render.Input, member platform.Node, own bool) error {
+	for {
+		member.OmitPatches = n.OmitPatches
+		patches, ours, err := render.Generated(in, member)
+		if err != nil {
+			return err
+		}
+		all, err := difference(ours, n.Config)
+		if n.rest = all; err == nil && own && n.Unpatched != nil {
+			n.rest, err = difference(ours, n.Unpatched)
+		}
+		if err != nil {
+			return err
+		}
+		i := slices.IndexFunc(patches, func(p platform.Patch) bool { return undone(p.Docs, slices.Concat(all, n.rest)) })
+		if i < 0 {
+			return nil
+		}
+		n.omit(patches[i].Name)
+	}
+}

@@ -1,0 +1,188 @@
+package takeover
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+// What stands on a pool or on the cluster also reaches the nodes that are added
+// later, so nothing that belongs to one machine may go there.
+
+func (c change) ofOneMachine() bool {
+	return c.under("machine.network.hostname", "machine.network.interfaces", "machine.install.disk", "machine.install.diskSelector", "machine.install.image", "machine.disks",
+		"HostnameConfig", "LinkConfig", "LinkAliasConfig", "BondConfig", "BridgeConfig", "VLANConfig", "DHCPv4Config", "DHCPv6Config", "DummyLinkConfig",
+		"WireguardConfig", "Layer2VIPConfig", "HCloudVIPConfig", "EthernetConfig")
+}
+
+func (c change) ofControlPlanes() bool {
+	return c.under("machine.controlPlane", "machine.nodeLabels", "machine.nodeTaints", "machine.pods", "machine.certSANs", "machine.features.kubernetesTalosAPIAccess") ||
+		(c.under("cluster") && !c.under("cluster.network", "cluster.discovery", "cluster.controlPlane", "cluster.clusterName"))
+}
+
+func ofOneMachine(patch string) bool {
+	return slices.Contains([]string{"platform/metal", "node/hostname", "network/static", "network/dhcp", "network/vip", "network/dns"}, patch)
+}
+
+// placement lists the patches of the cluster, and of each pool and node.
+type placement struct {
+	cluster []spec.Patch
+	pools   map[spec.Role][]spec.Patch
+	nodes   map[string][]spec.Patch
+}
+
+func (d *describer) pool(role spec.Role) []*node {
+	return slices.DeleteFunc(slices.Clone(d.nodes), func(n *node) bool { return n.role() != role })
+}
+
+func roles() []spec.Role { return []spec.Role{spec.ControlPlane, spec.Worker} }
+
+// common takes out of each list the items that every list has and that may be shared.
+func common[T any](lists []*[]T, same func(a, b T) bool, may func(T) bool) (shared []T) {
+	if len(lists) == 0 {
+		return nil
+	}
+	for _, item := range slices.Clone(*lists[0]) {
+		is := func(other T) bool { return same(item, other) }
+		if may(item) && !slices.ContainsFunc(lists, func(list *[]T) bool { return !slices.ContainsFunc(*list, is) }) {
+			shared = append(shared, item)
+			for _, list := range lists {
+				i := slices.IndexFunc(*list, is)
+				*list = slices.Delete(slices.Clone(*list), i, i+1)
+			}
+		}
+	}
+	return shared
+}
+
+// place writes the patches. At each level, what the owner's tool generated comes before the owner's own.
+func (w *writer) place(l layout) placement {
+	type level struct {
+		rest []change
+		own  []Patch
+	}
+	levels := map[*node]*level{}
+	for _, n := range w.nodes {
+		if levels[n] = (&level{rest: n.rest}); l.own {
+			levels[n].own = n.Patches
+		}
+	}
+	files := func(name string, v level) (refs []spec.Patch) {
+		if len(v.rest) > 0 {
+			refs = append(refs, w.add(Patch{Name: name, Docs: patchOf(v.rest)}))
+		}
+		for _, p := range v.own {
+			refs = append(refs, w.add(p))
+		}
+		return refs
+	}
+	share := func(name string, nodes []*node, mayChange func(change) bool, mayPatch func(Patch) bool) []spec.Patch {
+		var rests []*[]change
+		var owns []*[]Patch
+		for _, n := range nodes {
+			rests, owns = append(rests, &levels[n].rest), append(owns, &levels[n].own)
+		}
+		return files(name, level{
+			common(rests, change.same, func(c change) bool { return l.shared && !c.ofOneMachine() && mayChange(c) }),
+			common(owns, func(a, b Patch) bool { return a.Name == b.Name && slices.EqualFunc(a.Docs, b.Docs, equal) }, mayPatch),
+		})
+	}
+	p := placement{pools: map[spec.Role][]spec.Patch{}, nodes: map[string][]spec.Patch{}}
+	hasWorkers := len(w.pool(spec.Worker)) > 0
+	p.cluster = share("all", w.nodes, func(c change) bool { return hasWorkers || !c.ofControlPlanes() }, func(p Patch) bool { return l.global && p.Scope == ForCluster })
+	for _, role := range roles() {
+		p.pools[role] = share(string(role), w.pool(role), func(change) bool { return true }, func(p Patch) bool { return p.Scope != ForNode })
+	}
+	for _, n := range w.nodes {
+		p.nodes[n.Name] = files(n.Name, *levels[n])
+	}
+	return p
+}
+
+// assemble puts the spec together, with each setting as high as it can go.
+func (d *describer) assemble(p placement) spec.Cluster {
+	c := d.cluster
+	var all []*spec.Settings
+	for _, role := range roles() {
+		pool := spec.Pool{Name: map[spec.Role]string{spec.ControlPlane: "cp", spec.Worker: "worker"}[role], Role: role}
+		for _, n := range d.pool(role) {
+			entry := spec.Node{Name: n.Name, Address: n.Address, Settings: n.Settings}
+			entry.Patches = p.nodes[n.Name]
+			pool.Nodes = append(pool.Nodes, entry)
+		}
+		pool.Patches = p.pools[role]
+		c.Pools = append(c.Pools, pool)
+	}
+	members := func(pool spec.Pool) (list []*spec.Settings) {
+		for i := range pool.Nodes {
+			list = append(list, &pool.Nodes[i].Settings)
+		}
+		return list
+	}
+	for _, pool := range c.Pools {
+		for i, entry := range pool.Nodes {
+			if !d.node(entry.Name).Model {
+				all = append(all, &pool.Nodes[i].Settings)
+			}
+		}
+	}
+	// A model has no address, so it takes the subnet that the real nodes share.
+	top := spec.Settings{Network: c.Network}
+	raise(&top, all, "Network.Subnet", "Network.Gateway")
+	all = append(members(c.Pools[0]), members(c.Pools[1])...)
+	shared := []string{"Network.Nameservers", "Network.TimeServers", "Network.MTU", "Talos.Extensions", "Talos.KernelArgs", "Talos.Installer", "Talos.Platform"}
+	raise(&top, all, shared...)
+	omitted(&top, all)
+	for i := range c.Pools {
+		pool := &c.Pools[i]
+		raise(&pool.Settings, members(*pool), append(shared, "Network.Subnet", "Network.Gateway")...)
+		model := len(pool.Nodes) == 1 && d.node(pool.Nodes[0].Name).Model
+		if !model {
+			raise(&pool.Settings, members(*pool), "InstallDisk")
+		}
+		if model || len(pool.Nodes) > 1 {
+			raise(&pool.Settings, members(*pool), "Labels", "Taints", "Link")
+		}
+		omitted(&pool.Settings, members(*pool))
+	}
+	c.Network, c.Talos.TalosImage, c.OmitPatches, c.Patches = top.Network, top.Talos, top.OmitPatches, p.cluster
+	return c
+}
+
+// raise moves each of the named fields up, if it is the same below.
+func raise(above *spec.Settings, below []*spec.Settings, fields ...string) {
+	for _, path := range fields {
+		field := func(s *spec.Settings) reflect.Value {
+			v := reflect.ValueOf(s).Elem()
+			for name := range strings.SplitSeq(path, ".") {
+				v = v.FieldByName(name)
+			}
+			return v
+		}
+		if len(below) == 0 || field(below[0]).IsZero() ||
+			slices.ContainsFunc(below, func(s *spec.Settings) bool {
+				return !reflect.DeepEqual(field(s).Interface(), field(below[0]).Interface())
+			}) {
+			continue
+		}
+		field(above).Set(field(below[0]))
+		for _, s := range below {
+			field(s).SetZero()
+		}
+	}
+}
+
+func omitted(above *spec.Settings, below []*spec.Settings) {
+	var lists []*[]string
+	for _, s := range below {
+		lists = append(lists, &s.OmitPatches)
+	}
+	above.OmitPatches = common(lists, func(a, b string) bool { return a == b }, func(name string) bool { return !ofOneMachine(name) })
+	for _, s := range below {
+		if len(s.OmitPatches) == 0 {
+			s.OmitPatches = nil
+		}
+	}
+}

@@ -1,0 +1,136 @@
+package takeover
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/talwiz/talwiz/engine/internal/factory"
+	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/release"
+	"github.com/talwiz/talwiz/engine/internal/render"
+	"github.com/talwiz/talwiz/engine/internal/talos"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+// Sighting is what a running node says of itself.
+type Sighting struct {
+	Address               netip.Addr
+	Hostname, Version     string
+	Config                talos.Config
+	Hardware              talos.Hardware
+	Schematic             string
+	Extensions            []string
+	Addresses             map[string][]netip.Prefix
+	Gateways, Nameservers []netip.Addr
+}
+
+// FromSightings describes a running cluster. Each sighting has a readable config.
+func FromSightings(seen []Sighting) (Source, error) {
+	var s Source
+	oldest := slices.MinFunc(seen, func(a, b Sighting) int { return release.Compare(a.Version, b.Version) })
+	running, err := release.Find(oldest.Version)
+	if err != nil {
+		return s, hint.Errorf("talwiz knows Talos "+release.Minors()+"; upgrade the node with talosctl, or install a newer talwiz", "%s: %w", oldest.Hostname, err)
+	}
+	s.Talos = spec.Version(oldest.Version)
+	for _, v := range slices.SortedFunc(slices.Values(seen), func(a, b Sighting) int { return cmp.Compare(a.Hostname, b.Hostname) }) {
+		cfg := v.Config.Provider
+		m := Machine{Name: render.NodeName(v.Hostname), Address: spec.Address{IP: v.Address}, Config: cfg, Network: v.network()}
+		if m.role() == spec.ControlPlane && s.Contract == "" {
+			s.Contract = spec.Version(render.ContractOf(cfg, running))
+		}
+		for _, disk := range v.Hardware.Disks {
+			if disk.System {
+				m.SystemDisk = append([]string{disk.Path}, disk.Symlinks...)
+			}
+		}
+		m.Image = s.image(v)
+		if v.Version != oldest.Version {
+			s.Notes.Warn("", "to finish the upgrade, run talwiz upgrade --talos "+v.Version, "%s runs Talos %s, and %s runs %s", m.Name, v.Version, oldest.Hostname, oldest.Version)
+		}
+		if v.Config.Unread != nil {
+			s.Notes.Warn("", "install a newer talwiz before you change its config", "%s has documents that this talwiz cannot read: %s", m.Name, strings.Join(v.Config.Unread, ", "))
+		}
+		if len(slices.Compact(slices.Sorted(maps.Values(render.VersionsOf(cfg))))) > 1 {
+			s.Notes.Warn("", "take the images out of the patches to have upgrades move them", "%s runs several versions of Kubernetes, and a patch holds each one that differs", m.Name)
+		}
+		s.Machines = append(s.Machines, m)
+	}
+	return s, nil
+}
+
+func (v Sighting) network() (n spec.Network) {
+	for _, prefixes := range v.Addresses {
+		for _, p := range prefixes {
+			if p.Addr() == v.Address {
+				n.Subnet = p.Masked()
+			}
+		}
+	}
+	if i := slices.IndexFunc(v.Gateways, n.Subnet.Contains); i >= 0 {
+		n.Gateway, n.Nameservers = v.Gateways[i], v.Nameservers
+	}
+	return n
+}
+
+var factoryInstaller = regexp.MustCompile(`^(.+?)/([a-z0-9A-Z-]*installer[a-z-]*)/[0-9a-f]{64}:`)
+
+// image names the node's image by its extensions if that is all there is to
+// it. An upgrade must never drop what else may be built in, such as a board's overlay.
+func (s *Source) image(v Sighting) spec.TalosImage {
+	install := v.Config.Provider.Machine().Install()
+	image := spec.TalosImage{Platform: cmp.Or(v.Hardware.Platform, "metal")}
+	for _, name := range v.Extensions {
+		var e spec.Extension
+		if e.UnmarshalText([]byte(name)) == nil {
+			image.Extensions = append(image.Extensions, e)
+		}
+	}
+	registry, kind := "factory.talos.dev", image.Platform+"-installer"
+	if m := factoryInstaller.FindStringSubmatch(install.Image()); m != nil {
+		if registry, kind = m[1], m[2]; registry != "factory.talos.dev" && !strings.Contains(registry, "/") {
+			s.Factory = spec.URL("https://" + registry)
+		}
+	}
+	plain := !strings.Contains(kind, "secureboot")
+	switch args := install.ExtraKernelArgs(); {
+	case v.Schematic == "" && len(v.Extensions) == 0 && (install.Image() == "" || strings.Contains(install.Image(), "siderolabs/installer:") || factoryInstaller.MatchString(install.Image())):
+		return image
+	case plain && hasSchematic(v.Schematic, image.Extensions, nil):
+		return sorted(image)
+	case plain && hasSchematic(v.Schematic, image.Extensions, args):
+		image.KernelArgs = args
+		return sorted(image)
+	case v.Schematic != "":
+		image.Installer = registry + "/" + kind + "/" + v.Schematic + ":" + v.Version
+	default:
+		image.Installer = install.Image()
+	}
+	s.Notes.Warn("", "to upgrade, change its tag along with talos.version; or list what is in it under talos.extensions and talos.kernelArgs",
+		"talos.installer names %s, since more than extensions may be built into it", image.Installer)
+	return sorted(image)
+}
+
+func sorted(image spec.TalosImage) spec.TalosImage {
+	slices.Sort(image.Extensions)
+	return image
+}
+
+// hasSchematic tries the extensions in their order on the node, which is the schematic's, and in ours.
+func hasSchematic(id string, extensions []spec.Extension, args []string) bool {
+	ours := factory.Schematic{Extensions: extensions, KernelArgs: args}
+	lines := strings.SplitAfter(string(ours.YAML()), "\n")
+	if first := len(lines) - 1 - len(extensions); len(extensions) > 0 && first > 0 {
+		indent, _, _ := strings.Cut(lines[first], "- ")
+		for i, e := range extensions {
+			lines[first+i] = indent + "- " + string(e) + "\n"
+		}
+	}
+	return id == ours.ID() || id == fmt.Sprintf("%x", sha256.Sum256([]byte(strings.Join(lines, ""))))
+}

@@ -1,0 +1,256 @@
+// Package takeover works back from the machine configs of a cluster that exists
+// to a spec and patches that render those same configs. It does no I/O.
+package takeover
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+
+	"github.com/siderolabs/talos/pkg/machinery/config"
+	"github.com/siderolabs/talos/pkg/machinery/config/generate/secrets"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/render"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+// Source is a cluster as it was found.
+type Source struct {
+	Machines        []Machine
+	Talos, Contract spec.Version
+	Factory         spec.URL
+	// Hidden holds, by name, values that no file may show, wherever they stand.
+	Hidden map[string]string
+	// Public says that its free text, such as files and manifests, was in plain files already.
+	Public bool
+	// Notes is what the user should know.
+	Notes spec.Problems
+}
+
+// Machine is one node.
+type Machine struct {
+	Name    string
+	Address spec.Address
+	// Config is what it has, and is to keep.
+	Config config.Provider
+	// Patches are its owner's, in order, and Unpatched is its config without them.
+	Patches   []Patch
+	Unpatched config.Provider
+	Image     spec.TalosImage
+	// Network is what it was seen to have, which counts where its config does not say.
+	Network spec.Network
+	// SystemDisk lists the names of the disk that it runs from, if they are known.
+	SystemDisk []string
+	// Model says that it is no node, and only shows what one of its role would get.
+	Model bool
+}
+
+func (m Machine) role() spec.Role {
+	if m.Config.Machine().Type().IsControlPlane() {
+		return spec.ControlPlane
+	}
+	return spec.Worker
+}
+
+// Patch is one of the owner's patches.
+type Patch struct {
+	// Name is a file name to give it, with no folder or ending.
+	Name  string
+	Docs  []*yaml.Node
+	Scope Scope
+	// Sealed lists the values in it that were encrypted.
+	Sealed []string
+}
+
+// Scope is what a patch was given for.
+type Scope int
+
+// The scopes.
+const (
+	ForNode Scope = iota
+	ForRole
+	ForCluster
+)
+
+// Folder is what the cluster's folder needs from the engine.
+type Folder struct {
+	// Input resolves a spec. Its Secret and ReadFile are not used.
+	Input func(*spec.File) render.Input
+	// Holds returns the file that the folder has under a name, or nil.
+	Holds func(name string) []byte
+}
+
+// Result is the content of the cluster's folder.
+type Result struct {
+	Spec *spec.File
+	// Files holds the patches, and Values what their ${secret:NAME} stand for.
+	Files  map[string][]byte
+	Values map[string]string
+	Notes  spec.Problems
+}
+
+// Bundle recovers the cluster's secrets from a control plane.
+func (s Source) Bundle() (*secrets.Bundle, error) {
+	for _, m := range s.Machines {
+		if m.role() == spec.ControlPlane {
+			bundle := secrets.NewBundleFromConfig(secrets.NewClock(), m.Config)
+			if bundle.Validate() != nil { // its error could quote a secret
+				return nil, hint.Errorf("give its config the missing keys, or a cluster.id and cluster.secret, with talosctl", "the config of %s lacks some of the cluster's secrets", m.Name)
+			}
+			return bundle, nil
+		}
+	}
+	return nil, hint.Errorf("only a control plane holds the cluster's secrets", "there is no control plane")
+}
+
+// Describe writes the spec and the patches, and proves that they render each machine's config.
+func Describe(s Source, folder Folder) (*Result, error) {
+	d := &describer{Source: s, Folder: folder}
+	for _, m := range s.Machines {
+		d.nodes = append(d.nodes, &node{Machine: m})
+	}
+	d.readCluster()
+	// The owner's patches are kept as they are if their order allows it, as the first layouts do.
+	var err error
+	for _, l := range []layout{{own: true, global: true, shared: true}, {own: true, shared: true}, {own: true, shared: true, mend: true}, {shared: true}, {}} {
+		if l.own && !slices.ContainsFunc(s.Machines, func(m Machine) bool { return m.Patches != nil }) {
+			continue
+		}
+		if d.fitted == nil || *d.fitted != l.own {
+			if err := d.fit(l.own); err != nil {
+				return nil, err
+			}
+			d.fitted = &l.own
+		}
+		var r *Result
+		if r, err = d.write(l); err == nil {
+			return r, nil
+		}
+	}
+	return nil, err
+}
+
+type describer struct {
+	Source
+	Folder
+	// cluster holds the settings that no pool or node has.
+	cluster spec.Cluster
+	nodes   []*node
+	// fitted says whether the nodes were last fitted to keep their owner's patches.
+	fitted *bool
+}
+
+// node is a machine, and what is worked out for it.
+type node struct {
+	Machine
+	spec.Settings
+	// rest is what its config has beyond our patches, before its owner's.
+	rest []change
+}
+
+// layout is one way of spreading patches over the cluster, the pools and the nodes.
+type layout struct {
+	// own keeps the owner's patches, and global lets them stand at the top of the spec, where they apply first.
+	own, global bool
+	// shared writes once what several nodes have in common.
+	shared bool
+	// mend adds a patch to each node that would otherwise differ.
+	mend bool
+}
+
+// write lays the patches out, and renders them to see that the configs are the same.
+func (d *describer) write(l layout) (*Result, error) {
+	w := newWriter(d)
+	c := d.assemble(w.place(l))
+	for mended := !l.mend; ; mended = true {
+		f, err := spec.Format(c)
+		if err != nil {
+			return nil, err
+		}
+		in := d.Input(f)
+		in.ReadFile = func(name string) ([]byte, error) { return w.files[name], nil }
+		in.Secret = func(name string) (string, bool) { value, ok := w.values[name]; return value, ok }
+		configs, problems := render.All(in)
+		if problems.Failed() {
+			return nil, unwritten(problems)
+		}
+		same := true
+		for _, rendered := range configs {
+			n := d.node(rendered.Node)
+			rest, err := difference(rendered.Provider, n.Config)
+			switch {
+			case err != nil:
+				return nil, fmt.Errorf("%s: %w", n.Name, err)
+			case len(rest) > 0 && mended:
+				return nil, hint.Errorf("please report it, with that part of the config", "talwiz cannot reproduce %s in the config of %s", rest[0], n.Name)
+			case len(rest) > 0:
+				same = false
+				entry := entryOf(&c, n.Name)
+				entry.Patches = append(entry.Patches, w.add(Patch{Name: n.Name + "-last", Docs: patchOf(rest)}))
+			}
+		}
+		if same {
+			return d.finish(c, w)
+		}
+	}
+}
+
+func (d *describer) finish(c spec.Cluster, w *writer) (*Result, error) {
+	for i := range c.Pools {
+		c.Pools[i].Nodes = slices.DeleteFunc(c.Pools[i].Nodes, func(entry spec.Node) bool { return d.node(entry.Name).Model })
+	}
+	f, err := spec.Format(c)
+	if err != nil {
+		return nil, err
+	}
+	if problems := f.Validate(); problems.Failed() {
+		return nil, unwritten(problems)
+	}
+	used := slices.Clone(c.Patches)
+	for _, pool := range c.Pools {
+		used = append(used, pool.Patches...)
+		for _, entry := range pool.Nodes {
+			used = append(used, entry.Patches...)
+		}
+	}
+	maps.DeleteFunc(w.files, func(name string, _ []byte) bool { return !slices.Contains(used, spec.Patch{File: name}) })
+	return &Result{Spec: f, Files: w.files, Values: w.values, Notes: slices.Concat(d.Notes, d.exposed(f))}, nil
+}
+
+// unwritten reports problems without their places, which are in files that were never written.
+func unwritten(problems spec.Problems) (errs spec.Problems) {
+	for _, p := range problems {
+		if p.Severity == spec.Error {
+			errs.Refuse("", p.Hint, "cannot import it: %s", p.Message)
+		}
+	}
+	return errs
+}
+
+func (d *describer) node(name string) *node {
+	return d.nodes[slices.IndexFunc(d.nodes, func(n *node) bool { return n.Name == name })]
+}
+
+func entryOf(c *spec.Cluster, name string) *spec.Node {
+	for _, pool := range c.Pools {
+		if i := slices.IndexFunc(pool.Nodes, func(n spec.Node) bool { return n.Name == name }); i >= 0 {
+			return &pool.Nodes[i]
+		}
+	}
+	return nil
+}
+
+func firstIPv4(ranges []string) (first netip.Prefix) {
+	for _, text := range ranges {
+		p, _ := netip.ParsePrefix(text)
+		if p.Addr().Is4() {
+			return p.Masked()
+		}
+		first = cmp.Or(first, p.Masked())
+	}
+	return first
+}

@@ -1,0 +1,242 @@
+package takeover_test
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/talwiz/talwiz/engine"
+	"github.com/talwiz/talwiz/engine/internal/enginetest"
+	"github.com/talwiz/talwiz/engine/internal/workspace"
+	"github.com/talwiz/talwiz/engine/lab"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+// setup is a folder of talhelper's files, with a talsecret, and an empty folder to import into.
+type setup struct {
+	*enginetest.Rig
+	from    string
+	secrets *workspace.Secrets
+}
+
+func newSetup(t *testing.T, files map[string]string) setup {
+	s := setup{Rig: enginetest.Empty(t, lab.Options{}), from: t.TempDir()}
+	var err error
+	s.secrets, err = workspace.ThrowawaySecrets()
+	s.Must(err)
+	bundle, err := yaml.Marshal(s.secrets.Talos)
+	s.Must(err)
+	files["talsecret.yaml"] = string(bundle)
+	for name, text := range files {
+		s.Must(workspace.WriteFile(filepath.Join(s.from, name), []byte(text), 0o700))
+	}
+	return s
+}
+
+func (s setup) try() (*engine.Imported, error) {
+	return s.Engine().ImportTalhelper(s.T.Context(), engine.Talhelper{Config: filepath.Join(s.from, "talconfig.yaml")})
+}
+
+// run imports, and returns the warnings and each node's config.
+func (s setup) run() (warnings string, configs map[string]string) {
+	s.T.Helper()
+	imported, err := s.try()
+	s.Must(err)
+	rendered, err := s.Engine().Render(s.T.Context(), s.File())
+	s.Must(err)
+	configs = map[string]string{}
+	for _, c := range rendered {
+		configs[c.Node] = string(c.YAML)
+	}
+	return imported.Warnings.Error(), configs
+}
+
+// says checks that the text has each word, and none that starts with "~".
+func says(t testing.TB, text string, words ...string) {
+	t.Helper()
+	for _, word := range words {
+		if absent, ok := strings.CutPrefix(word, "~"); ok == strings.Contains(text, absent) {
+			t.Errorf("want %q in:\n%s", word, text)
+		}
+	}
+}
+
+// folder joins the files of the cluster's folder, each under its name.
+func folder(r *enginetest.Rig) (all string) {
+	r.Must(fs.WalkDir(os.DirFS(r.Dir), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && name != workspace.SecretsFile {
+			all += "==> " + name + "\n" + r.Read(name)
+		}
+		return err
+	}))
+	return all
+}
+
+const everything = `clusterName: Home_Lab
+talosVersion: ${TALOS}
+kubernetesVersion: "${KUBE:-v1.33.6}"
+endpoint: https://192.0.2.10:6443
+additionalApiServerCertSans: &sans [k8s.example]
+additionalMachineCertSans: *sans
+clusterPodNets: [10.42.0.0/16, "fd00:42::/56"]
+cniConfig: {name: none}
+inlineManifests: [{name: a, contents: "@./manifest.yaml", skipEnvsubst: true}]
+inlinePatch: {}
+patches:
+  - "@./registry.yaml"
+  - |-
+    machine: {sysctls: {vm.swappiness: "3"}}
+controlPlane:
+  schematic: {customization: {systemExtensions: {officialExtensions: [siderolabs/i915]}}}
+  nameservers: [192.0.2.1]
+  patches:
+    - |-
+      cluster:
+        apiServer:
+          admissionControl: {$$patch: delete}
+    - |-
+      - {op: add, path: /machine/sysctls, value: {vm.swappiness: "1"}}
+nodes:
+  - hostname: cp-1
+    ipAddress: 192.0.2.11
+    controlPlane: true
+    installDisk: /dev/sda
+    nodeLabels: {zone: a}
+    networkInterfaces:
+      - deviceSelector: {hardwareAddr: "bc:24:11:00:00:01"}
+        dhcp: false
+        mtu: ${MTU}
+        addresses: [192.0.2.11/24]
+        routes: [{network: 0.0.0.0/0, gateway: 192.0.2.1}]
+        vip: {ip: 192.0.2.10}
+  - hostname: pi.lan
+    ipAddress: 192.0.2.21
+    installDiskSelector: {size: ">= 100GB"}
+    schematic: {overlay: {image: siderolabs/sbc-raspberrypi, name: rpi_generic}}
+    kernelModules: [{name: zfs}]
+    nodeTaints: {arm: "true:NoSchedule"}
+    machineFiles: [{op: create, path: /var/motd, permissions: 0o644, content: hello}]
+    networkInterfaces:
+      - interface: bond0
+        bond: {mode: active-backup, interfaces: [eth0, eth1]}
+        dhcp: true
+    extensionServices: [{name: tailscale, environment: ["TS=${tailnet}"]}]
+    ingressFirewall:
+      defaultAction: block
+      rules: [{name: web, portSelector: {ports: [80], protocol: tcp}, ingress: [{subnet: 192.0.2.0/24}]}]
+    userVolumes: [{name: data, provisioning: {diskSelector: {match: "!system_disk"}, minSize: 1GiB}}]
+    patches:
+      - |-
+        machine:
+          nodeAnnotations:
+            cluster: "{{ .ClusterConfig.ClusterName | upper }}"
+`
+
+func everythingFiles() map[string]string {
+	return map[string]string{
+		"talconfig.yaml": everything,
+		"talenv.yaml":    "MTU: 9000\ntailnet: MARKER-tailnet\nregistry: \"MARKER-a: #b\"\n",
+		"manifest.yaml":  "apiVersion: v1\nkind: Secret\nmetadata: {name: a}\nstringData: {a: MARKER-$manifest}\n",
+		"registry.yaml":  "machine:\n  # Our mirror.\n  registries:\n    config:\n      r.example:\n        auth:\n          username: me\n          password: ${registry}\n",
+	}
+}
+
+func TestTalhelperLosesNothingAndShowsNoSecret(t *testing.T) {
+	for _, version := range []string{"v1.11.6", "v1.12.6"} {
+		t.Run(version, func(t *testing.T) {
+			t.Parallel()
+			s := newSetup(t, everythingFiles())
+			s.Env["TALOS"] = version
+			warnings, configs := s.run()
+			says(t, warnings, "talconfig.yaml:10: inlinePatch is left out", "templates were filled in", "talos.installer names", "~MARKER")
+			token := s.secrets.Talos.TrustdInfo.Token
+			says(t, folder(s.Rig), "~MARKER", "~"+token, "${secret:registry}", "TS=${secret:tailnet}", "# Our mirror.", "content: hello")
+			says(t, s.Read(spec.FileName), "name: home-lab", "platform: metal", "vip: 192.0.2.10", "gateway: 192.0.2.1", "cni: none", "podSubnet: 10.42.0.0/16",
+				"siderolabs/i915", "link: bc:24:11:00:00:01", "zone: a", "mtu: 9000", "name: pi\n")
+			// The cluster's patches come last in talhelper.
+			shared := []string{token, "MARKER-a: #b", `vm.swappiness: "3"`, "fd00:42::/56", "k8s.example", "MARKER-$manifest"}
+			says(t, configs["cp-1"], append(shared, "clusterName: Home_Lab", "192.0.2.11/24", "~admissionControl", "~exclude-from-external")...)
+			says(t, configs["pi"], append(shared, "hostname: pi.lan", "active-backup", "TS=MARKER-tailnet", "ingress: block", "name: web", "name: data", "name: zfs", "cluster: HOME_LAB", "arm: true:NoSchedule",
+				"metal-installer/ee21ef4a5ef808a9b7484cc0dda0f25075021691c8c09a276591eedb638ea1f9:"+version)...) // the factory's ID for a Raspberry Pi
+			_, err := s.try()
+			s.Says(err, "already exists")
+		})
+	}
+}
+
+func TestTalhelperNamesAllThatIsMissing(t *testing.T) {
+	t.Parallel()
+	s := newSetup(t, map[string]string{"talconfig.yaml": everything})
+	_, err := s.try()
+	s.Says(err, "talconfig.yaml:2: the variable TALOS", "MTU", "tailnet", "manifest.yaml", "talconfig.yaml:12: cannot read", "registry.yaml")
+	if files := folder(s.Rig); files != "" {
+		t.Errorf("it wrote:\n%s", files)
+	}
+}
+
+func TestTalhelperRunsSops(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("the stand-in for sops is a shell script")
+	}
+	files := everythingFiles()
+	files["talconfig.yaml"] = strings.Replace(everything, "[k8s.example]", `["k8s.${zone}"]`, 1)
+	files["talenv.sops.yaml"] = "zone: ENC[AES256_GCM,data:x]\nsops: {version: 3.9.0}\n"
+	files["talenv.sops.yaml.plain"] = "zone: marker.example\nTALOS: v1.12.6\n"
+	files["bin/sops"] = "#!/bin/sh\n[ \"$1\" = --decrypt ] && exec cat \"$2.plain\"\n"
+	s := newSetup(t, files)
+	path := os.Getenv("PATH")
+	t.Setenv("PATH", "")
+	_, err := s.try()
+	s.Says(err, "talenv.sops.yaml", "install sops")
+	t.Setenv("PATH", filepath.Join(s.from, "bin")+":"+path)
+	_, configs := s.run()
+	says(t, configs["cp-1"], "k8s.marker.example")
+	says(t, folder(s.Rig), "~marker.example", "k8s.${secret:zone}")
+}
+
+// importSamples imports the talconfigs from public homelabs.
+func importSamples(t *testing.T, then func(s setup, configs map[string]string)) {
+	dir := os.Getenv("TALWIZ_CONFORMANCE_DIR")
+	if dir == "" {
+		t.Skip("TALWIZ_CONFORMANCE_DIR is not set")
+	}
+	for name, want := range map[string]struct {
+		node         string
+		spec, config []string
+	}{
+		"01-talconfig-static-vip.yaml": {"kmaster2",
+			[]string{"vip: 192.168.200.20", "siderolabs/i915-ucode", "net.ifnames=0", "scheduleOnControlPlanes: true"},
+			[]string{"V-GEN12SM22AR256", "192.168.200.22/24", "Layer2VIPConfig", "ATTRS{idVendor}", "bind-address", "cdi_spec_dirs"}},
+		"03-talconfig-proxmox-envsubst.yaml": {"worker-3",
+			[]string{"vip: 192.168.0.39", "siderolabs/qemu-guest-agent", "subnet: 192.168.0.0/24", "~network/static"},
+			[]string{"bc:24:11:0f:a7:c3", "192.168.0.43/24", "user.max_user_namespaces", "~Layer2VIPConfig"}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			text, err := os.ReadFile(filepath.Join(dir, "samples", "talhelper", name))
+			if err != nil {
+				t.Fatal(err)
+			}
+			s := newSetup(t, map[string]string{
+				"talconfig.yaml": string(text), "talenv.yaml": "TALOS_VERSION=v1.12.6\nexport KUBERNETES_VERSION='v1.34.3' # newest\n",
+				"patches/pod-security.yaml":    "cluster: {apiServer: {admissionControl: [{name: PodSecurity, configuration: {defaults: {enforce: privileged}}}]}}",
+				"patches/user-namespaces.yaml": "machine: {sysctls: {user.max_user_namespaces: 11255}}",
+			})
+			_, configs := s.run()
+			says(t, s.Read(spec.FileName), want.spec...)
+			says(t, configs[want.node], want.config...)
+			then(s, configs)
+		})
+	}
+}
+
+func TestTalhelperSamples(t *testing.T) {
+	importSamples(t, func(s setup, _ map[string]string) {
+		says(s.T, folder(s.Rig), "~talwiz-model", "~/dev/any", "~"+s.secrets.Talos.TrustdInfo.Token)
+	})
+}

@@ -1,0 +1,239 @@
+package talhelper
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/siderolabs/talos/pkg/machinery/config"
+	"github.com/siderolabs/talos/pkg/machinery/config/generate"
+	"github.com/siderolabs/talos/pkg/machinery/config/generate/secrets"
+	"github.com/siderolabs/talos/pkg/machinery/config/machine"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/talwiz/talwiz/engine/internal/render"
+	"github.com/talwiz/talwiz/engine/internal/takeover"
+	"github.com/talwiz/talwiz/engine/internal/yamltext"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+// entry is a node with the block of its role.
+type entry struct{ own, role *yaml.Node }
+
+// get gives the node's own value, which replaces its role's whole.
+func (e entry) get(keys ...string) *yaml.Node {
+	if own := get(e.own, keys[0]); own != nil && (own.Kind != yaml.ScalarNode || (own.Value != "" && own.Value != "false")) {
+		return get(e.own, keys...)
+	}
+	return get(e.role, keys...)
+}
+
+// inherited gives the role's items of a list that adds up, unless the node's own override them.
+func (e entry) inherited(key, override string) []*yaml.Node {
+	if isTrue(e.own, override) && get(e.own, key) != nil {
+		return nil
+	}
+	return items(e.role, key)
+}
+
+func (r *reader) readMachines() {
+	nodes := items(r.root, "nodes")
+	first := slices.IndexFunc(nodes, func(n *yaml.Node) bool { return isTrue(n, "controlPlane") })
+	if first < 0 {
+		r.refuse(get(r.root, "nodes"), "mark one with  controlPlane: true", "there is no control plane")
+		return
+	}
+	// Old talconfigs give the cluster's secrets in patches.
+	if m := r.machine(nodes[first]); !r.Notes.Failed() && !bytes.Equal(m.Config.Machine().Security().IssuingCA().Crt, r.bundle.Certs.OS.Crt) {
+		r.bundle = secrets.NewBundleFromConfig(secrets.NewClock(), m.Config)
+		r.Notes = slices.DeleteFunc(r.Notes, func(p spec.Problem) bool { return strings.HasPrefix(p.Message, "there is no talsecret") })
+	}
+	for _, n := range nodes {
+		if m := r.machine(n); !r.Notes.Failed() {
+			r.Machines = append(r.Machines, r.locate(n, m)...)
+		}
+	}
+	if block := get(r.root, "worker"); !r.Notes.Failed() && !slices.ContainsFunc(nodes, func(n *yaml.Node) bool { return !isTrue(n, "controlPlane") }) {
+		r.model(block)
+	}
+}
+
+// model stands for the workers of a cluster that has none, so that their settings are kept.
+func (r *reader) model(block *yaml.Node) {
+	notes := slices.Clone(r.Notes)
+	m := r.machine(set(set(nil, "hostname", str("talwiz-model")), "installDisk", str("/dev/any")))
+	m.Name, m.Model = "talwiz-model", true
+	if r.Notes.Failed() || m.Config.Machine().Type().IsControlPlane() || m.Config.RawV1Alpha1().ClusterConfig.EtcdConfig != nil {
+		r.Notes = notes
+		if block != nil {
+			r.warn(block, "add its settings to the worker pool when you add a worker", "the worker block is left out: there is no worker, and the patches would not suit one")
+		}
+		return
+	}
+	if at := cmp.Or(get(block, "networkInterfaces"), get(block, "machineDisks")); at != nil {
+		r.warn(at, "give them to each worker that you add", "the workers' networkInterfaces and machineDisks are left out, as there is no worker")
+	}
+	r.Machines = append(r.Machines, m)
+}
+
+// machine works out a node's config: its fields, then its role's patches, its own, and the cluster's.
+func (r *reader) machine(n *yaml.Node) (m takeover.Machine) {
+	e, kind := entry{n, get(r.root, "worker")}, machine.TypeWorker
+	if isTrue(n, "controlPlane") {
+		e.role, kind = get(r.root, "controlPlane"), machine.TypeControlPlane
+	}
+	cfg, err := r.base(kind)
+	if err != nil {
+		r.refuse(get(r.root, "endpoint"), "check endpoint and kubernetesVersion", "%v", err)
+		return m
+	}
+	apply := func(file string, docs ...*yaml.Node) {
+		var problems spec.Problems
+		cfg, problems = render.Patch(cfg, file, present(docs...))
+		r.add(problems...)
+	}
+	var installer string
+	m.Image, installer = r.image(e)
+	fields := r.fields(e, installer)
+	r.learn(fields)
+	apply(r.File, fields...)
+	for _, key := range []string{"nodeLabels", "nodeAnnotations"} {
+		apply(r.File, set(nil, "machine."+key, r.filled(e.get(key), cfg)))
+	}
+	m.Unpatched = cfg
+	var manifests []*yaml.Node
+	for _, item := range slices.Concat(items(n, "extraManifests"), e.inherited("extraManifests", "overrideExtraManifests")) {
+		manifests = append(manifests, asFile(item))
+	}
+	for _, group := range []struct {
+		scope takeover.Scope
+		items []*yaml.Node
+	}{
+		{takeover.ForRole, e.inherited("patches", "overridePatches")}, {takeover.ForNode, items(n, "patches")},
+		{takeover.ForCluster, items(r.root, "patches")}, {takeover.ForRole, manifests},
+	} {
+		seen := cfg // templates see the config as it was before their list
+		for _, item := range group.items {
+			p, file := r.patch(item, seen)
+			if p.Scope = group.scope; len(p.Docs) > 0 {
+				apply(file, p.Docs...)
+				m.Patches = append(m.Patches, p)
+			}
+		}
+	}
+	m.Config = cfg
+	return m
+}
+
+func (r *reader) base(kind machine.Type) (config.Provider, error) {
+	contract, err := config.ParseContractFromVersion(string(r.Contract))
+	if err != nil {
+		return nil, err
+	}
+	in, err := generate.NewInput(text(r.root, "clusterName"), text(r.root, "endpoint"), strings.TrimPrefix(text(r.root, "kubernetesVersion"), "v"),
+		generate.WithSecretsBundle(r.bundle), generate.WithVersionContract(contract), generate.WithDNSDomain(cmp.Or(text(r.root, "domain"), "cluster.local")),
+		generate.WithAllowSchedulingOnControlPlanes(isTrue(r.root, "allowSchedulingOnMasters") || isTrue(r.root, "allowSchedulingOnControlPlanes")))
+	if err != nil {
+		return nil, err
+	}
+	return in.Config(kind)
+}
+
+// filled gives labels or annotations with their templates filled in.
+func (r *reader) filled(values *yaml.Node, cfg config.Provider) *yaml.Node {
+	if values == nil {
+		return nil
+	}
+	values = yamltext.Expand(values)
+	for _, value := range yamltext.Pairs(values) {
+		if strings.Contains(value.Value, "{{") {
+			value.Value = r.template(r.File, value, value.Value, cfg)
+		}
+	}
+	return values
+}
+
+// fields writes, as a patch, what the talconfig's own keys say of a node.
+func (r *reader) fields(e entry, installer string) []*yaml.Node {
+	var first, main *yaml.Node
+	put := func(path string, value *yaml.Node) { main = set(main, path, value) }
+	put("machine.install.image", str(installer))
+	put("machine.install.disk", get(e.own, "installDisk"))
+	put("machine.install.diskSelector", get(e.own, "installDiskSelector"))
+	put("machine.disks", e.get("machineDisks"))
+	put("machine.files", e.get("machineFiles"))
+	put("machine.kernel.modules", e.get("kernelModules"))
+	put("machine.nodeTaints", e.get("nodeTaints"))
+	put("machine.certSANs", list(slices.Concat(items(r.root, "additionalMachineCertSans"), items(e.own, "certSANs"), e.inherited("certSANs", "overrideMachineCertSANs"))...))
+	put("cluster.network.podSubnets", get(r.root, "clusterPodNets"))
+	put("cluster.network.serviceSubnets", get(r.root, "clusterSvcNets"))
+	put("cluster.network.cni", get(r.root, "cniConfig"))
+	put("cluster.inlineManifests", get(r.root, "inlineManifests"))
+	if isTrue(e.own, "controlPlane") {
+		put("cluster.apiServer.certSANs", get(r.root, "additionalApiServerCertSans"))
+		put("cluster.aescbcEncryptionSecret", str(r.bundle.Secrets.AESCBCEncryptionSecret))
+	}
+	if e.get("nodeLabels") != nil { // they replace the one that Talos generates
+		first = set(nil, "machine.nodeLabels.$patch", str("delete"))
+	}
+	if !r.hasDocuments() && !isTrue(e.get("machineSpec"), "useUKI") {
+		put("machine.install.extraKernelArgs", e.get("schematic", "customization", "extraKernelArgs"))
+	}
+	docs := r.network(e, put)
+	if firewall := e.get("ingressFirewall"); firewall != nil {
+		docs = append(docs, document("NetworkDefaultActionConfig", set(nil, "ingress", cmp.Or(get(firewall, "defaultAction"), str("accept")))))
+	}
+	for _, group := range []struct {
+		kind    string
+		entries *yaml.Node
+	}{
+		{"NetworkRuleConfig", e.get("ingressFirewall", "rules")}, {"ExtensionServiceConfig", e.get("extensionServices")},
+		{"VolumeConfig", e.get("volumes")}, {"UserVolumeConfig", e.get("userVolumes")},
+	} {
+		for _, fields := range items(group.entries) {
+			docs = append(docs, document(group.kind, fields))
+		}
+	}
+	return present(append([]*yaml.Node{first, main}, docs...)...)
+}
+
+// locate names a node and finds its address. One entry may stand for several nodes.
+func (r *reader) locate(n *yaml.Node, m takeover.Machine) (all []takeover.Machine) {
+	name := render.NodeName(cmp.Or(m.Config.NetworkHostnameConfig().Hostname(), text(n, "hostname")))
+	if name == "" {
+		r.refuse(n, "add it", "a node has no hostname")
+	}
+	var own []netip.Addr
+	for _, l := range render.LinksOf(m.Config) {
+		for _, p := range l.Addresses {
+			own = append(own, p.Addr())
+		}
+	}
+	addresses := strings.Split(text(n, "ipAddress"), ",")
+	for i, address := range addresses {
+		ip, err := netip.ParseAddr(strings.TrimSpace(address))
+		switch m.Name, m.Address = name, (spec.Address{IP: ip}); {
+		case err != nil && own != nil:
+			m.Address.IP = own[0]
+		case err != nil:
+			m.Address.DHCP = true
+			r.warn(n, "write its IP address in "+spec.FileName, "%s has no IP address here, so it is taken to use DHCP", name)
+		}
+		if len(addresses) > 1 {
+			m.Name = fmt.Sprintf("%s-%d", name, i+1)
+		}
+		if m.Config.NetworkHostnameConfig().Hostname() == "" {
+			r.warn(n, "rename it in "+spec.FileName+" before the first plan; or use talwiz import cluster, which asks the nodes", "%s must have the name that its node has in Kubernetes, which the talconfig does not say", m.Name)
+		} else if len(addresses) > 1 {
+			r.refuse(n, "give each its own entry, or set ignoreHostname", "several nodes would have the hostname %s", name)
+		}
+		if slices.ContainsFunc(slices.Concat(r.Machines, all), func(other takeover.Machine) bool { return other.Name == m.Name }) {
+			r.refuse(n, "give each its own hostname", "two nodes are named %s", m.Name)
+		}
+		all = append(all, m)
+	}
+	return all
+}

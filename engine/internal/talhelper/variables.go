@@ -1,0 +1,130 @@
+package talhelper
+
+import (
+	"cmp"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/talwiz/talwiz/engine/internal/yamltext"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+type variable struct {
+	value  string
+	sealed bool
+}
+
+var (
+	assignment = regexp.MustCompile(`^\s*(?:export\s+)?([A-Za-z_][\w.]*)\s*[=:]\s*(.*?)\s*$`)
+	expansion  = regexp.MustCompile(`\$\$|\$([A-Za-z_]\w*)|\$\{([A-Za-z_]\w*)(?:(:?[-=+])([^}]*))?\}`)
+	secretName = regexp.MustCompile(`(?i)pass|token|secret|key|auth|cred`)
+	harmless   = regexp.MustCompile(`^(v?\d+\.\d+\.\d+|true|false)$`)
+)
+
+// readVariables reads the talenv files, which hold either YAML or lines of NAME=value.
+func (r *reader) readVariables() {
+	paths := r.EnvFiles
+	if paths == nil {
+		paths = r.beside("talenv")
+	}
+	for _, path := range paths {
+		f := r.open(path, nil)
+		if f == nil {
+			continue
+		}
+		define := func(name, value string) {
+			r.variables[name] = variable{value, f.isSealed(value)}
+		}
+		if docs, err := yamltext.Parse(f.text); err == nil && len(docs) == 1 && docs[0].Kind == yaml.MappingNode && !strings.Contains(docs[0].Content[0].Value+"\n", "=") {
+			for key, value := range yamltext.Pairs(docs[0]) {
+				if value.Kind != yaml.ScalarNode {
+					value.Style = yaml.FlowStyle
+					value = yamltext.String(strings.TrimSpace(string(yamltext.Encode(value))))
+				}
+				define(key.Value, r.within(value.Value, value.Style == yaml.SingleQuotedStyle))
+			}
+			continue
+		}
+		for i, line := range strings.Split(string(yamltext.Clean(f.text)), "\n") {
+			m, line := assignment.FindStringSubmatch(line), strings.TrimSpace(line)
+			switch {
+			case m != nil:
+				define(m[1], r.within(unquote(m[2]), strings.HasPrefix(m[2], "'")))
+			case line != "" && line != "---" && line[0] != '#':
+				r.report(spec.Error, path, &yaml.Node{Line: i + 1}, "write  NAME: value  or  NAME=value", "the line sets no variable")
+			}
+		}
+	}
+}
+
+func unquote(value string) string {
+	if quoted, err := strconv.QuotedPrefix(value); err == nil && value[0] == '"' {
+		value, _ = strconv.Unquote(quoted)
+		return value
+	}
+	if inner, _, closed := strings.Cut(strings.TrimPrefix(value, "'"), "'"); closed && value[0] == '\'' {
+		return inner
+	}
+	value, _, _ = strings.Cut(value, " #")
+	return strings.TrimSpace(value)
+}
+
+// within expands, in a variable's value, the variables that were set before it.
+func (r *reader) within(value string, literal bool) string {
+	return expansion.ReplaceAllStringFunc(value, func(match string) string {
+		m := expansion.FindStringSubmatch(match)
+		if v, ok := r.variables[cmp.Or(m[1], m[2])]; ok && !literal {
+			return v.value
+		}
+		return match
+	})
+}
+
+// expand puts variables into a text, as envsubst does when none may be unset or empty.
+func (r *reader) expand(file string, at *yaml.Node, text string) string {
+	return expansion.ReplaceAllStringFunc(text, func(match string) string {
+		m := expansion.FindStringSubmatch(match)
+		name, operator, other := cmp.Or(m[1], m[2]), strings.TrimPrefix(m[3], ":"), m[4]
+		v, ok := r.variables[name]
+		if !ok && name != "" {
+			v.value = r.Getenv(name)
+		}
+		switch {
+		case match == "$$":
+			return "$"
+		case operator == "+" && v.value == "":
+			return ""
+		case operator == "+", operator != "" && v.value == "":
+			return r.expand(file, at, other)
+		case match == "$patch" && v.value == "":
+			return match
+		case v.value == "":
+			r.report(spec.Error, file, at, "set it in talenv.yaml or in the environment; write $$ for a dollar sign", "the variable %s is not set", name)
+			return match
+		}
+		if (v.sealed || secretName.MatchString(name)) && !harmless.MatchString(v.value) {
+			r.Hidden[name] = v.value
+		}
+		r.substituted[v.value] = name
+		return v.value
+	})
+}
+
+// substitute expands one scalar. One without quotes takes the type of what it becomes.
+func (r *reader) substitute(file string, n *yaml.Node) {
+	if n.Kind != yaml.ScalarNode || !strings.Contains(n.Value, "$") {
+		return
+	}
+	if n.Value = r.expand(file, n, n.Value); n.Style != 0 {
+		return
+	}
+	docs, _ := yamltext.Parse([]byte(n.Value))
+	if len(docs) == 1 && (docs[0].Style == yaml.FlowStyle || (docs[0].Kind == yaml.ScalarNode && docs[0].Value == n.Value)) {
+		line := n.Line
+		*n = *docs[0]
+		each(n, func(n *yaml.Node) { n.Line = line })
+	}
+}

@@ -1,0 +1,89 @@
+package cli
+
+import (
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/talwiz/talwiz/engine"
+	"github.com/talwiz/talwiz/engine/spec"
+	"github.com/talwiz/talwiz/tui/internal/plain"
+)
+
+func (c *cli) importCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "import", Short: "Take over a cluster that exists, with no rebuild"}
+	cmd.AddCommand(c.importTalhelperCommand(), c.importClusterCommand())
+	return cmd
+}
+
+func (c *cli) importTalhelperCommand() *cobra.Command {
+	var from engine.Talhelper
+	cmd := &cobra.Command{
+		Use:   "talhelper FILE",
+		Short: "Write cluster.yaml from a talconfig.yaml, offline",
+		Long: `Write cluster.yaml, its patches and secrets.age from a talconfig.yaml and the
+files around it. It works offline, and runs sops for encrypted files.`,
+		Args: arguments(1, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			e := c.open()
+			from.Config = args[0]
+			imported, err := e.ImportTalhelper(cmd.Context(), from)
+			if err == nil {
+				c.imported(e, imported)
+			}
+			return err
+		},
+	}
+	cmd.Flags().StringSliceVarP(&from.EnvFiles, "env-file", "e", nil, "a `file` of variables (default: the talenv files beside FILE)")
+	cmd.Flags().StringVarP(&from.SecretFile, "secret-file", "s", "", "the cluster's secrets `file` (default: the talsecret file beside FILE)")
+	return cmd
+}
+
+func (c *cli) importClusterCommand() *cobra.Command {
+	var from engine.Running
+	cmd := &cobra.Command{
+		Use:   "cluster --talosconfig FILE",
+		Short: "Write cluster.yaml from a running cluster, or recover its secrets",
+		Long: `Write cluster.yaml, its patches and secrets.age from a running cluster, whatever
+built it. It only reads from the nodes.
+
+In a folder that has its cluster.yaml it rewrites only secrets.age, which is
+the way back after losing the key.`,
+		Args: arguments(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if from.Talosconfig == "" {
+				return usagef("add --talosconfig FILE; talosctl keeps its own in ~/.talos/config", "import cluster needs the cluster's talosconfig")
+			}
+			e := c.open()
+			imported, err := e.ImportCluster(cmd.Context(), from)
+			if err == nil {
+				c.imported(e, imported)
+			}
+			return err
+		},
+	}
+	cmd.Flags().StringVar(&from.Talosconfig, "talosconfig", "", "a talosconfig `file` with the role os:admin")
+	cmd.Flags().StringSliceVarP(&from.Nodes, "nodes", "n", nil, "an `address` to ask, beside those in the talosconfig")
+	cmd.Flags().StringSliceVar(&from.Skip, "skip", nil, "the `name` of a node to leave out")
+	return cmd
+}
+
+func (c *cli) imported(e *engine.Engine, r *engine.Imported) {
+	at := c.place(e)
+	path := func(name string) string { return at.Path(filepath.Join(e.Dir(), name)) }
+	c.err.Problems(r.Warnings)
+	if r.Spec != nil {
+		c.out.Linef("Wrote %s: %s, %s.", path(spec.FileName), r.Spec.Cluster.Name, size(r.Spec))
+	}
+	if len(r.Patches) > 0 {
+		c.out.Linef("It names %s in %s.", plain.Count(len(r.Patches), "file"), path("patches"))
+	}
+	holds := "the cluster's secrets"
+	if len(r.Secrets) > 0 {
+		holds += ", and " + strings.Join(r.Secrets, ", ")
+	}
+	c.out.Linef("Wrote %s: %s.", path("secrets.age"), holds)
+	c.out.Linef("Back up the key that opens it: %s", at.Path(r.KeyFile))
+	c.out.Linef("No node was changed. Next, run: %s", at.Command("plan"))
+}
