@@ -178,7 +178,7 @@ func TestP1InstallHangs(t *testing.T) {
 
 func TestP2EtcdNeverStarts(t *testing.T) {
 	r := start(t, "proxmox-single", "etcd-no-start")
-	failsAfter(t, r, nil, none, "pull", "bootstrap mini-1", "etcd is")
+	failsAfter(t, r, nil, none, "pull", "bootstrap mini-1", "etcd is", "the log of")
 	if state, _ := r.Folder().State(); state.EtcdWasHealthy {
 		t.Error("the state calls etcd healthy")
 	}

@@ -64,7 +64,7 @@ func (r *run) joinEtcd(ctx context.Context, w *work, say task.Say) error {
 		return r.sampler().Node(ctx, m, false).Voting()
 	})
 	if err != nil {
-		return err
+		return r.withLog(ctx, w, err)
 	}
 	say("etcd is healthy")
 	return r.save(func(s *workspace.State) { s.EtcdWasHealthy = true })

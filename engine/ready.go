@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/talwiz/talwiz/engine/internal/health"
 	"github.com/talwiz/talwiz/engine/internal/kube"
@@ -40,7 +41,7 @@ func (r *run) awaitUp(ctx context.Context, w *work, say task.Say) error {
 func (r *run) awaitReady(ctx context.Context, w *work, say task.Say) error {
 	say("checking the node")
 	if err := r.awaitUp(ctx, w, say); err != nil {
-		return err
+		return r.withLog(ctx, w, err)
 	}
 	var n kube.Node
 	err := r.poll(ctx, longWait, say, func(ctx context.Context) error {
@@ -53,6 +54,25 @@ func (r *run) awaitReady(ctx context.Context, w *work, say task.Say) error {
 		say("ready")
 	} else if err == nil {
 		say("joined; it needs your CNI")
+	}
+	return r.withLog(ctx, w, err)
+}
+
+// withLog adds to a wait that ran out the last line that the likeliest service logged.
+func (r *run) withLog(ctx context.Context, w *work, err error) error {
+	if _, ranOut := errors.AsType[*task.TimeoutError](err); !ranOut {
+		return err
+	}
+	service := "kubelet"
+	if strings.Contains(err.Error(), "etcd") {
+		service = "etcd"
+	}
+	for _, source := range []string{service, "machined"} { // a service that never started has no log
+		var log strings.Builder
+		_ = r.call(ctx, w.name, patience, func(ctx context.Context, n *talos.Node) error { return n.Log(ctx, source, 1, false, &log) })
+		if line := strings.TrimSpace(log.String()); line != "" {
+			return fmt.Errorf("%w; the log of %s ends: %.300s", err, source, r.scrub.Text(line))
+		}
 	}
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -37,15 +38,22 @@ func (e *Engine) Watch(ctx context.Context, report func(status.Cluster)) error {
 	var latest atomic.Pointer[health.Target]
 	latest.Store(new(c.target()))
 	latest.Load().Certificates = c.certificates()
+	// A platform's API may be rationed, so it is asked often only while there is trouble to explain.
+	var troubled atomic.Bool
 	var wg sync.WaitGroup
 	wg.Go(func() {
-		for ctx.Err() == nil {
-			latest.Store(new(c.observedTarget(ctx)))
-			_ = task.Sleep(ctx, 30*time.Second) // a platform's API is slow and may be rationed
+		for asked := (time.Time{}); ctx.Err() == nil; _ = task.Sleep(ctx, 5*time.Second) {
+			if age := time.Since(asked); age > 5*time.Minute || (troubled.Load() && age > 30*time.Second) {
+				asked = time.Now()
+				latest.Store(new(c.observedTarget(ctx)))
+			}
 		}
 	})
 	every := 2*time.Second + time.Duration(len(c.want.Nodes))*250*time.Millisecond
-	c.sampler().Watch(ctx, func() health.Target { return *latest.Load() }, every, report)
+	c.sampler().Watch(ctx, func() health.Target { return *latest.Load() }, every, func(snapshot status.Cluster) {
+		troubled.Store(slices.ContainsFunc(snapshot.Nodes, func(n status.Node) bool { return !n.Reachable || n.Power == health.Stopped || n.Power == health.Missing }))
+		report(snapshot)
+	})
 	wg.Wait()
 	return nil
 }

@@ -54,7 +54,6 @@ func (s *saboteur) hook(ways ...string) func(lab.Call) error {
 			return nil
 		}
 		s.seen[key], s.struck = true, true
-		if os.Getenv("KEYS") != "" { fmt.Println(s.way, key) }
 		if s.points++; s.way != lost {
 			s.cancel()
 		}
