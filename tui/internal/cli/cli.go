@@ -108,7 +108,7 @@ cluster. To try it without a server, run talwiz demo.`,
 	}
 	section("Describe a cluster", c.initCommand(), c.profilesCommand(), c.validateCommand(), c.renderCommand(), c.secretCommand(), c.schemaCommand())
 	section("Build and change it", c.planCommand(), c.applyCommand(), c.nodeCommand(), c.destroyCommand())
-	section("Look after it", c.upgradeCommand(), c.backupCommand(), c.restoreCommand())
+	section("Look after it", c.upgradeCommand(), c.backupCommand(), c.restoreCommand(), c.importCommand())
 	section("Use it", c.statusCommand(), c.kubeconfigCommand(), c.talosconfigCommand())
 	section("Try it without a server", c.demoCommand(), c.labCommand())
 	root.AddCommand(c.versionCommand(), c.manualCommand())
