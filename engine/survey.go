@@ -165,6 +165,10 @@ func (p *planner) adopt() {
 				record.Configured, record.Talos = true, o.Version
 			}
 			record.Configured = record.Configured || (isMember && record.Installer == "")
+			// Only against this can a later edit of the spec's image be seen.
+			if n := p.want.Node(name); n != nil && record.Installer == "" && record.Joined && o.Version == string(n.Image.Version) {
+				record.Installer = installerOf(n)
+			}
 		})
 	}
 	p.resolve()

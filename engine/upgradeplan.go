@@ -73,7 +73,8 @@ func (p *planner) needsTalos(w *work) bool {
 	n, runs := w.node, w.was.Talos
 	wanted := string(n.Image.Version)
 	asked := w.was.Installer != "" && w.was.Installer != installerOf(n)
-	sameImage := runs == wanted && w.live.schematic == n.Image.Schematic.ID()
+	stock := w.live.answers() && w.live.schematic == "" && len(w.live.extensions) == 0 // not from a factory, and as good as its plain image
+	sameImage := runs == wanted && (w.live.schematic == n.Image.Schematic.ID() || (stock && !asked && n.Image.Schematic.ID() == factory.Schematic{}.ID()))
 	switch {
 	case runs == "":
 		return false

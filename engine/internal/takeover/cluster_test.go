@@ -3,6 +3,7 @@ package takeover_test
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/talwiz/talwiz/engine"
@@ -61,7 +62,10 @@ func TestARunningClusterImportsWithAnEmptyPlan(t *testing.T) {
 			r.Settled()
 			says(t, folder(r), "~MARKER", "maxPods: 200")
 			says(t, r.Read(spec.FileName), "vip: 192.0.2.10", "contract: "+c.contract, "~address: 192.0.2.10", "~installer:")
-			if c.name == "proxmox-ha" {
+			if c.name == "metal" {
+				r.Replace("\ntalos:\n", "\ntalos:\n  extensions: [siderolabs/iscsi-tools]\n")
+				says(t, strings.Join(enginetest.Describe(r.Plan(engine.PlanOptions{})), "\n"), "reboot")
+			} else {
 				says(t, r.Read(spec.FileName), "platform: nocloud", "siderolabs/iscsi-tools", "worker-2")
 				built.Fault("power-off", "worker-2")
 				from := engine.Running{Talosconfig: built.Path(workspace.Talosconfig)}
