@@ -102,7 +102,7 @@ func (n *Node) disks(ctx context.Context) (disks []Disk, _ error) {
 		return nil, failed("find the system disk", err)
 	}
 	for disk := range all.All() {
-		if s := disk.TypedSpec(); !s.CDROM && !s.Readonly && s.Transport != "" {
+		if s := disk.TypedSpec(); isDrive(s) {
 			disks = append(disks, Disk{
 				Path: s.DevPath, Model: s.Model, Serial: s.Serial, WWID: s.WWID, Transport: s.Transport,
 				Size: s.Size, Symlinks: s.Symlinks, System: disk.Metadata().ID() == systemID,
@@ -110,4 +110,11 @@ func (n *Node) disks(ctx context.Context) (disks []Disk, _ error) {
 		}
 	}
 	return disks, nil
+}
+
+// isDrive tells a disk from a CD and from the kernel's own devices, such as loop
+// and device-mapper ones. Talos names no transport for those, but neither does
+// it for a disk behind a RAID controller, or one of Hyper-V or Xen.
+func isDrive(s *block.DiskSpec) bool {
+	return !s.CDROM && !s.Readonly && (s.Transport != "" || s.BusPath != "/virtual")
 }

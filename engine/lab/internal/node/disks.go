@@ -61,7 +61,7 @@ func (s *system) devices() []device {
 		*d.TypedSpec() = spec
 		all = append(all, device{d, c})
 	}
-	add("loop0", block.DiskSpec{Size: 72 * mib, Readonly: true}, nil)
+	add("loop0", block.DiskSpec{Size: 72 * mib, Readonly: true, BusPath: "/virtual"}, nil)
 	m := s.machine
 	var scsi, nvme, cdroms int
 	for _, d := range m.hw.Disks {
