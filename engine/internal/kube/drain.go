@@ -18,7 +18,7 @@ import (
 // BudgetError is a disruption budget that allows no eviction of a pod.
 type BudgetError struct {
 	Budget, Pod string
-	// Lasting says that all its pods are healthy, so waiting will not free it.
+	// Lasting says that all its pods are healthy and no operator looks after it, so waiting will not free it.
 	Lasting bool
 }
 
@@ -55,15 +55,16 @@ func ignoresCordon(pod corev1.Pod) bool {
 }
 
 // Blocker returns a budget that would stop the node from being drained now, or nil.
+// It leaves out those of operators, which always block until the node is cordoned.
 func (c *Client) Blocker(ctx context.Context, node string) (*BudgetError, error) {
 	pods, err := c.evictable(ctx, node)
 	if err != nil {
 		return nil, err
 	}
-	return c.blocker(ctx, pods)
+	return c.blocker(ctx, pods, false)
 }
 
-func (c *Client) blocker(ctx context.Context, pods []corev1.Pod) (*BudgetError, error) {
+func (c *Client) blocker(ctx context.Context, pods []corev1.Pod, operatorsToo bool) (*BudgetError, error) {
 	budgets, err := c.set.PolicyV1().PodDisruptionBudgets("").List(ctx, metav1.ListOptions{})
 	if err != nil {
 		return nil, fmt.Errorf("list the disruption budgets: %w", err)
@@ -75,12 +76,26 @@ func (c *Client) blocker(ctx context.Context, pods []corev1.Pod) (*BudgetError, 
 		}
 		for _, pod := range pods {
 			if pod.Namespace == budget.Namespace && pod.DeletionTimestamp == nil && selector.Matches(labels.Set(pod.Labels)) {
-				lasting := budget.Status.CurrentHealthy >= budget.Status.ExpectedPods
+				operated := isOperated(&budget, &pod)
+				if operated && !operatorsToo {
+					continue
+				}
+				lasting := !operated && budget.Status.CurrentHealthy >= budget.Status.ExpectedPods
 				return &BudgetError{Budget: budget.Namespace + "/" + budget.Name, Pod: pod.Name, Lasting: lasting}, nil
 			}
 		}
 	}
 	return nil, nil
+}
+
+// isOperated reports whether an operator runs a budget or its pod. Longhorn's, Rook's and
+// CloudNativePG's allow nothing until their operator has moved its work off a cordoned node.
+func isOperated(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) bool {
+	owner := metav1.GetControllerOf(pod)
+	if owner == nil && len(pod.OwnerReferences) > 0 {
+		owner = &pod.OwnerReferences[0]
+	}
+	return len(budget.OwnerReferences) > 0 || (owner != nil && owner.APIVersion != "apps/v1")
 }
 
 // Evict asks each pod that can move to leave a cordoned node. It returns nil
@@ -110,7 +125,7 @@ func (c *Client) Evict(ctx context.Context, node string, ignoreBudgets bool) err
 	if refused == nil {
 		return fmt.Errorf("waiting for %s/%s to stop (%d left)", pods[0].Namespace, pods[0].Name, len(pods))
 	}
-	if budget, _ := c.blocker(ctx, refused); budget != nil {
+	if budget, _ := c.blocker(ctx, refused, true); budget != nil {
 		return budget
 	}
 	return refusal

@@ -1,0 +1,51 @@
+package kube
+
+import (
+	"encoding/json"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+func TestP45OperatorsGetTimeToLiftTheirBudgets(t *testing.T) {
+	ownedBy := func(apiVersion string) metav1.ObjectMeta {
+		return metav1.ObjectMeta{OwnerReferences: []metav1.OwnerReference{{APIVersion: apiVersion}}}
+	}
+	for name, c := range map[string]struct {
+		budget, pod metav1.ObjectMeta
+		lasting     bool
+	}{
+		"StatefulSet": {pod: ownedBy("apps/v1"), lasting: true},
+		"Longhorn":    {pod: ownedBy("longhorn.io/v1beta2")},
+		"Rook":        {budget: ownedBy("ceph.rook.io/v1"), pod: ownedBy("apps/v1")},
+	} {
+		t.Run(name, func(t *testing.T) {
+			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+				w.Header().Set("Content-Type", "application/json")
+				_ = json.NewEncoder(w).Encode(policyv1.PodDisruptionBudgetList{Items: []policyv1.PodDisruptionBudget{{
+					ObjectMeta: c.budget,
+					Spec:       policyv1.PodDisruptionBudgetSpec{Selector: &metav1.LabelSelector{}},
+					Status:     policyv1.PodDisruptionBudgetStatus{CurrentHealthy: 1, ExpectedPods: 1},
+				}}})
+			}))
+			defer server.Close()
+			client, err := (&Cluster{&http.Transport{}}).At(spec.Endpoint(server.URL))
+			if err != nil {
+				t.Fatal(err)
+			}
+			pods := []corev1.Pod{{ObjectMeta: c.pod}}
+			if budget, err := client.blocker(t.Context(), pods, true); budget == nil || budget.Lasting != c.lasting {
+				t.Errorf("a drain sees %#v, %v", budget, err)
+			}
+			if budget, err := client.blocker(t.Context(), pods, false); err != nil || (budget != nil) != c.lasting {
+				t.Errorf("a plan sees %#v, %v", budget, err)
+			}
+		})
+	}
+}
