@@ -110,6 +110,12 @@ func (s Sample) Up(m Member) error {
 			return serviceError(name, service)
 		}
 	}
+	for _, service := range s.Services {
+		if s.Stage == talos.Booting && strings.HasPrefix(service.Name, "ext-") && service.State == "Waiting" {
+			return hint.Errorf("Talos ends its boot only once every extension runs; give it what it needs, such as an ExtensionServiceConfig in a patch, or take it out of talos.extensions",
+				"%w", serviceError(service.Name, service))
+		}
+	}
 	if s.Stage != talos.Running {
 		return fmt.Errorf("it is %s", s.Stage)
 	}

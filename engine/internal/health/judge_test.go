@@ -83,3 +83,16 @@ func TestP36Quorum(t *testing.T) {
 		}
 	}
 }
+
+func TestAnExtensionThatHoldsTheBootIsNamed(t *testing.T) {
+	target, a := three()
+	s := a.Nodes["a"]
+	s.Services = append(s.Services, status.Service{Name: "ext-tailscale", State: "Waiting", Message: "Waiting for extension service config"})
+	if err := s.Up(target.Members[0]); err != nil {
+		t.Errorf("once it has booted: %v", err)
+	}
+	s.Stage = talos.Booting
+	if err := s.Up(target.Members[0]); err == nil || !strings.Contains(err.Error(), "ext-tailscale is waiting: Waiting for extension service config") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/siderolabs/talos/pkg/machinery/api/machine"
+	"github.com/siderolabs/talos/pkg/machinery/config/config"
 	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
 	"google.golang.org/protobuf/types/known/timestamppb"
 )
@@ -60,6 +61,14 @@ func (s *system) conditions() map[string]condition {
 	}
 	if slices.Contains(s.image.Extensions, vmwareTools) {
 		all["ext-talos-vmtoolsd"] = started
+	}
+	for _, name := range []string{"cloudflared", "nut-client", "tailscale"} {
+		if slices.Contains(s.image.Extensions, "siderolabs/"+name) {
+			all["ext-"+name] = waitingFor("extension service config")
+			if slices.ContainsFunc(s.config.ExtensionServiceConfigs(), func(c config.ExtensionServiceConfig) bool { return c.Name() == name }) {
+				all["ext-"+name] = started
+			}
+		}
 	}
 	all["apid"], all["cri"], all["kubelet"] = healthy(), healthy(), s.kubeletCondition()
 	if s.issuer == nil {
