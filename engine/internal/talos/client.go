@@ -34,6 +34,9 @@ var ErrForeign = errors.New("it belongs to another cluster")
 // ErrUnconfigured is a node in maintenance mode where one of ours was expected.
 var ErrUnconfigured = errors.New("it is in maintenance mode")
 
+// ErrInstalling is a node that has our config, but does not run from its disk yet.
+var ErrInstalling = errors.New("installing Talos")
+
 // ErrSilent is an address at which no Talos API answers. The machine may be
 // off, booting or installing, so it proves nothing.
 var ErrSilent = errors.New("no answer from the Talos API")

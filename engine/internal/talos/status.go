@@ -6,7 +6,9 @@ import (
 
 	cosiapi "github.com/cosi-project/runtime/api/v1alpha1"
 	"github.com/cosi-project/runtime/pkg/safe"
+	"github.com/cosi-project/runtime/pkg/state"
 	"github.com/siderolabs/talos/pkg/machinery/constants"
+	"github.com/siderolabs/talos/pkg/machinery/resources/block"
 	"github.com/siderolabs/talos/pkg/machinery/resources/k8s"
 	"github.com/siderolabs/talos/pkg/machinery/resources/network"
 	"github.com/siderolabs/talos/pkg/machinery/resources/runtime"
@@ -29,6 +31,22 @@ func (n *Node) Stage(ctx context.Context) (string, error) {
 		return "", failed("read the stage", err)
 	}
 	return s.TypedSpec().Stage.String(), nil
+}
+
+// Installed says why the node does not run from its own disk yet. From Talos 1.13
+// on, a control plane answers under our CA while it still installs.
+func (n *Node) Installed(ctx context.Context) error {
+	// The disk appears during the install, so the stage must be read after it.
+	if _, err := safe.StateGetByID[*block.SystemDisk](ctx, n.state, block.SystemDiskID); state.IsNotFoundError(err) {
+		return ErrInstalling
+	} else if err != nil {
+		return failed("find the system disk", err)
+	}
+	stage, err := n.Stage(ctx)
+	if err == nil && stage != Booting && stage != Running {
+		return ErrInstalling
+	}
+	return err
 }
 
 // Hostname is the name that the node goes by.

@@ -60,7 +60,13 @@ func change[T any](ctx context.Context, f func(s *system) (T, error)) (reply T, 
 func write[T any](ctx context.Context, method string, request proto.Message, handle func() (T, error)) (none T, err error) {
 	s := callOf(ctx).target
 	w, seen := s.fleet.world, world.Call{Service: "talos", Method: method, Changes: true}
-	s.fleet.look(func() { seen.Host = s.machine.hw.Name })
+	busy := false
+	s.fleet.look(func() {
+		seen.Host, busy = s.machine.hw.Name, s.machine.phase == installing && !callOf(ctx).port.maintenance
+	})
+	if busy {
+		return none, status.Error(codes.FailedPrecondition, "the lab takes no changes while a node installs")
+	}
 	if seen.Body, err = proto.Marshal(request); err != nil {
 		return none, err
 	}

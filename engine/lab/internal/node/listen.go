@@ -53,7 +53,7 @@ func (m *Machine) reopen(p **port, want *port) (closed, opened bool) {
 // listenTalos opens and closes port 50000. It reports whether it stopped a server.
 func (m *Machine) listenTalos() bool {
 	var want *port
-	if m.phase == maintenance || m.phase >= up && m.sys.issuer != nil {
+	if m.phase == maintenance || (m.phase >= up || m.phase == installing && m.sys.release.answersInInstall) && m.sys.issuer != nil {
 		want = &port{sys: m.sys, number: constants.ApidPort, maintenance: m.phase == maintenance}
 	}
 	closed, opened := m.reopen(&m.talosAPI, want)

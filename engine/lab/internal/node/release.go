@@ -28,6 +28,7 @@ type release struct {
 	etcd, kernel        string
 	stockInstaller      bool
 	maintenanceReads    bool // a reader's calls work in maintenance mode
+	answersInInstall    bool // apid starts before the install, not after it
 	argumentLists       bool // resources hold extra arguments as lists
 	preserveSkipsChecks bool // an upgrade with Preserve does not look at etcd
 	neverReboots        bool // ApplyConfiguration has no REBOOT mode
@@ -38,8 +39,8 @@ func releaseOf(version string) (release, error) {
 		10: {oldest: 28, newest: 33, etcd: "3.5.21", kernel: "6.12", stockInstaller: true},
 		11: {oldest: 29, newest: 34, etcd: "3.6.5", kernel: "6.12", stockInstaller: true},
 		12: {oldest: 30, newest: 35, etcd: "3.6.8", kernel: "6.18", stockInstaller: true},
-		13: {oldest: 31, newest: 36, etcd: "3.6.8", kernel: "6.18", stockInstaller: true, maintenanceReads: true, argumentLists: true, preserveSkipsChecks: true},
-		14: {oldest: 32, newest: newestKubernetes, etcd: "3.6.8", kernel: "6.18", maintenanceReads: true, argumentLists: true, preserveSkipsChecks: true, neverReboots: true},
+		13: {oldest: 31, newest: 36, etcd: "3.6.8", kernel: "6.18", stockInstaller: true, maintenanceReads: true, answersInInstall: true, argumentLists: true, preserveSkipsChecks: true},
+		14: {oldest: 32, newest: newestKubernetes, etcd: "3.6.8", kernel: "6.18", maintenanceReads: true, answersInInstall: true, argumentLists: true, preserveSkipsChecks: true, neverReboots: true},
 	}[minorOf(version)]
 	if !ok {
 		return r, fmt.Errorf("the lab has no model of Talos %q", version)
