@@ -33,7 +33,7 @@ type saboteur struct {
 
 	mu     sync.Mutex
 	armed  bool
-	seen   map[string]bool
+	seen   map[string]int
 	cancel context.CancelFunc
 	struck bool // in this run
 	points int
@@ -49,11 +49,16 @@ func (s *saboteur) hook(ways ...string) func(lab.Call) error {
 		if s.struck && s.way == before {
 			return errors.New("the process is gone")
 		}
+		// What is begun afresh by each run, such as a snapshot's builder, has new
+		// ids each time. So calls that differ only in those are struck only so often.
 		key := keyOf(call)
-		if s.seen[key] {
+		shape := "like " + ids.ReplaceAllString(key, "")
+		if s.seen[key] > 0 || s.seen[shape] >= nodes {
 			return nil
 		}
-		s.seen[key], s.struck = true, true
+		s.seen[key]++
+		s.seen[shape]++
+		s.struck = true
 		if s.points++; s.way != lost {
 			s.cancel()
 		}
@@ -65,7 +70,7 @@ func (s *saboteur) hook(ways ...string) func(lab.Call) error {
 func (s *saboteur) through(r *enginetest.Rig, f *spec.File, o engine.PlanOptions) {
 	r.T.Helper()
 	s.mu.Lock()
-	s.seen = map[string]bool{}
+	s.seen = map[string]int{}
 	s.mu.Unlock()
 	for runs := 0; ; runs++ {
 		r.Fault("rate-limit", "3600") // as if an hour had passed: hundreds of runs would use up Hetzner's

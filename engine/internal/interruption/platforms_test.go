@@ -33,6 +33,11 @@ func platforms() []platform {
 	}
 }
 
+// nodes is the most that any of the specs has.
+const nodes = 5
+
+var ids = regexp.MustCompile(`[0-9a-f]{4,}|[0-9]+`)
+
 var named = regexp.MustCompile(`"name":"[^"]*"|<name>[^<]*|<_this type="VirtualMachine">[^<]*`)
 
 // keyOf tells a call from the others of its operation, and stays the same when it is made again.
