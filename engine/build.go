@@ -186,6 +186,9 @@ func (r *run) install(ctx context.Context, w *work, say task.Say) error {
 	version := ""
 	err := r.poll(ctx, longWait, reword(say, "installing Talos"), func(ctx context.Context) error {
 		err := r.call(ctx, w.name, patience, func(ctx context.Context, n *talos.Node) (err error) {
+			if err := n.Installed(ctx); err != nil {
+				return err
+			}
 			if version, err = n.Version(ctx); err != nil || disk == "" {
 				return err
 			}
@@ -200,7 +203,7 @@ func (r *run) install(ctx context.Context, w *work, say task.Say) error {
 		}
 		return err
 	})
-	if timeout, ok := errors.AsType[*task.TimeoutError](err); ok && (errors.Is(err, talos.ErrSilent) || errors.Is(err, talos.ErrUnconfigured)) {
+	if timeout, ok := errors.AsType[*task.TimeoutError](err); ok && (errors.Is(err, talos.ErrSilent) || errors.Is(err, talos.ErrUnconfigured) || errors.Is(err, talos.ErrInstalling)) {
 		fix := "check its install disk and registry access; its console shows why"
 		if !w.isControlPlane() {
 			fix += ". A worker must also reach the cluster's endpoint on port 50001"

@@ -176,6 +176,15 @@ func TestP1InstallHangs(t *testing.T) {
 	}
 }
 
+func TestP1InstallHangsOnATalosThatAnswersMeanwhile(t *testing.T) {
+	r := start(t, "proxmox-single", "no-import", "install-hangs")
+	r.Append("talos: {version: v1.13.9}\n")
+	failsAfter(t, r, nil, none, "took its config but has not installed")
+	if state, _ := r.Folder().State(); state.Nodes["mini-1"].Configured {
+		t.Error("the state calls it installed")
+	}
+}
+
 func TestP2EtcdNeverStarts(t *testing.T) {
 	r := start(t, "proxmox-single", "etcd-no-start")
 	failsAfter(t, r, nil, none, "pull", "bootstrap mini-1", "etcd is", "the log of")
