@@ -51,6 +51,16 @@ func (w *work) wasControlPlane() bool { return w.was.Role == spec.ControlPlane }
 func (w *work) reboots() bool         { return w.machine == plan.Reboot || w.config == plan.Reboot }
 func (w *work) updates() bool         { return w.machine != "" || w.config != "" || w.marks }
 
+// awaitsCure reports whether a node is still booting, and the plan changes its config or
+// extensions. The old ones may be why, so the change must not wait for the boot to end.
+func (w *work) awaitsCure() bool {
+	return w.awaitsExtensions() || (w.live.Stage == talos.Booting && w.config != "")
+}
+
+func (w *work) awaitsExtensions() bool {
+	return w.live.Stage == talos.Booting && w.upgrade && w.live.schematic != w.node.Image.Schematic.ID()
+}
+
 func (p *planner) work(name string) *work {
 	return p.works[slices.IndexFunc(p.works, func(w *work) bool { return w.name == name })]
 }

@@ -32,7 +32,7 @@ func (r *run) schedule() {
 
 // scheduleWakes starts all stopped machines at once, as etcd may need several of them.
 func (r *run) scheduleWakes(after []*task.Task) (done []*task.Task) {
-	for _, w := range r.worksWhere(func(w *work) bool { return w.wake }) {
+	for _, w := range r.worksWhere(func(w *work) bool { return w.wake && !w.awaitsCure() }) {
 		r.graph.Add(w.name, "start", r.step(w, r.wake), after...)
 		done = append(done, r.graph.Add(w.name, "ready", r.step(w, r.rejoin)))
 	}
@@ -165,13 +165,17 @@ func (r *run) buildOrder(w *work) int {
 func (r *run) scheduleUpdates(after []*task.Task) {
 	g := &r.graph
 	inTurn := func(w *work) {
+		var last *task.Task
 		if w.reboots() {
 			g.Add(w.name, "drain", r.step(w, r.drainForReboot), after...)
-			g.Add(w.name, "reboot", r.step(w, r.reboot))
+			last = g.Add(w.name, "reboot", r.step(w, r.reboot))
 		} else {
-			g.Add(w.name, "update", r.step(w, r.update), after...)
+			last = g.Add(w.name, "update", r.step(w, r.update), after...)
 		}
-		after = []*task.Task{g.Add(w.name, "ready", r.step(w, r.rejoin))}
+		if !w.awaitsExtensions() { // or it is ready only after its upgrade
+			last = g.Add(w.name, "ready", r.step(w, r.rejoin))
+		}
+		after = []*task.Task{last}
 	}
 	for _, w := range r.worksWhere(func(w *work) bool { return w.updates() && w.isControlPlane() }) {
 		inTurn(w)

@@ -186,7 +186,7 @@ func (r *run) restart(ctx context.Context, w *work, say task.Say, trigger func(c
 			return hint.Errorf("look at its console; no other node was touched", "it has not come back: %w", err)
 		case id != before:
 			return nil
-		case !triggered && stage == talos.Running:
+		case !triggered && (stage == talos.Running || stage == talos.Booting):
 			if err := trigger(ctx); err != nil {
 				return err
 			}

@@ -106,6 +106,25 @@ func TestP42Extensions(t *testing.T) {
 	r.Apply()
 }
 
+func TestANodeThatCannotEndItsBootIsMended(t *testing.T) {
+	t.Parallel()
+	const with = "talos: {extensions: [siderolabs/tailscale]}\n"
+	for name, cure := range map[string]string{
+		"without the extension": "",
+		"with its config":       with + "patches: [tailscale.yaml]\n",
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := built(t, "proxmox-single")
+			before := r.Read(spec.FileName)
+			r.Append(with)
+			failsAfter(t, r, nil, none, "ext-tailscale is waiting")
+			r.Write("tailscale.yaml", "apiVersion: v1alpha1\nkind: ExtensionServiceConfig\nname: tailscale\nenvironment: [TS_ACCEPT_DNS=false]\n")
+			r.Write(spec.FileName, before+cure)
+			r.Apply()
+		})
+	}
+}
+
 func TestP43EveryPairIsSupported(t *testing.T) {
 	r := start(t, "proxmox-single")
 	r.Append("talos: {version: v1.10.9}\nkubernetes: {version: v1.30.14}\n")
