@@ -62,6 +62,9 @@ func (r *run) visitNew(ctx context.Context, w *work, use func(context.Context, *
 			if err != nil {
 				return err
 			}
+			if identity.InstanceID != "" && hardware.Platform == "" {
+				return errors.New("waiting for it to read its platform's metadata")
+			}
 			if err := checkHardware(hardware, identity, w.node); err != nil {
 				return task.Permanent(err)
 			}
