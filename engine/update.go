@@ -176,7 +176,8 @@ func (r *run) restart(ctx context.Context, w *work, say task.Say, trigger func(c
 		return err
 	}
 	triggered := false
-	err = r.poll(ctx, longWait, reword(say, "rebooting"), func(ctx context.Context) error {
+	// An upgrade may first spend 5 minutes on Talos's own drain, and a server as long in its firmware.
+	err = r.poll(ctx, 2*longWait, reword(say, "rebooting"), func(ctx context.Context) error {
 		id, stage, err := bootID(ctx)
 		switch {
 		case err != nil:
