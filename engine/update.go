@@ -113,7 +113,7 @@ func (r *run) mayStop(ctx context.Context, w *work, say task.Say) error {
 // and the only node's have nowhere to go, so those are left.
 func (r *run) drain(ctx context.Context, w *work, say task.Say) error {
 	var blockedSince time.Time
-	cordoned := false
+	cordoned, drain := false, &kube.Drain{Node: w.name, IgnoreBudgets: r.options.IgnoreBudgets}
 	err := r.poll(ctx, shortWait, say, func(ctx context.Context) error {
 		return r.withAPI(ctx, w.name, func(api *kube.Client) error {
 			if !cordoned {
@@ -131,7 +131,7 @@ func (r *run) drain(ctx context.Context, w *work, say task.Say) error {
 				}
 				cordoned = true
 			}
-			err := api.Evict(ctx, w.name, r.options.IgnoreBudgets)
+			err := api.Evict(ctx, drain)
 			// Just after an eviction a budget's figures lag, so even a lasting block gets a while.
 			if budget, ok := errors.AsType[*kube.BudgetError](err); !ok || !budget.Lasting {
 				blockedSince = time.Time{}

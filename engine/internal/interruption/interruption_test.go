@@ -5,11 +5,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"k8s.io/klog/v2"
 
 	"github.com/talwiz/talwiz/engine"
 	"github.com/talwiz/talwiz/engine/internal/enginetest"
@@ -93,6 +96,7 @@ func (s *saboteur) through(r *enginetest.Rig, f *spec.File, o engine.PlanOptions
 }
 
 func TestEveryInterruptionPoint(t *testing.T) {
+	klog.SetSlogLogger(slog.New(slog.DiscardHandler)) // client-go logs each cancelled request
 	var total atomic.Int64
 	t.Cleanup(func() { t.Logf("%d interruption points in all", total.Load()) })
 	for _, p := range platforms() {
@@ -120,6 +124,9 @@ func TestEveryInterruptionPoint(t *testing.T) {
 // rest. It returns how many resources the lab holds after each.
 func life(t *testing.T, p platform, s *saboteur) (resources []int) {
 	r := enginetest.New(t, p.spec, lab.Options{PVE: p.pve, Faults: p.faults, Before: s.hook(before), After: s.hook(after, lost)})
+	for _, text := range p.without {
+		r.Replace(text, "")
+	}
 	owner := func() string {
 		secrets, err := r.Folder().Secrets()
 		r.Must(err)

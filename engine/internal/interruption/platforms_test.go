@@ -14,6 +14,8 @@ type platform struct {
 	name, spec string
 	pve        int
 	faults     []string
+	// without lists text to take out of the spec.
+	without []string
 	// grow gives the spec with one more control plane.
 	grow func(*enginetest.Rig) *spec.File
 }
@@ -23,7 +25,10 @@ func platforms() []platform {
 	return []platform{
 		{name: "proxmox", spec: "proxmox-ha", grow: suggested},
 		{name: "proxmox-iso", spec: "proxmox-ha", pve: 8, faults: []string{"no-import"}, grow: suggested},
-		{name: "hetzner", spec: "hetzner-ha", grow: suggested},
+		// The cloud controller stands for all add-ons, and one snapshot for both: the others only cost time.
+		{name: "hetzner", spec: "hetzner-ha", grow: suggested, without: []string{
+			"  cni: cilium\n", ", serverType: cax21", "  - name: hcloud-csi\n", "  - {name: gateway-api, channel: experimental}\n",
+		}},
 		{name: "vsphere", spec: "vsphere-sites", grow: suggested},
 		{name: "metal", spec: "metal", grow: func(r *enginetest.Rig) *spec.File {
 			f, err := r.File().AddNode("cp", spec.Node{Name: "cp-4", Found: netip.MustParseAddr("192.0.2.104")})

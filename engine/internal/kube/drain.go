@@ -12,6 +12,7 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/kubectl/pkg/drain"
 )
 
@@ -43,15 +44,7 @@ func (c *Client) evictable(ctx context.Context, node string) ([]corev1.Pod, erro
 	if len(errs) > 0 {
 		return nil, fmt.Errorf("list the node's pods: %w", errors.Join(errs...))
 	}
-	return slices.DeleteFunc(list.Pods(), ignoresCordon), nil
-}
-
-// ignoresCordon reports whether a pod's replacement may land on the cordoned node again, so that a drain would never end.
-func ignoresCordon(pod corev1.Pod) bool {
-	return slices.ContainsFunc(pod.Spec.Tolerations, func(t corev1.Toleration) bool {
-		return t.Operator == corev1.TolerationOpExists && (t.Key == "" || t.Key == corev1.TaintNodeUnschedulable) &&
-			(t.Effect == "" || t.Effect == corev1.TaintEffectNoSchedule)
-	})
+	return list.Pods(), nil
 }
 
 // Blocker returns a budget that would stop the node from being drained now, or nil.
@@ -98,12 +91,27 @@ func isOperated(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) bool {
 	return len(budget.OwnerReferences) > 0 || (owner != nil && owner.APIVersion != "apps/v1")
 }
 
-// Evict asks each pod that can move to leave a cordoned node. It returns nil
-// once none is left, and otherwise what there is to wait for.
-func (c *Client) Evict(ctx context.Context, node string, ignoreBudgets bool) error {
+// Drain is the emptying of one cordoned node.
+type Drain struct {
+	Node          string
+	IgnoreBudgets bool
+	// found holds the pods that were there at first. One that tolerates the
+	// cordon may get its replacement on the same node, again and again.
+	found []types.UID
+}
+
+// Evict asks each pod that can move to leave. It returns nil once none is left,
+// and otherwise what there is to wait for.
+func (c *Client) Evict(ctx context.Context, d *Drain) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	pods, err := c.evictable(ctx, node)
+	pods, err := c.evictable(ctx, d.Node)
+	if d.found == nil {
+		for _, pod := range pods {
+			d.found = append(d.found, pod.UID)
+		}
+	}
+	pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !slices.Contains(d.found, pod.UID) })
 	if err != nil || len(pods) == 0 {
 		return err
 	}
@@ -115,7 +123,7 @@ func (c *Client) Evict(ctx context.Context, node string, ignoreBudgets bool) err
 			continue
 		}
 		err := drainer.EvictPod(pod, policyv1.SchemeGroupVersion)
-		if err != nil && ignoreBudgets {
+		if err != nil && d.IgnoreBudgets {
 			err = drainer.DeletePod(pod)
 		}
 		if err != nil {
