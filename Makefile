@@ -1,6 +1,8 @@
 # make test needs only Go. Add flags for go test with TESTFLAGS, as in TESTFLAGS=-race.
 TESTFLAGS ?=
 TIMEOUT ?= 45m
+# Tests against the lab mostly wait, so more run at once than there are cores.
+PARALLEL ?= 4
 GOLANGCI_LINT ?= golangci-lint
 
 # make install puts talwiz under PREFIX. make dist builds TARGETS into DIST.
@@ -27,7 +29,7 @@ dist:
 	GO_BUILD="$(GO_BUILD)" .dist/release "$(DIST)" "$(VERSION)" $(TARGETS)
 
 test:
-	go test -timeout $(TIMEOUT) $(TESTFLAGS) ./...
+	go test -timeout $(TIMEOUT) -parallel $(PARALLEL) $(TESTFLAGS) ./...
 
 # Needs talosctl, kubectl, kube-apiserver, etcd, tmux, age, git and dpkg-deb on PATH.
 # A test whose program is missing skips, or fails when CI=true.

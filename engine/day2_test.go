@@ -192,6 +192,21 @@ func TestP36QuorumIsKept(t *testing.T) {
 	}
 }
 
+func TestP36NoVoterLeavesWhileAnotherLearns(t *testing.T) {
+	r := built(t, "proxmox-ha")
+	r.Fault("etcd-learner")
+	failsAfter(t, r, r.With("cp", 1), none, "joining etcd as a learner", "cp-4")
+	failsAfter(t, r, r.Without("cp-1"), none, "joining etcd")
+	if members := r.Status().Etcd.Members; len(members) != 4 {
+		t.Errorf("etcd has %+v", members)
+	}
+	r.Fault("clear")
+	r.Apply()
+	r.Fault("power-off", "cp-2")
+	r.Fault("power-on", "cp-2") // it comes back by itself
+	r.Settled()
+}
+
 func TestP39LastControlPlaneStays(t *testing.T) {
 	r := built(t, "proxmox-single")
 	r.Refuses(nil, replace("mini-1"), "no control plane that holds the cluster's data", "talwiz destroy")
