@@ -49,9 +49,6 @@ func (s *saboteur) hook(ways ...string) func(lab.Call) error {
 		if !s.armed || (s.way != ways[0] && s.way != ways[len(ways)-1]) {
 			return nil
 		}
-		if s.struck && s.way == before {
-			return errors.New("the process is gone")
-		}
 		// What is begun afresh by each run, such as a snapshot's builder, has new
 		// ids each time. So calls that differ only in those are struck only so often.
 		key := keyOf(call)
