@@ -24,11 +24,11 @@ linters:
             - {pkg: github.com/spf13/cobra, desc: the engine knows no command line}
             - {pkg: github.com/talwiz/talwiz/tui, desc: imports run downward only}
         below-the-conductor:
-          files: ["**/engine/*/**", "!$test"]
+          files: ["**/engine/*/**", "!$test", "!**/enginetest/**"]
           deny:
             - {pkg: github.com/talwiz/talwiz/engine$, desc: imports run downward only}
         product:
-          files: [$all, "!$test", "!**/engine/lab/**", "!**/tui/internal/cli/lab.go", "!**/tui/internal/cli/demo.go"]
+          files: [$all, "!$test", "!**/{enginetest,platformtest}/**", "!**/engine/lab/**", "!**/tui/internal/cli/lab.go", "!**/tui/internal/cli/demo.go"]
           deny:
             - {pkg: github.com/talwiz/talwiz/engine/lab, desc: the product must not know that it is in the lab}
         lab:

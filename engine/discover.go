@@ -31,7 +31,7 @@ func (e *Engine) Discover(ctx context.Context, c spec.Cluster) (*status.Inventor
 }
 
 // TalosVersions lists the newest stable release of each minor that talwiz can
-// build, the default first. With an error it still returns the built-in default.
+// build, the default first, or a later minor's pre-release until it has one. With an error it still returns the built-in default.
 func (e *Engine) TalosVersions(ctx context.Context, c spec.Cluster) ([]spec.Version, error) {
 	offered, err := factory.New(e.dialer, c.Talos.Factory).Versions(ctx)
 	list := []spec.Version{release.DefaultTalos}
@@ -41,6 +41,10 @@ func (e *Engine) TalosVersions(ctx context.Context, c spec.Cluster) ([]spec.Vers
 			list[0] = newest
 		case ok:
 			list = append(list, newest)
+		default:
+			if i := slices.IndexFunc(offered, func(v spec.Version) bool { return release.Minor(string(v)) == minor.Minor }); i >= 0 && minor.Minor > release.Minor(release.DefaultTalos) {
+				list = append(list, offered[i])
+			}
 		}
 	}
 	return list, err

@@ -51,7 +51,9 @@ func (e *Engine) Watch(ctx context.Context, report func(status.Cluster)) error {
 	})
 	every := 2*time.Second + time.Duration(len(c.want.Nodes))*250*time.Millisecond
 	c.sampler().Watch(ctx, func() health.Target { return *latest.Load() }, every, func(snapshot status.Cluster) {
-		troubled.Store(slices.ContainsFunc(snapshot.Nodes, func(n status.Node) bool { return !n.Reachable || n.Power == health.Stopped || n.Power == health.Missing }))
+		troubled.Store(slices.ContainsFunc(snapshot.Nodes, func(n status.Node) bool {
+			return !n.Reachable || n.Power == health.Stopped || n.Power == health.Missing
+		}))
 		report(snapshot)
 	})
 	wg.Wait()

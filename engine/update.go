@@ -193,7 +193,7 @@ func (r *run) restart(ctx context.Context, w *work, say task.Say, trigger func(c
 			}
 			triggered = true
 		}
-		return hint.Errorf("look at its console; no other node was touched", "it has not gone down yet")
+		return hint.Errorf("look at its console; no other node was touched", "waiting for it to go down")
 	})
 	if w.rebooted = err == nil; w.rebooted {
 		say("rebooted")

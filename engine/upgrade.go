@@ -161,7 +161,9 @@ func (r *run) upgradeComponent(ctx context.Context, w *work, component, version 
 	if err == nil && component == render.Kubelet {
 		return r.awaitReady(ctx, w, say)
 	}
-	say(version)
+	if err == nil {
+		say(component + " " + version)
+	}
 	return err
 }
 

@@ -94,7 +94,7 @@ func TestP42PullComesBeforeDrain(t *testing.T) {
 func TestP42Extensions(t *testing.T) {
 	r := built(t, "proxmox-single")
 	r.Append("talos: {extensions: [iscsi-tools]}\n")
-	wantChanges(t, r.Plan(none), "update config mini-1 live", "update talos mini-1 reboot")
+	wantChanges(t, r.Plan(none), "update talos mini-1 reboot", "update config mini-1 live")
 	r.Apply()
 
 	// With no record of having asked for it, its loss could be a surprise.
@@ -125,6 +125,20 @@ func TestANodeThatCannotEndItsBootIsMended(t *testing.T) {
 	}
 }
 
+func TestTheNewestMinorIsOfferedAndReached(t *testing.T) {
+	r := built(t, "proxmox-single")
+	choices, err := r.Engine().Upgrades(t.Context())
+	if r.Must(err); !slices.Equal(choices.TalosChoices, []spec.Version{"v1.12.11", "v1.13.9", "v1.14.0-rc.1"}) {
+		t.Fatalf("the choices are %v", choices.TalosChoices)
+	}
+	r.Append("talos: {version: v1.14.0-rc.1}\n")
+	r.Apply()
+	r.Write("env.yaml", needsReboot) // 1.14 has no mode that reboots
+	r.Append("patches: [env.yaml]\n")
+	r.Apply()
+	wantVersions(t, r, "v1.14.0-rc.1", string(choices.Kubernetes))
+}
+
 func TestP43EveryPairIsSupported(t *testing.T) {
 	r := start(t, "proxmox-single")
 	r.Append("talos: {version: v1.10.9}\nkubernetes: {version: v1.30.14}\n")
@@ -133,7 +147,7 @@ func TestP43EveryPairIsSupported(t *testing.T) {
 	r.Refuses(nil, none, "Talos 1.13 cannot run Kubernetes v1.30.14")
 	r.Replace("v1.30.14", "v1.32.9")
 	var order []string
-	for _, c := range r.Plan(none).Changes[1:] {
+	for _, c := range r.Plan(none).Changes[:5] {
 		order = append(order, c.Fields[0].To)
 	}
 	if want := []string{"v1.11.6", "v1.12.11", "v1.31.13", "v1.13.9", "v1.32.9"}; !slices.Equal(order, want) {

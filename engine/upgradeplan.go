@@ -65,7 +65,11 @@ func (p *planner) planUpgrade(ctx context.Context) {
 		hops = append(hops, release.Hop{Kubernetes: to.Kubernetes})
 	}
 	p.hops, p.kubernetes = hops, from.Kubernetes
+	// The order of the hops is what a person must read, so it stands above the diffs that follow from it.
+	others := p.changes
+	p.changes = nil
 	p.describeUpgrade(from)
+	p.changes = append(p.changes, others...)
 }
 
 // needsTalos reports whether the node must be given another Talos image.

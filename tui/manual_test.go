@@ -124,4 +124,3 @@ func TestManualLinksLeadSomewhere(t *testing.T) {
 		}
 	}
 }
-

@@ -23,7 +23,7 @@ import (
 	"github.com/talwiz/talwiz/engine/internal/talos"
 	"github.com/talwiz/talwiz/engine/internal/task"
 	"github.com/talwiz/talwiz/engine/internal/workspace"
-	"github.com/talwiz/talwiz/engine/lab" //nolint:depguard // only tests import this package
+	"github.com/talwiz/talwiz/engine/lab"
 	"github.com/talwiz/talwiz/engine/spec"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/internal/task"
-	"github.com/talwiz/talwiz/engine/lab" //nolint:depguard // only tests import this package
+	"github.com/talwiz/talwiz/engine/lab"
 	"github.com/talwiz/talwiz/engine/plan"
 	"github.com/talwiz/talwiz/engine/spec"
 )
