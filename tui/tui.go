@@ -5,6 +5,8 @@ import (
 	"io"
 	"log"
 	"log/slog"
+	"os"
+	"runtime/debug"
 
 	"google.golang.org/grpc/grpclog"
 	"k8s.io/klog/v2"
@@ -15,12 +17,15 @@ import (
 
 // Main runs talwiz with the arguments that follow the program's name, and
 // returns its exit code. It takes over the process's standard streams, its
-// signals and its libraries' loggers.
+// signals, its libraries' loggers and the garbage collector's pace.
 func Main(args []string) int { return run(args, nil) }
 
 func run(args []string, dial cli.Dial) int {
 	startup.RestoreTerm()
 	silenceLibraries()
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(250) // the heap is small, and rendering makes much garbage
+	}
 	return cli.Run(args, dial)
 }
 
