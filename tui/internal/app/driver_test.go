@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -91,6 +92,8 @@ type terminal struct {
 	program *teatest.TestModel
 	frame   atomic.Pointer[string]
 	drawn   chan struct{}
+	// seen holds every frame so far, as its keys.
+	seen sync.Map
 }
 
 // handled is closed once the messages before it have been handled and drawn.
@@ -124,6 +127,7 @@ func (term *terminal) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 
 func (term *terminal) View() string {
 	view := term.model.View()
+	term.seen.Store(ansi.Strip(view), true)
 	term.frame.Store(new(ansi.Strip(view)))
 	select {
 	case term.drawn <- struct{}{}:
