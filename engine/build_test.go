@@ -155,7 +155,7 @@ func TestSecretsAreOnDiskBeforeAnythingIsCreated(t *testing.T) {
 }
 
 func TestNodesAdvanceIndependently(t *testing.T) {
-	r := start(t, "proxmox-ha", "install-hangs=cp-3")
+	r := start(t, "proxmox-ha", "no-import", "install-hangs=cp-3") // only the ISO route installs
 	ready := map[string]bool{}
 	stopped := stopAt(t, r, r.File(), none, func(e status.Event) bool {
 		if e.Step == "ready" && e.State == status.OK {
