@@ -4,6 +4,12 @@ import (
 	"context"
 	"errors"
 	"io"
+	"path/filepath"
+	"time"
+
+	"context"
+	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -13,6 +19,8 @@ import (
 	"github.com/talwiz/talwiz/engine/internal/archive"
 	"github.com/talwiz/talwiz/engine/internal/health"
 	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/talos"
+	"github.com/talwiz/talwiz/engine/internal/task"
 	"github.com/talwiz/talwiz/engine/internal/workspace"
 	"github.com/talwiz/talwiz/engine/internal/yamltext"
 	"github.com/talwiz/talwiz/engine/spec"
@@ -111,4 +119,42 @@ func (e *Engine) readBackup(path string) (archive.Backup, error) {
 		return b, hint.Errorf("use another backup; nothing was changed", "%s: %w", path, err)
 	}
 	return b, nil
+}
+
+// safetyBackup writes a backup into the cluster's folder.
+func (r *run) safetyBackup(ctx context.Context, reason string, say task.Say) error {
+	name := filepath.Join(workspace.BackupsDir, time.Now().UTC().Format("20060102-150405-")+reason+".age")
+	var snapshot []byte
+	err := r.poll(ctx, shortWait, say, func(ctx context.Context) (err error) {
+		snapshot, err = r.snapshot(ctx, r.planes(""))
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	err = workspace.WriteWith(r.folder.Path(name), 0o600, func(w io.Writer) error { return r.writeBackup(w, snapshot) })
+	if err == nil {
+		say("saved " + name)
+	}
+	return err
+}
+
+// snapshot takes a verified snapshot from a healthy member.
+func (c *cluster) snapshot(ctx context.Context, t health.Target) (snapshot []byte, err error) {
+	q := c.sampler().Quorum(ctx, t)
+	if err := q.Works(); err != nil {
+		return nil, err
+	}
+	for _, m := range t.Members {
+		if member, _ := q.Member(m.Name); member.Healthy && !member.Learner {
+			err = c.talos.Call(ctx, m.Reach, longWait, func(ctx context.Context, n *talos.Node) error {
+				snapshot, err = n.Snapshot(ctx)
+				return err
+			})
+			return snapshot, err
+		}
+	}
+	return nil, errors.New("no member of etcd answers")
 }

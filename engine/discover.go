@@ -5,9 +5,7 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/talwiz/talwiz/engine/internal/factory"
 	"github.com/talwiz/talwiz/engine/internal/ipam"
-	"github.com/talwiz/talwiz/engine/internal/release"
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/engine/status"
 )
@@ -28,79 +26,6 @@ func (e *Engine) Discover(ctx context.Context, c spec.Cluster) (*status.Inventor
 	}
 	inventory, err := driver.Discover(ctx)
 	return inventory, e.public(err, c.Platform)
-}
-
-// TalosVersions lists the newest stable release of each minor that talwiz can
-// build, the default first, or a later minor's pre-release until it has one. With an error it still returns the built-in default.
-func (e *Engine) TalosVersions(ctx context.Context, c spec.Cluster) ([]spec.Version, error) {
-	offered, err := factory.New(e.dialer, c.Talos.Factory).Versions(ctx)
-	list := []spec.Version{release.DefaultTalos}
-	for _, minor := range slices.Backward(release.All()) {
-		switch newest, ok := factory.NewestStable(offered, minor.Minor); {
-		case ok && minor.Minor == release.Minor(release.DefaultTalos):
-			list[0] = newest
-		case ok:
-			list = append(list, newest)
-		default:
-			if i := slices.IndexFunc(offered, func(v spec.Version) bool { return release.Minor(string(v)) == minor.Minor }); i >= 0 && minor.Minor > release.Minor(release.DefaultTalos) {
-				list = append(list, offered[i])
-			}
-		}
-	}
-	return list, err
-}
-
-// KubernetesVersions lists a release of each minor that a Talos version can run, the default first.
-func KubernetesVersions(talos spec.Version) (list []spec.Version) {
-	running, err := release.Find(string(talos))
-	if err != nil {
-		return nil
-	}
-	list = []spec.Version{spec.Version(running.DefaultKubernetes)}
-	for _, version := range running.KubernetesVersions() {
-		if version != running.DefaultKubernetes {
-			list = append(list, spec.Version(version))
-		}
-	}
-	return list
-}
-
-// Upgrades says where a cluster can go from the versions that it has.
-type Upgrades struct {
-	Talos, Kubernetes spec.Version
-	// TalosChoices lists the present version and then the newer ones, oldest first.
-	TalosChoices []spec.Version
-}
-
-// KubernetesChoices is TalosChoices for Kubernetes on one Talos. The present
-// version is left out if that Talos cannot run it.
-func (u Upgrades) KubernetesChoices(talos spec.Version) (list []spec.Version) {
-	if running, err := release.Find(string(talos)); err == nil && running.Runs(string(u.Kubernetes)) {
-		list = append(list, u.Kubernetes)
-	}
-	return append(list, newer(KubernetesVersions(talos), u.Kubernetes)...)
-}
-
-func newer(versions []spec.Version, than spec.Version) []spec.Version {
-	compare := func(a, b spec.Version) int { return release.Compare(string(a), string(b)) }
-	slices.SortFunc(versions, compare)
-	return slices.DeleteFunc(versions, func(v spec.Version) bool { return compare(v, than) <= 0 })
-}
-
-// Upgrades lists the versions to offer. An upgrade itself is an edit of talos.version or kubernetes.version.
-func (e *Engine) Upgrades(ctx context.Context) (Upgrades, error) {
-	c, err := e.openBuilt()
-	if err != nil {
-		return Upgrades{}, err
-	}
-	pins := c.state.Pins
-	offered, err := e.TalosVersions(ctx, c.file.Cluster)
-	return Upgrades{pins.Talos, pins.Kubernetes, append([]spec.Version{pins.Talos}, newer(offered, pins.Talos)...)}, err
-}
-
-// Extensions lists the official extensions of a Talos version.
-func (e *Engine) Extensions(ctx context.Context, c spec.Cluster, talos spec.Version) ([]status.Extension, error) {
-	return factory.New(e.dialer, c.Talos.Factory).Extensions(ctx, talos)
 }
 
 // InUse probes addresses and returns those that are taken. Silence does not prove the others free.

@@ -91,13 +91,6 @@ func (e *Engine) Dir() string { return e.folder.Dir }
 
 func (e *Engine) deadline(usual time.Duration) time.Duration { return cmp.Or(e.timeout, usual) }
 
-// ErrNoSpec says that the folder has no cluster.yaml.
-var ErrNoSpec = errors.New("there is no " + spec.FileName)
-
-// Hint returns the fix that goes with an error, or "". A mistake in the spec
-// or a patch is a spec.Problems error, which holds its own hints.
-func Hint(err error) string { return hint.Of(err) }
-
 // Spec reads cluster.yaml.
 func (e *Engine) Spec() (*spec.File, error) {
 	text, err := e.folder.Read(spec.FileName)

@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"path/filepath"
 	"time"
 
 	"github.com/talwiz/talwiz/engine/internal/health"
@@ -144,42 +142,4 @@ func (r *run) snapshotBeforeLeaving(ctx context.Context, w *work, say task.Say) 
 		return err
 	}
 	return r.safetyBackup(ctx, "before-removing-"+w.name, say)
-}
-
-// safetyBackup writes a backup into the cluster's folder.
-func (r *run) safetyBackup(ctx context.Context, reason string, say task.Say) error {
-	name := filepath.Join(workspace.BackupsDir, time.Now().UTC().Format("20060102-150405-")+reason+".age")
-	var snapshot []byte
-	err := r.poll(ctx, shortWait, say, func(ctx context.Context) (err error) {
-		snapshot, err = r.snapshot(ctx, r.planes(""))
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	err = workspace.WriteWith(r.folder.Path(name), 0o600, func(w io.Writer) error { return r.writeBackup(w, snapshot) })
-	if err == nil {
-		say("saved " + name)
-	}
-	return err
-}
-
-// snapshot takes a verified snapshot from a healthy member.
-func (c *cluster) snapshot(ctx context.Context, t health.Target) (snapshot []byte, err error) {
-	q := c.sampler().Quorum(ctx, t)
-	if err := q.Works(); err != nil {
-		return nil, err
-	}
-	for _, m := range t.Members {
-		if member, _ := q.Member(m.Name); member.Healthy && !member.Learner {
-			err = c.talos.Call(ctx, m.Reach, longWait, func(ctx context.Context, n *talos.Node) error {
-				snapshot, err = n.Snapshot(ctx)
-				return err
-			})
-			return snapshot, err
-		}
-	}
-	return nil, errors.New("no member of etcd answers")
 }

@@ -39,25 +39,6 @@ func (r *run) scheduleWakes(after []*task.Task) (done []*task.Task) {
 	return done
 }
 
-// removedFirst lists the nodes that make way for others: the dead, which etcd
-// wants gone before it takes a member, and then those being replaced.
-func (p *planner) removedFirst() []*work {
-	dead := p.worksWhere(func(w *work) bool { return w.discard && !w.live.answers() })
-	return append(dead, p.worksWhere(func(w *work) bool {
-		return w.discard && w.live.answers() && (w.node != nil || w.was.Leaving || p.restore != nil)
-	})...)
-}
-
-// removedLast lists the healthy nodes that leave, once their successors are in.
-func (p *planner) removedLast() []*work {
-	first := p.removedFirst()
-	return p.worksWhere(func(w *work) bool { return w.discard && !slices.Contains(first, w) })
-}
-
-func (p *planner) worksWhere(keep func(*work) bool) []*work {
-	return slices.DeleteFunc(slices.Clone(p.works), func(w *work) bool { return !keep(w) })
-}
-
 // scheduleRemovals takes nodes out one at a time.
 func (r *run) scheduleRemovals(works []*work, after []*task.Task) (done []*task.Task) {
 	g := &r.graph

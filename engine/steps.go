@@ -3,6 +3,11 @@ package engine
 import (
 	"context"
 	"errors"
+	"slices"
+	"strings"
+
+	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -13,6 +18,7 @@ import (
 	"github.com/talwiz/talwiz/engine/internal/hint"
 	"github.com/talwiz/talwiz/engine/internal/kube"
 	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/internal/render"
 	"github.com/talwiz/talwiz/engine/internal/talos"
 	"github.com/talwiz/talwiz/engine/internal/task"
 	"github.com/talwiz/talwiz/engine/internal/workspace"
@@ -155,4 +161,32 @@ func (r *run) gate(ctx context.Context, say task.Say) error {
 	}
 	say(fmt.Sprintf("%d checks done", len(r.result.Health.Checks)))
 	return nil
+}
+
+// reword shows a node's silence as the normal wait that it is.
+func reword(say task.Say, normal string) task.Say {
+	return func(message string) {
+		if strings.Contains(message, talos.ErrSilent.Error()) {
+			message = normal
+		}
+		say(message)
+	}
+}
+
+// config gives a node's config. While an upgrade is due, Kubernetes stays at
+// the versions given, or else at the cluster's oldest.
+func (r *run) config(w *work, versions render.Versions) (*render.Config, error) {
+	r.mu.Lock()
+	config := r.final[w.name]
+	r.mu.Unlock()
+	if !slices.ContainsFunc(r.hops, isKubernetesHop) {
+		return config, nil
+	}
+	if versions == nil {
+		versions = render.VersionsOf(config.Provider)
+		for component := range versions {
+			versions[component] = r.kubernetes
+		}
+	}
+	return config.At(versions)
 }

@@ -1,6 +1,8 @@
 package health
 
 import (
+	"time"
+
 	"cmp"
 	"errors"
 	"fmt"
@@ -170,4 +172,10 @@ func expiring(certificates []status.Certificate, now time.Time) (status.Check, b
 		}
 	}
 	return status.Check{}, false
+}
+
+// Answers holds the latest sample of each source that has answered or failed to.
+type Answers struct {
+	Nodes      map[string]Sample
+	Kubernetes *Kubernetes
 }

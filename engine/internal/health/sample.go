@@ -3,6 +3,10 @@ package health
 
 import (
 	"context"
+	"sync"
+	"time"
+
+	"context"
 	"net/netip"
 	"slices"
 	"time"
@@ -12,50 +16,6 @@ import (
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/engine/status"
 )
-
-// Target is the cluster as it should be.
-type Target struct {
-	Name     string
-	Platform spec.Platform
-	// Endpoint is what the kubeconfig names.
-	Endpoint spec.Endpoint
-	VIP      netip.Addr
-	// OwnCNI says that the user brings the pod network, so nodes need not be Ready.
-	OwnCNI bool
-	// Blocked says why the platform keeps this computer from the nodes, if it does.
-	Blocked string
-	// Building turns what would be failures into waits.
-	Building     bool
-	Members      []Member
-	Certificates []status.Certificate
-}
-
-// What a platform can say of a member's Power.
-const (
-	Running = "running"
-	Stopped = "stopped"
-	Missing = "missing"
-)
-
-// Member is one node as it should be.
-type Member struct {
-	Name, Pool, Host, Power string
-	Role                    spec.Role
-	// Address is the node's own, and Reach is where we dial it.
-	Address, Reach netip.Addr
-	// Excused marks a node that was unwell before a run and is none of its business.
-	Excused bool
-}
-
-// Servers lists the API server of each control plane.
-func (t Target) Servers() (servers []spec.Endpoint) {
-	for _, m := range t.Members {
-		if m.Role == spec.ControlPlane && m.Reach.IsValid() {
-			servers = append(servers, spec.EndpointAt(m.Reach.String()))
-		}
-	}
-	return servers
-}
 
 // Sample is one node's answers.
 type Sample struct {
@@ -166,4 +126,40 @@ func (s Sampler) Kubernetes(ctx context.Context, t Target) (k Kubernetes) {
 		k.Err = err
 	}
 	return k
+}
+
+// Nodes asks several nodes at once.
+func (s Sampler) Nodes(ctx context.Context, members []Member, usage bool) map[string]Sample {
+	samples := make([]Sample, len(members))
+	var wg sync.WaitGroup
+	for i, m := range members {
+		wg.Go(func() { samples[i] = s.Node(ctx, m, usage) })
+	}
+	wg.Wait()
+	byName := map[string]Sample{}
+	for i, m := range members {
+		byName[m.Name] = samples[i]
+	}
+	return byName
+}
+
+// Quorum asks the control planes about etcd.
+func (s Sampler) Quorum(ctx context.Context, t Target) Quorum {
+	var planes []Member
+	for _, m := range t.Members {
+		if m.Role == spec.ControlPlane {
+			planes = append(planes, m)
+		}
+	}
+	return QuorumOf(t, s.Nodes(ctx, planes, false))
+}
+
+// Snapshot asks everything once.
+func (s Sampler) Snapshot(ctx context.Context, t Target) status.Cluster {
+	var k Kubernetes
+	var wg sync.WaitGroup
+	wg.Go(func() { k = s.Kubernetes(ctx, t) })
+	nodes := s.Nodes(ctx, t.Members, true)
+	wg.Wait()
+	return Judge(t, Answers{nodes, &k})
 }

@@ -7,51 +7,8 @@ import (
 	"time"
 
 	"github.com/talwiz/talwiz/engine/internal/task"
-	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/engine/status"
 )
-
-// Answers holds the latest sample of each source that has answered or failed to.
-type Answers struct {
-	Nodes      map[string]Sample
-	Kubernetes *Kubernetes
-}
-
-// Nodes asks several nodes at once.
-func (s Sampler) Nodes(ctx context.Context, members []Member, usage bool) map[string]Sample {
-	samples := make([]Sample, len(members))
-	var wg sync.WaitGroup
-	for i, m := range members {
-		wg.Go(func() { samples[i] = s.Node(ctx, m, usage) })
-	}
-	wg.Wait()
-	byName := map[string]Sample{}
-	for i, m := range members {
-		byName[m.Name] = samples[i]
-	}
-	return byName
-}
-
-// Quorum asks the control planes about etcd.
-func (s Sampler) Quorum(ctx context.Context, t Target) Quorum {
-	var planes []Member
-	for _, m := range t.Members {
-		if m.Role == spec.ControlPlane {
-			planes = append(planes, m)
-		}
-	}
-	return QuorumOf(t, s.Nodes(ctx, planes, false))
-}
-
-// Snapshot asks everything once.
-func (s Sampler) Snapshot(ctx context.Context, t Target) status.Cluster {
-	var k Kubernetes
-	var wg sync.WaitGroup
-	wg.Go(func() { k = s.Kubernetes(ctx, t) })
-	nodes := s.Nodes(ctx, t.Members, true)
-	wg.Wait()
-	return Judge(t, Answers{nodes, &k})
-}
 
 // Watch asks each source again and again, each by itself so that a dead node
 // stalls nothing, and reports from one goroutine until ctx ends. The target's

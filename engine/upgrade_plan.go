@@ -181,8 +181,3 @@ func (p *planner) upgradedBy(hop release.Hop) []*work {
 		return w.upgrade && (last || release.Minor(w.was.Talos) < release.Minor(hop.Talos))
 	}))
 }
-
-func planesFirst(works []*work) []*work {
-	slices.SortStableFunc(works, func(a, b *work) int { return boolOrder(b.isControlPlane()) - boolOrder(a.isControlPlane()) })
-	return works
-}

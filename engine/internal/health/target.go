@@ -1,0 +1,52 @@
+package health
+
+import (
+	"net/netip"
+
+	"github.com/talwiz/talwiz/engine/spec"
+	"github.com/talwiz/talwiz/engine/status"
+)
+
+// Target is the cluster as it should be.
+type Target struct {
+	Name     string
+	Platform spec.Platform
+	// Endpoint is what the kubeconfig names.
+	Endpoint spec.Endpoint
+	VIP      netip.Addr
+	// OwnCNI says that the user brings the pod network, so nodes need not be Ready.
+	OwnCNI bool
+	// Blocked says why the platform keeps this computer from the nodes, if it does.
+	Blocked string
+	// Building turns what would be failures into waits.
+	Building     bool
+	Members      []Member
+	Certificates []status.Certificate
+}
+
+// What a platform can say of a member's Power.
+const (
+	Running = "running"
+	Stopped = "stopped"
+	Missing = "missing"
+)
+
+// Member is one node as it should be.
+type Member struct {
+	Name, Pool, Host, Power string
+	Role                    spec.Role
+	// Address is the node's own, and Reach is where we dial it.
+	Address, Reach netip.Addr
+	// Excused marks a node that was unwell before a run and is none of its business.
+	Excused bool
+}
+
+// Servers lists the API server of each control plane.
+func (t Target) Servers() (servers []spec.Endpoint) {
+	for _, m := range t.Members {
+		if m.Role == spec.ControlPlane && m.Reach.IsValid() {
+			servers = append(servers, spec.EndpointAt(m.Reach.String()))
+		}
+	}
+	return servers
+}

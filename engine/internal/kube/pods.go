@@ -1,0 +1,47 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Components are the control plane's static pods, in the order in which they are upgraded.
+func Components() []string {
+	return []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"}
+}
+
+// Pod is one component on one control plane.
+type Pod struct {
+	Component, Node, Image string
+	Ready                  bool
+	// Revision is that of the Talos resource from which it was made.
+	Revision string
+}
+
+// ControlPlanePods lists the static pods that the kubelets have reported.
+func (c *Client) ControlPlanePods(ctx context.Context) (pods []Pod, _ error) {
+	list, err := c.set.CoreV1().Pods(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{LabelSelector: "k8s-app in (" + strings.Join(Components(), ",") + ")"})
+	if err != nil {
+		return nil, fmt.Errorf("list the control plane's pods: %w", err)
+	}
+	for _, object := range list.Items {
+		pod := Pod{Component: object.Labels["k8s-app"], Node: object.Spec.NodeName, Ready: isReady(&object)}
+		pod.Revision = object.Annotations["talos.dev/config-version"]
+		if len(object.Spec.Containers) > 0 {
+			pod.Image = object.Spec.Containers[0].Image
+		}
+		pods = append(pods, pod)
+	}
+	return pods, nil
+}
+
+func isReady(pod *corev1.Pod) bool {
+	return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
+		return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue
+	})
+}
