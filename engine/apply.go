@@ -147,7 +147,12 @@ func (r *run) leaveAsIs(ctx context.Context) error {
 	if err := r.writeSpec(r.file); err != nil {
 		return err
 	}
-	if r.result.Health = r.sampler().Snapshot(ctx, r.target()); !r.result.Health.Healthy {
+	return r.finishAsFound(ctx)
+}
+
+// finishAsFound ends a run that does not wait for health, but reports it.
+func (r *run) finishAsFound(ctx context.Context) error {
+	if r.result.Health = r.sampler().Snapshot(ctx, r.target()); !r.result.Health.Healthy && !r.result.More {
 		r.note("The cluster is not healthy; talwiz status says why.")
 	}
 	return r.finish()

@@ -4,12 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"path/filepath"
-	"time"
-
-	"context"
-	"errors"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"

@@ -64,8 +64,5 @@ func (r *run) unblock(ctx context.Context, report func(status.Event)) error {
 	if err := r.graph.Run(ctx, report); err != nil {
 		return err
 	}
-	if r.result.Health = r.sampler().Snapshot(ctx, r.target()); !r.result.Health.Healthy && !r.result.More {
-		r.note("The cluster is not healthy; talwiz status says why.")
-	}
-	return r.finish()
+	return r.finishAsFound(ctx)
 }

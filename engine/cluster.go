@@ -88,8 +88,15 @@ func (c *cluster) use(secrets *workspace.Secrets) error {
 	return nil
 }
 
-// stranger is a Talos client of no cluster.
-func (e *Engine) stranger() *talos.Client { return talos.New(e.dialer, nil, tls.Certificate{}) }
+// openSecrets is open for a folder that may have no spec or secrets yet. Without
+// them, its Talos client knows only machines in maintenance mode.
+func (e *Engine) openSecrets() *cluster {
+	c := &cluster{Engine: e, talos: talos.New(e.dialer, nil, tls.Certificate{})}
+	if secrets, _ := e.folder.Secrets(); secrets != nil { // a plan reports what is wrong with them
+		_ = c.use(secrets)
+	}
+	return c
+}
 
 func (c *cluster) copiedFolder(owner string) error {
 	return hint.Errorf("a cluster cannot be renamed or moved; for a second one, copy only "+spec.FileName+" and its patches to a new folder",

@@ -16,10 +16,7 @@ func (e *Engine) Discover(ctx context.Context, c spec.Cluster) (*status.Inventor
 	if err != nil {
 		return nil, err
 	}
-	opened := &cluster{Engine: e, talos: e.stranger()}
-	if secrets, _ := e.folder.Secrets(); secrets != nil { // a plan reports what is wrong with them
-		_ = opened.use(secrets)
-	}
+	opened := e.openSecrets()
 	driver, err := e.connect(kind, c, opened.secrets, opened.talos)
 	if err != nil {
 		return nil, e.public(err, c.Platform)

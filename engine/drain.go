@@ -2,8 +2,6 @@ package engine
 
 import (
 	"context"
-
-	"context"
 	"errors"
 	"time"
 

@@ -5,10 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"errors"
-	"fmt"
-	"time"
-
 	"github.com/talwiz/talwiz/engine/internal/dial"
 	"github.com/talwiz/talwiz/engine/internal/hint"
 	"github.com/talwiz/talwiz/engine/spec"
@@ -33,7 +29,7 @@ func (e *UntrustedError) Error() string {
 // public makes an error fit to leave the engine.
 func (e *Engine) public(err error, name spec.Platform) error {
 	if problems, ok := errors.AsType[spec.Problems](err); ok {
-		return problems
+		return e.scrubbed(problems)
 	}
 	if cause, ok := errors.AsType[*dial.UntrustedError](err); ok {
 		cert := cause.Certificate
@@ -41,7 +37,10 @@ func (e *Engine) public(err error, name spec.Platform) error {
 			Host: cause.Host, Subject: cert.Subject.String(), Issuer: cert.Issuer.String(),
 			Fingerprint: dial.Fingerprint(cert), Expires: cert.NotAfter, Changed: cause.Changed,
 		}
-		fix := fmt.Sprintf("if the server itself shows this fingerprint, write under %s: in %s\n  fingerprint: %q", name, spec.FileName, untrusted.Fingerprint)
+		fix := cause.Hint()
+		if kind, _ := kindOf(name); kind.URLVariable != "" { // only a server of the user's own can be pinned
+			fix = fmt.Sprintf("if the server itself shows this fingerprint, write under %s: in %s\n  fingerprint: %q", name, spec.FileName, untrusted.Fingerprint)
+		}
 		return hint.Errorf(fix, "%w", untrusted)
 	}
 	return e.scrub.Error(err)
@@ -53,3 +52,13 @@ var ErrNoSpec = errors.New("there is no " + spec.FileName)
 // Hint returns the fix that goes with an error, or "". A mistake in the spec
 // or a patch is a spec.Problems error, which holds its own hints.
 func Hint(err error) string { return hint.Of(err) }
+
+// scrubbed hides secrets in problems, which can quote the files that were read.
+func (e *Engine) scrubbed(problems spec.Problems) spec.Problems {
+	clean := make(spec.Problems, len(problems))
+	for i, p := range problems {
+		p.Message, p.Hint = e.scrub.Text(p.Message), e.scrub.Text(p.Hint)
+		clean[i] = p
+	}
+	return clean
+}

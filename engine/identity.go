@@ -46,7 +46,7 @@ func (r *run) visitNew(ctx context.Context, w *work, use func(context.Context, *
 	}
 	if errors.Is(err, talos.ErrSilent) {
 		r.locate(ctx, w)
-		return hint.Errorf("look at its console, and check its network (bridge, VLAN, address) and that this computer can reach port 50000", "%w", err)
+		return hint.Errorf(cmp.Or(hint.Of(err), "look at its console, and check its network (bridge, VLAN, address) and that this computer can reach port 50000"), "%w", err)
 	}
 	return err
 }

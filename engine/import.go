@@ -62,7 +62,7 @@ func (e *Engine) ImportTalhelper(ctx context.Context, from Talhelper) (*Imported
 	if err == nil {
 		imported, err = e.takeOver(source)
 	}
-	return imported, e.hidden(err)
+	return imported, e.public(err, "")
 }
 
 func sops(ctx context.Context, path string) ([]byte, error) {
@@ -78,18 +78,6 @@ func sops(ctx context.Context, path string) ([]byte, error) {
 		return nil, hint.Errorf("install sops, or decrypt the file yourself and import the plain one", "it is encrypted, and sops could not be run")
 	}
 	return text, nil
-}
-
-// hidden is public for an import, whose problems can quote the files that it read.
-func (e *Engine) hidden(err error) error {
-	problems, ok := errors.AsType[spec.Problems](err)
-	if !ok {
-		return e.scrub.Error(err)
-	}
-	for i, p := range problems {
-		problems[i].Message, problems[i].Hint = e.scrub.Text(p.Message), e.scrub.Text(p.Hint)
-	}
-	return problems
 }
 
 func (e *Engine) has(name string) bool {
@@ -111,10 +99,7 @@ func (e *Engine) offline(f *spec.File, s *workspace.Secrets, state workspace.Sta
 	c := &cluster{Engine: e, file: f, secrets: s, state: state.Clone(), files: map[string][]byte{}}
 	c.kind, _ = kindOf(f.Cluster.Platform) // the callers have a platform
 	c.resolve()
-	return render.Input{
-		Cluster: c.want, Given: &f.Cluster, Traits: c.kind.Traits, Bundle: s.Talos, Scrubber: e.scrub, ReadFile: c.readOnce,
-		Secret: func(name string) (string, bool) { value, ok := s.Values[name]; return value, ok },
-	}
+	return c.renderInput(false)
 }
 
 // takeOver fills an empty folder. The spec comes last, so an import that was stopped can be run again.

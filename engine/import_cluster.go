@@ -43,7 +43,7 @@ func (e *Engine) ImportCluster(ctx context.Context, from Running) (*Imported, er
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	return imported, e.hidden(err)
+	return imported, e.public(err, "")
 }
 
 func (e *Engine) importCluster(ctx context.Context, from Running) (*Imported, error) {
@@ -77,8 +77,7 @@ func (e *Engine) importCluster(ctx context.Context, from Running) (*Imported, er
 		known[name] = resolveHost(ctx, name)
 	}
 	seen, failures := sightAll(ctx, client, known)
-	plane := slices.IndexFunc(seen, isPlane)
-	if plane < 0 {
+	if !slices.ContainsFunc(seen, isPlane) {
 		return nil, noPlane(len(seen) > 0, failures)
 	}
 	if f != nil {

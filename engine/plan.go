@@ -236,11 +236,7 @@ func (p *planner) publish() *Plan {
 	out := plan.Plan{
 		Cluster: p.file.Cluster.Name, Platform: string(p.kind.Name), Destroy: p.options.Destroy,
 		Changes: append([]plan.Change{}, p.changes...), Passed: append([]status.Check{}, p.Passed...),
-		Problems: append(spec.Problems{}, p.file.Locate(p.Problems)...), Nodes: []plan.Node{},
-	}
-	out.Cost = p.cost()
-	for i, problem := range out.Problems {
-		out.Problems[i].Message, out.Problems[i].Hint = p.scrub.Text(problem.Message), p.scrub.Text(problem.Hint)
+		Problems: p.scrubbed(p.file.Locate(p.Problems)), Nodes: []plan.Node{}, Cost: p.cost(),
 	}
 	for _, w := range p.works {
 		record := p.state.Nodes[w.name]

@@ -111,7 +111,8 @@ func (r *run) checkServing(ctx context.Context, api *kube.Client, w *work) error
 	if err != nil {
 		return err
 	}
-	if err := (health.Kubernetes{Pods: pods}).Serving(w.name); err != nil || w.config == "" || w.build {
+	k := health.Kubernetes{Pods: pods, Disabled: map[string][]string{w.name: health.Disabled(r.configs[w.name].Provider)}}
+	if err := k.Serving(w.name); err != nil || w.config == "" || w.build {
 		return err
 	}
 	return r.call(ctx, w.name, patience, func(ctx context.Context, n *talos.Node) error {

@@ -85,9 +85,9 @@ func (e *Engine) Render(ctx context.Context, f *spec.File, nodes ...string) ([]M
 	return list, c.keep()
 }
 
-// render renders every node. Lenient takes any ${secret:NAME} for set.
-func (c *cluster) render(lenient bool) (map[string]*render.Config, spec.Problems) {
-	list, problems := render.All(render.Input{
+// renderInput is what rendering needs. Lenient takes any ${secret:NAME} for set.
+func (c *cluster) renderInput(lenient bool) render.Input {
+	return render.Input{
 		Cluster: c.want, Given: &c.file.Cluster, Traits: c.kind.Traits, Bundle: c.secrets.Talos, Scrubber: c.scrub, ReadFile: c.readOnce,
 		Secret: func(name string) (string, bool) {
 			if value, ok := c.secrets.Values[name]; ok || !lenient {
@@ -95,7 +95,12 @@ func (c *cluster) render(lenient bool) (map[string]*render.Config, spec.Problems
 			}
 			return "unknown", true
 		},
-	})
+	}
+}
+
+// render renders every node.
+func (c *cluster) render(lenient bool) (map[string]*render.Config, spec.Problems) {
+	list, problems := render.All(c.renderInput(lenient))
 	configs := map[string]*render.Config{}
 	for _, config := range list {
 		configs[config.Node] = config

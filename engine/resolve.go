@@ -3,10 +3,6 @@ package engine
 import (
 	"cmp"
 	"context"
-	"slices"
-
-	"cmp"
-	"context"
 	"maps"
 	"net/netip"
 	"slices"

@@ -19,10 +19,7 @@ func (e *Engine) Scan(ctx context.Context, where string) (machines []status.Mach
 	if err != nil {
 		return nil, err
 	}
-	opened := &cluster{Engine: e, talos: e.stranger()}
-	if secrets, _ := e.folder.Secrets(); secrets != nil { // a plan reports what is wrong with them
-		_ = opened.use(secrets)
-	}
+	opened := e.openSecrets()
 	var seen []scan.Sighting
 	for _, s := range scan.All(ctx, opened.talos, targets) {
 		// A machine answers at each of its addresses, a VIP among them.

@@ -193,3 +193,19 @@ func TestTypedCredentialIsSavedOnlyOnRequest(t *testing.T) {
 	}
 	r.Apply()
 }
+
+func TestAnUntrustedCloudIsNotOfferedAPin(t *testing.T) {
+	r := start(t, "hetzner-ha")
+	r.Env["TALWIZ_CA_FILE"] = ""
+	r.Refuses(nil, none, "api.hetzner.cloud is not trusted", "TALWIZ_CA_FILE")
+}
+
+func TestABrokenProxyIsNotBlamedOnTheNodes(t *testing.T) {
+	r := built(t, "proxmox-single")
+	r.Env["HTTPS_PROXY"] = "http://:3128"
+	for _, check := range r.Status().Checks {
+		if (check.Name == status.CheckTalos || check.Name == status.CheckKubernetes) && !strings.Contains(check.Hint, "http://host:3128") {
+			t.Errorf("got %+v", check)
+		}
+	}
+}

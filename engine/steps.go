@@ -3,14 +3,10 @@ package engine
 import (
 	"context"
 	"errors"
-	"slices"
-	"strings"
-
-	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/talwiz/talwiz/engine/internal/factory"

@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/talwiz/talwiz/engine/internal/health"
+	"github.com/talwiz/talwiz/engine/internal/kube"
 	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/internal/release"
 	"github.com/talwiz/talwiz/engine/internal/render"
@@ -184,7 +185,7 @@ func (p *planner) recoverPins() {
 		}
 		cfg := o.config.Provider
 		network := cfg.Cluster().Network()
-		pins.Talos, pins.Kubernetes = spec.Version(o.Version), cmp.Or(spec.Version(render.VersionsOf(cfg)["kube-apiserver"]), pins.Kubernetes)
+		pins.Talos, pins.Kubernetes = spec.Version(o.Version), cmp.Or(spec.Version(render.VersionsOf(cfg)[kube.APIServer]), pins.Kubernetes)
 		pins.Endpoint, pins.Domain = spec.Endpoint(cfg.Cluster().Endpoint().String()), network.DNSDomain()
 		pins.ScheduleOnControlPlanes = cfg.Cluster().ScheduleOnControlPlanes()
 		if pods, services := network.PodCIDRs(), network.ServiceCIDRs(); len(pods) == 1 && len(services) == 1 {

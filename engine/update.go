@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -57,9 +58,7 @@ func (r *run) sendConfig(ctx context.Context, w *work, mode talos.Mode, move ren
 				return task.Permanent(hint.Errorf("install a newer talwiz", "it has a config that this talwiz cannot read in full"))
 			}
 			versions := render.VersionsOf(live.Provider)
-			for component, version := range move {
-				versions[component] = version
-			}
+			maps.Copy(versions, move)
 			config, err := r.config(w, versions)
 			if err != nil {
 				return task.Permanent(err)

@@ -133,12 +133,13 @@ func (r *run) upgradeComponent(ctx context.Context, w *work, component, version 
 		}
 	}
 	image := r.configs[w.name].Image(component, version)
-	if component != render.Proxy {
+	runsHere := component != render.Proxy && !slices.Contains(health.Disabled(r.configs[w.name].Provider), component)
+	if runsHere {
 		if err := r.pull(ctx, w, image, component != render.Kubelet, say); err != nil {
 			return err
 		}
 	}
-	if err := r.sendConfig(ctx, w, talos.Now, render.Versions{component: version}, say); err != nil || component == render.Proxy {
+	if err := r.sendConfig(ctx, w, talos.Now, render.Versions{component: version}, say); err != nil || !runsHere {
 		return err
 	}
 	err := r.poll(ctx, shortWait, say, func(ctx context.Context) error {

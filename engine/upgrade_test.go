@@ -241,3 +241,16 @@ func TestBadBackupsAreRefused(t *testing.T) {
 	_, err = other.Engine().Unpack(restore.Restore)
 	r.Says(err, "a backup of another cluster")
 }
+
+func TestASchedulerThatIsSwitchedOffIsNotAwaited(t *testing.T) {
+	r := start(t, "proxmox-single")
+	r.Append("talos: {version: v1.12.6}\nkubernetes: {version: v1.34.3}\npatches:\n  - |\n    machine: {controlPlane: {scheduler: {disabled: true}}}\n")
+	r.Apply()
+	pods, err := r.Kubernetes().CoreV1().Pods("kube-system").List(t.Context(), metav1.ListOptions{LabelSelector: "k8s-app=kube-scheduler"})
+	if r.Must(err); len(pods.Items) > 0 {
+		t.Fatal("the scheduler runs")
+	}
+	r.Replace("v1.34.3", "v1.35.2")
+	r.Apply()
+	wantVersions(t, r, "v1.12.6", "v1.35.2")
+}

@@ -4,9 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"cmp"
-	"slices"
-
 	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/internal/talos"
 	"github.com/talwiz/talwiz/engine/internal/workspace"

@@ -71,12 +71,12 @@ func Parse(text []byte) (*x509.Certificate, error) {
 	return x509.ParseCertificate(block.Bytes)
 }
 
-// KubeContext names a cluster's context and user as talosctl does.
-func KubeContext(cluster string) string { return "admin@" + cluster }
+// kubeContext names a cluster's context and user as talosctl does.
+func kubeContext(cluster string) string { return "admin@" + cluster }
 
 // Kubeconfig writes a kubeconfig with one context.
 func (a Admin) Kubeconfig(cluster, server string) ([]byte, error) {
-	name := KubeContext(cluster)
+	name := kubeContext(cluster)
 	return clientcmd.Write(clientcmdapi.Config{
 		CurrentContext: name,
 		Clusters:       map[string]*clientcmdapi.Cluster{cluster: {Server: server, CertificateAuthorityData: a.CA}},

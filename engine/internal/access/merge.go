@@ -43,7 +43,7 @@ func (a Admin) MergeKubeconfig(theirs []byte, cluster, server string) (merged []
 		if entry := named(yamltext.Get(root, "clusters"), name); entry != nil {
 			return !a.hasCA(yamltext.Get(entry, "cluster"), "certificate-authority-data")
 		}
-		return named(yamltext.Get(root, "contexts"), KubeContext(name)) != nil || named(yamltext.Get(root, "users"), KubeContext(name)) != nil
+		return named(yamltext.Get(root, "contexts"), kubeContext(name)) != nil || named(yamltext.Get(root, "users"), kubeContext(name)) != nil
 	})
 	text, err := a.Kubeconfig(name, server)
 	if err != nil {
@@ -62,7 +62,7 @@ func (a Admin) MergeKubeconfig(theirs []byte, cluster, server string) (merged []
 		}
 	}
 	fillIn(root, ours, "apiVersion", "kind", "current-context")
-	return yamltext.Encode(root), KubeContext(name), nil
+	return yamltext.Encode(root), kubeContext(name), nil
 }
 
 // MergeTalosconfig is MergeKubeconfig for a talosconfig.

@@ -29,6 +29,11 @@ func (e *UntrustedError) Error() string {
 	return fmt.Sprintf("the certificate of %s is not trusted: %v", e.Host, e.Cause)
 }
 
+// Hint gives the fix that works for any server.
+func (e *UntrustedError) Hint() string {
+	return "if a proxy or CA of your own issues its certificate, point TALWIZ_CA_FILE at that CA's PEM file"
+}
+
 // Fingerprint is a certificate's SHA-256 as upper-case hex with colons.
 func Fingerprint(cert *x509.Certificate) string {
 	return strings.ReplaceAll(fmt.Sprintf("% X", sha256.Sum256(cert.Raw)), " ", ":")

@@ -1,8 +1,6 @@
 package health
 
 import (
-	"time"
-
 	"cmp"
 	"errors"
 	"fmt"
@@ -153,7 +151,8 @@ func (k Kubernetes) Ready(name string) error {
 // Serving says which of a control plane's components is not ready.
 func (k Kubernetes) Serving(name string) error {
 	for _, component := range kube.Components() {
-		if !slices.ContainsFunc(k.Pods, func(p kube.Pod) bool { return p.Node == name && p.Component == component && p.Ready }) {
+		ready := slices.ContainsFunc(k.Pods, func(p kube.Pod) bool { return p.Node == name && p.Component == component && p.Ready })
+		if !ready && !slices.Contains(k.Disabled[name], component) {
 			return hint.Errorf("kubectl -n kube-system describe pod "+component+"-"+name+" says more", "%s is not ready", component)
 		}
 	}

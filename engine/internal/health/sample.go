@@ -3,13 +3,12 @@ package health
 
 import (
 	"context"
+	"net/netip"
+	"slices"
 	"sync"
 	"time"
 
-	"context"
-	"net/netip"
-	"slices"
-	"time"
+	"github.com/siderolabs/talos/pkg/machinery/config"
 
 	"github.com/talwiz/talwiz/engine/internal/kube"
 	"github.com/talwiz/talwiz/engine/internal/talos"
@@ -50,6 +49,8 @@ type Kubernetes struct {
 	Err   error
 	Nodes map[string]kube.Node
 	Pods  []kube.Pod
+	// Disabled lists, by node, the components that its config switches off.
+	Disabled map[string][]string
 }
 
 // Sampler asks questions.
@@ -125,7 +126,40 @@ func (s Sampler) Kubernetes(ctx context.Context, t Target) (k Kubernetes) {
 	if k.Err == nil {
 		k.Err = err
 	}
+	k.Disabled = s.disabled(ctx, t, k.Pods)
 	return k
+}
+
+// disabled reads the config of only those control planes that run some components, but not all.
+func (s Sampler) disabled(ctx context.Context, t Target, pods []kube.Pod) map[string][]string {
+	count, off := map[string]int{}, map[string][]string{}
+	for _, pod := range pods {
+		count[pod.Node]++
+	}
+	for _, m := range t.Members {
+		if n := count[m.Name]; n > 0 && n < len(kube.Components()) {
+			_ = s.Talos.Call(ctx, m.Reach, s.Patience, func(ctx context.Context, n *talos.Node) error { // unanswered, all count as wanted
+				live, err := n.Config(ctx)
+				if live.Provider != nil {
+					off[m.Name] = Disabled(live.Provider)
+				}
+				return err
+			})
+		}
+	}
+	return off
+}
+
+// Disabled lists the control plane's components that a config switches off, as for a scheduler of the user's own.
+func Disabled(cfg config.Provider) (components []string) {
+	switches := cfg.Machine().Controlplane()
+	if switches.ControllerManager().Disabled() {
+		components = append(components, kube.ControllerManager)
+	}
+	if switches.Scheduler().Disabled() {
+		components = append(components, kube.Scheduler)
+	}
+	return components
 }
 
 // Nodes asks several nodes at once.

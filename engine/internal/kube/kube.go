@@ -2,6 +2,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -101,7 +102,7 @@ func (c *Client) Ready(ctx context.Context) error {
 		return hint.Errorf("compare this computer's clock with the node's", "the certificate at %s has expired or is not valid yet: %s", at, invalid.Detail)
 	}
 	if _, ok := errors.AsType[*url.Error](err); ok || ctx.Err() != nil {
-		return hint.Errorf("check that this computer can reach it: routes, VPN, firewall, DNS", "no answer from the Kubernetes API at %s", at)
+		return hint.Errorf(cmp.Or(hint.Of(err), "check that this computer can reach it: routes, VPN, firewall, DNS"), "no answer from the Kubernetes API at %s", at)
 	}
 	return fmt.Errorf("the Kubernetes API at %s is not ready", at)
 }

@@ -10,9 +10,16 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
+// The control plane's components.
+const (
+	APIServer         = "kube-apiserver"
+	ControllerManager = "kube-controller-manager"
+	Scheduler         = "kube-scheduler"
+)
+
 // Components are the control plane's static pods, in the order in which they are upgraded.
 func Components() []string {
-	return []string{"kube-apiserver", "kube-controller-manager", "kube-scheduler"}
+	return []string{APIServer, ControllerManager, Scheduler}
 }
 
 // Pod is one component on one control plane.

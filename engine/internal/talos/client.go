@@ -115,7 +115,9 @@ func (c *Client) Call(ctx context.Context, ip netip.Addr, limit time.Duration, u
 func (c *Client) handshake(ctx context.Context, ip netip.Addr, n *Node) (*tls.Conn, error) {
 	var verdict error
 	raw, err := c.dialer.DialNode(ctx, "tcp", netip.AddrPortFrom(ip, constants.ApidPort).String())
-	if err != nil {
+	if fix := hint.Of(err); fix != "" { // the trouble is the proxy's, so the node's console would not show it
+		return nil, hint.Errorf(fix, "%w at %s: %w", ErrSilent, ip, err)
+	} else if err != nil {
 		return nil, fmt.Errorf("%w at %s", ErrSilent, ip)
 	}
 	conn := tls.Client(raw, &tls.Config{

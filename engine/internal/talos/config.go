@@ -41,11 +41,11 @@ func (n *Node) Config(ctx context.Context) (Config, error) {
 	if err := proto.Unmarshal(reply.GetResource().GetSpec().GetProtoSpec(), &stored); err != nil {
 		return Config{}, fmt.Errorf("read the machine config: %w", err)
 	}
-	return ParseConfig(stored.GetYamlMarshalled()), nil
+	return parseConfig(stored.GetYamlMarshalled()), nil
 }
 
-// ParseConfig reads as much of a config as it can.
-func ParseConfig(text []byte) Config {
+// parseConfig reads as much of a config as it can.
+func parseConfig(text []byte) Config {
 	c := Config{YAML: text}
 	if whole, err := configloader.NewFromBytes(text); err == nil {
 		c.Provider = whole
