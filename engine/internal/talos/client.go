@@ -142,11 +142,21 @@ func (c *Client) handshake(ctx context.Context, ip netip.Addr, n *Node) (*tls.Co
 	return conn, nil
 }
 
+// verify says why a certificate is not that of our node at this address.
 func (c *Client) verify(leaf *x509.Certificate, ip netip.Addr, now time.Time) error {
+	if c.ca == nil {
+		return ErrForeign
+	}
+	roots := x509.NewCertPool()
+	roots.AddCert(c.ca)
+	_, err := leaf.Verify(x509.VerifyOptions{Roots: roots, DNSName: ip.String(), CurrentTime: now})
+
 	const fixClock = "set this computer's clock, or give the node a time server it can reach in network.timeServers"
 	utc := func(t time.Time) string { return t.UTC().Format("2006-01-02 15:04 UTC") }
 	switch {
-	case c.ca == nil || leaf.CheckSignatureFrom(c.ca) != nil:
+	case err == nil:
+		return nil
+	case leaf.CheckSignatureFrom(c.ca) != nil:
 		return ErrForeign
 	case now.Before(leaf.NotBefore):
 		return hint.Errorf(fixClock, "its certificate starts %s from now (%s; here it is %s); one of the two clocks is wrong",
@@ -154,12 +164,7 @@ func (c *Client) verify(leaf *x509.Certificate, ip netip.Addr, now time.Time) er
 	case now.After(leaf.NotAfter):
 		return hint.Errorf(fixClock, "its certificate ended at %s, and here it is %s; one of the two clocks is wrong", utc(leaf.NotAfter), utc(now))
 	}
-	roots := x509.NewCertPool()
-	roots.AddCert(c.ca)
-	if _, err := leaf.Verify(x509.VerifyOptions{Roots: roots, DNSName: ip.String(), CurrentTime: now}); err != nil {
-		return hint.Errorf("if the address is translated on the way, add it to machine.certSANs in a patch", "its certificate is not valid for %s: %w", ip, err)
-	}
-	return nil
+	return hint.Errorf("if the address is translated on the way, add it to machine.certSANs in a patch", "its certificate is not valid for %s: %w", ip, err)
 }
 
 // callError is a failed call, worded without gRPC's wrapping.
