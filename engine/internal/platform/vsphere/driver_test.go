@@ -287,3 +287,16 @@ func TestTheManualGivesTheRole(t *testing.T) {
 		t.Errorf("docs/vsphere.md lacks these lines (%v):\n%s", err, setup)
 	}
 }
+
+// The lab refuses such a call, as vCenter would.
+func TestACallThatNamesNoAPIVersionIsRefusedForGood(t *testing.T) {
+	r := start(t, single)
+	err := r.Plan().Driver.(*driver).vcenter(mainSite(&r.Spec)).use(t.Context(), func(s *session) error {
+		s.client.Namespace, s.client.Version = "", ""
+		_, err := s.look(t.Context())
+		return err
+	})
+	if r.says(err, "vCenter 192.0.2.5 says: Unsupported version"); transient(err) {
+		t.Error("it would be sent again")
+	}
+}

@@ -8,6 +8,7 @@ import (
 	"unicode"
 
 	"github.com/vmware/govmomi/fault"
+	"github.com/vmware/govmomi/vim25/soap"
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/talwiz/talwiz/engine/internal/dial"
@@ -79,10 +80,13 @@ func (v *vcenter) explain(err error) error {
 		found = f
 		return true
 	})
+	if found == nil && soap.IsSoapFault(err) { // it answered, but named no kind of fault
+		found = &types.RuntimeFault{}
+	}
 	if found != nil {
 		return v.failure(found, strings.TrimPrefix(err.Error(), "ServerFaultCode: "))
 	}
-	return unreachableError{hint.Errorf("check vsphere.url, and that this computer reaches port 443 there", "reach vCenter %s: %w", v.host(), err)}
+	return unreachableError{hint.Errorf("check vsphere.url, and that this computer reaches port 443 there", "cannot reach vCenter %s: %w", v.host(), err)}
 }
 
 func (v *vcenter) failure(f types.BaseMethodFault, message string) error {

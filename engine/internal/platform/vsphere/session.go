@@ -88,6 +88,8 @@ func (v *vcenter) login(ctx context.Context) (*session, error) {
 	}
 	wire := soap.NewClient(&url.URL{Scheme: "https", Host: v.host(), Path: vim25.Path}, false)
 	wire.Transport, wire.UserAgent = v.env.Dialer.Transport(string(v.pin)), "talwiz"
+	// vCenter offers only the methods and properties of the version that each call names. vim25.NewClient would set these.
+	wire.Namespace, wire.Version = "urn:"+vim25.Namespace, vim25.Version
 	wire.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse } // the password goes nowhere else
 	s := &session{vcenter: v}
 	s.client = &vim25.Client{Client: wire, RoundTripper: s}

@@ -36,6 +36,12 @@ type vcenter struct {
 
 var soapMethod = regexp.MustCompile(`<(?:\w+:)?Body[^>]*>\s*<(?:\w+:)?(\w+)`)
 
+// apiVersion is how a call names the API that it speaks. vcsim does not look at it, and vCenter serves only what that version has.
+var apiVersion = regexp.MustCompile(`^"?urn:vim25/\d[\w.]*"?$`)
+
+const unsupportedVersion = `<Envelope xmlns="http://schemas.xmlsoap.org/soap/envelope/"><Body><Fault>` +
+	`<faultcode>ServerFaultCode</faultcode><faultstring>Unsupported version URI</faultstring></Fault></Body></Envelope>`
+
 func methodOf(body []byte) string {
 	if m := soapMethod.FindSubmatch(body); m != nil {
 		return string(m[1])
@@ -67,6 +73,11 @@ func (v *vcenter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	case r.URL.Path != "/sdk":
 		http.NotFound(w, r)
+		return
+	case !apiVersion.MatchString(r.Header.Get("SOAPAction")):
+		w.Header().Set("Content-Type", "text/xml")
+		w.WriteHeader(http.StatusInternalServerError)
+		_, _ = io.WriteString(w, unsupportedVersion)
 		return
 	}
 	r.Body = io.NopCloser(bytes.NewReader(body))
