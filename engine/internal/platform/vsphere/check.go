@@ -156,9 +156,7 @@ func (k *checker) create(ctx context.Context, n *platform.Node) error {
 	k.needs.add(at.folder, toCreate()...)
 	k.needs.add(at.pool, assignToPool)
 	k.needs.add(at.datastore, allocateSpace)
-	for _, network := range at.networks {
-		k.needs.add(network, assignNetwork)
-	}
+	k.plug(n, at.networks)
 	if n.Talos.Image == "" && t.imported(n) == nil {
 		k.needs.add(at.folder, toImport()...)
 		k.needs.add(at.pool, importVApp)
@@ -184,15 +182,25 @@ func (k *checker) update(n *platform.Node, old *vm) {
 		return
 	}
 	if !slices.Equal(have.portGroups, want.portGroups) {
-		for _, network := range networks {
-			k.needs.add(network, assignNetwork)
-		}
+		k.plug(n, networks)
 	}
 	if want.space() > have.space() {
 		k.needs.add(old.datastoreIn(t), allocateSpace)
 	}
 	k.fits(n, host)
 	k.add(host, old.datastoreIn(t), want, want.memory-have.memory, want.space()-have.space())
+}
+
+// switchProperty is unset for a user who may not read the switch, whose UUID a card must name.
+const switchProperty = "config.distributedVirtualSwitch"
+
+func (k *checker) plug(n *platform.Node, networks []*entity) {
+	for _, network := range networks {
+		if k.needs.add(network, assignNetwork); network.ref.Type == "DistributedVirtualPortgroup" && network.properties[switchProperty] == nil {
+			k.refuse(n, &mistake{"vsphere.portGroup", fmt.Sprintf("the user of vCenter %s may not read the distributed switch of %s", k.host(), network.name),
+				"give the user the Read-only role on that switch"})
+		}
+	}
 }
 
 func (k *checker) fits(n *platform.Node, host *entity) {

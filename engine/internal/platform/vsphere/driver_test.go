@@ -76,6 +76,8 @@ func TestPreflightNamesTheMistakeAndItsFix(t *testing.T) {
 		{"", "", "esxi-maintenance=DC0_C0_H1", "pools[0].nodes[0].host", []string{"maintenance mode"}},
 		{"", "", "datastore-full", "vsphere.datastores", []string{"1 GiB free"}},
 		{"", "", "vcenter-denies=Network.Assign", "vsphere", []string{"lacks Network.Assign on /DC0/network/VM Network"}},
+		{"", "", "vcenter-unreadable=vm", "vsphere", []string{"Inventory.CreateFromExisting", "on /DC0/vm"}},
+		{"VM Network", "DC0_DVPG0", "vcenter-unreadable=DVS0", "vsphere.portGroup", []string{"distributed switch of DC0_DVPG0", "Read-only"}},
 		{"", "", "vcenter-denies=" + editCluster, "vsphere", []string{"antiAffinity: false"}},
 	} {
 		file, err := spec.Parse([]byte(strings.Replace(pair, test.old, test.with, 1)))
@@ -124,6 +126,24 @@ func TestAPrivilegeLostAfterThePlanIsNamed(t *testing.T) {
 	run := r.Plan()
 	r.Fault("vcenter-denies=VApp.Import")
 	r.says(run.Apply(t.Context()), "lacks VApp.Import on /DC0/host/DC0_C0/Resources", "docs/vsphere.md")
+}
+
+func TestAnOlderVCenterNamesOnePrivilege(t *testing.T) {
+	t.Parallel()
+	err := (&vcenter{}).failure(&types.NoPermission{Object: &reference{Type: "Folder", Value: "group-d1"}, PrivilegeId: "System.View"}, "")
+	if want := "lacks System.View on Folder:group-d1"; !strings.Contains(err.Error(), want) {
+		t.Errorf("no %q in: %v", want, err)
+	}
+}
+
+func TestARoleOnOneFolderIsEnough(t *testing.T) {
+	r := start(t, single, "vcenter-unreadable=vm")
+	r.Spec.VSphere.Folder = "Kubernetes"
+	run := r.Plan()
+	r.Must(run.Findings.Problems.Err())
+	inventory, err := run.Driver.Discover(t.Context())
+	r.Must(err)
+	r.Must(inventory.Problems.Err())
 }
 
 func TestNodesSpreadOverWhatWorks(t *testing.T) {

@@ -25,11 +25,15 @@ type faultError struct {
 func (e *faultError) Error() string { return e.text }
 func (e *faultError) Hint() string  { return e.fix }
 
-func is[T types.BaseMethodFault](err error) bool {
-	e, ok := errors.AsType[*faultError](err)
-	if ok {
-		_, ok = e.fault.(T)
+func faultOf[T types.BaseMethodFault](err error) (f T, ok bool) {
+	if e, refused := errors.AsType[*faultError](err); refused {
+		f, ok = e.fault.(T)
 	}
+	return f, ok
+}
+
+func is[T types.BaseMethodFault](err error) bool {
+	_, ok := faultOf[T](err)
 	return ok
 }
 
@@ -94,13 +98,17 @@ func (v *vcenter) failure(f types.BaseMethodFault, message string) error {
 	e := &faultError{fault: f, text: fmt.Sprintf("vCenter %s says: %s", v.host(), cmp.Or(clean(message), kind))}
 	switch f := f.(type) {
 	case *types.NoPermission:
-		on := ""
-		if t := v.tree.Load(); f.Object != nil && t != nil && t.all[*f.Object] != nil {
-			on = " on " + t.all[*f.Object].path()
-		} else if f.Object != nil {
-			on = " on " + f.Object.String()
+		var lacks []string
+		for _, denial := range denials(f) {
+			on := denial.Entity.String()
+			if t := v.tree.Load(); t != nil && t.all[denial.Entity] != nil {
+				on = t.all[denial.Entity].path()
+			}
+			lacks = append(lacks, strings.Join(denial.PrivilegeIds, ", ")+" on "+on)
 		}
-		e.text, e.fix = fmt.Sprintf("the user of vCenter %s lacks %s%s", v.host(), clean(f.PrivilegeId), on), fixPrivileges
+		if e.fix = fixPrivileges; lacks != nil {
+			e.text = fmt.Sprintf("the user of vCenter %s lacks %s", v.host(), clean(strings.Join(lacks, "; ")))
+		}
 	case *types.DuplicateName:
 		e.fix = "rename the VM that has this name, or choose another vsphere.folder"
 	case *types.NoDiskSpace:
@@ -109,6 +117,14 @@ func (v *vcenter) failure(f types.BaseMethodFault, message string) error {
 		e.fix = "bring the ESXi host back, and run this again"
 	}
 	return e
+}
+
+// denials reads a refusal in either form: vCenter 8 lists all that is missing, and older ones name the first.
+func denials(f *types.NoPermission) []types.NoPermissionEntityPrivileges {
+	if len(f.MissingPrivileges) == 0 && f.Object != nil {
+		return []types.NoPermissionEntityPrivileges{{Entity: *f.Object, PrivilegeIds: []string{f.PrivilegeId}}}
+	}
+	return f.MissingPrivileges
 }
 
 // clean makes remote text fit for one line of a terminal.

@@ -71,30 +71,48 @@ func (n needs) add(on *entity, ids ...string) {
 	}
 }
 
-// lacking asks vCenter which of them the user does not have.
+// lacking gives those of them that the user does not have.
 func (s *session) lacking(ctx context.Context, wanted needs) (needs, error) {
-	req := types.HasPrivilegeOnEntities{This: *s.client.ServiceContent.AuthorizationManager, SessionId: s.key}
-	for e, ids := range wanted {
-		req.Entity, req.PrivId = append(req.Entity, e.ref), distinct(req.PrivId, ids)
-	}
-	missing := needs{}
-	if len(wanted) == 0 {
-		return missing, nil
-	}
-	res, err := methods.HasPrivilegeOnEntities(ctx, s, &req)
+	held, err := s.held(ctx, wanted)
 	if err != nil {
 		return nil, err
 	}
-	answers := map[reference][]types.PrivilegeAvailability{}
-	for _, answer := range res.Returnval {
-		answers[answer.Entity] = answer.PrivAvailability
-	}
+	missing := needs{}
 	for e, ids := range wanted {
-		for _, p := range answers[e.ref] {
-			if !p.IsGranted && slices.Contains(ids, p.PrivId) {
-				missing.add(e, p.PrivId)
+		for _, id := range ids {
+			if !slices.Contains(held[e.ref], types.PrivilegeAvailability{PrivId: id, IsGranted: true}) {
+				missing.add(e, id)
 			}
 		}
 	}
 	return missing, nil
+}
+
+// held asks vCenter. It lists the folders above a grant, but refuses the whole
+// question if the user may not read one of them, so such objects are left out.
+func (s *session) held(ctx context.Context, wanted needs) (map[reference][]types.PrivilegeAvailability, error) {
+	req := types.HasPrivilegeOnEntities{This: *s.client.ServiceContent.AuthorizationManager, SessionId: s.key}
+	for e, ids := range wanted {
+		req.Entity, req.PrivId = append(req.Entity, e.ref), distinct(req.PrivId, ids)
+	}
+	for len(req.Entity) > 0 {
+		res, err := methods.HasPrivilegeOnEntities(ctx, s, &req)
+		if err == nil {
+			held := map[reference][]types.PrivilegeAvailability{}
+			for _, answer := range res.Returnval {
+				held[answer.Entity] = answer.PrivAvailability
+			}
+			return held, nil
+		}
+		asked := len(req.Entity)
+		if refusal, ok := faultOf[*types.NoPermission](err); ok {
+			for _, denial := range denials(refusal) {
+				req.Entity = slices.DeleteFunc(req.Entity, func(ref reference) bool { return ref == denial.Entity })
+			}
+		}
+		if len(req.Entity) == asked {
+			return nil, err
+		}
+	}
+	return nil, nil
 }

@@ -107,7 +107,7 @@ func (s *session) lookOnce(ctx context.Context) (*tree, error) {
 			{Type: "ResourcePool", PathSet: []string{"owner"}},
 			{Type: "HostSystem", PathSet: []string{"runtime.connectionState", "runtime.inMaintenanceMode", "summary.hardware", "summary.quickStats.overallMemoryUsage", "datastore", "network"}},
 			{Type: "Datastore", PathSet: []string{"summary"}},
-			{Type: "DistributedVirtualPortgroup", PathSet: []string{"key", "config.uplink"}},
+			{Type: "DistributedVirtualPortgroup", PathSet: []string{"key", "config.uplink", switchProperty}},
 			{Type: "OpaqueNetwork", PathSet: []string{"summary"}},
 			{Type: "VirtualMachine", PathSet: []string{uuidProperty, templateProperty, "guest.ipAddress", "network"}},
 		},

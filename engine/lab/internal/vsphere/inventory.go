@@ -55,6 +55,7 @@ func (v *vcenter) build() error {
 	}
 	for _, group := range all[*simulator.DistributedVirtualPortgroup](ctx, "DistributedVirtualPortgroup") {
 		group.Config.Uplink = new(strings.Contains(group.Name, "DVUplinks"))
+		v.dvs = ctx.Map.Get(*group.Config.DistributedVirtualSwitch).(*simulator.DistributedVirtualSwitch)
 	}
 	ctx.Map.Handler = v.intercept
 	return v.startHosts(ctx)
@@ -97,6 +98,13 @@ func (v *vcenter) refresh() {
 			ds.Summary.Capacity, ds.Summary.FreeSpace = datastoreSize, datastoreSize-used[ds.Self]
 			if v.faults.datastoreFull.On(ds.Name) {
 				ds.Summary.FreeSpace = gib
+			}
+		})
+	}
+	for _, group := range all[*simulator.DistributedVirtualPortgroup](ctx, "DistributedVirtualPortgroup") {
+		ctx.WithLock(group, func() {
+			if group.Config.DistributedVirtualSwitch = &v.dvs.Self; v.faults.unreadable.On(v.dvs.Name) {
+				group.Config.DistributedVirtualSwitch = nil
 			}
 		})
 	}

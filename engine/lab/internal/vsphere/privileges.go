@@ -73,10 +73,15 @@ func configNeeds(vm *simulator.VirtualMachine, spec *types.VirtualMachineConfigS
 	return ids
 }
 
+// noPermission leaves out the fields that vCenter 8 has deprecated.
+func noPermission(on types.ManagedObjectReference, id string) *types.NoPermission {
+	return &types.NoPermission{MissingPrivileges: []types.NoPermissionEntityPrivileges{{Entity: on, PrivilegeIds: []string{id}}}}
+}
+
 // authorization answers in place of vcsim's manager, which grants everything.
 type authorization struct {
-	Self   types.ManagedObjectReference
-	denied *world.Switch
+	Self               types.ManagedObjectReference
+	denied, unreadable *world.Switch
 }
 
 func (a *authorization) Reference() types.ManagedObjectReference { return a.Self }
@@ -96,6 +101,9 @@ func (a *authorization) HasPrivilegeOnEntity(ctx *simulator.Context, req *types.
 func (a *authorization) HasPrivilegeOnEntities(ctx *simulator.Context, req *types.HasPrivilegeOnEntities) soap.HasFault {
 	res := &types.HasPrivilegeOnEntitiesResponse{}
 	for _, entity := range req.Entity {
+		if e, ok := ctx.Map.Get(entity).(mo.Entity); ok && a.unreadable.On(e.Entity().Name) {
+			return &methods.HasPrivilegeOnEntitiesBody{Fault_: simulator.Fault("", noPermission(entity, "System.Read"))}
+		}
 		p := types.EntityPrivilege{Entity: entity}
 		for _, id := range req.PrivId {
 			p.PrivAvailability = append(p.PrivAvailability, types.PrivilegeAvailability{PrivId: id, IsGranted: a.granted(ctx, req.SessionId, id)})

@@ -30,6 +30,7 @@ type vcenter struct {
 	guests map[string]*guest // the VMs that clients made, by reference
 	leases map[string]*lease // by the reference of the VM being imported
 	macs   int
+	dvs    *simulator.DistributedVirtualSwitch // the only one
 	// thumbprint is the SHA-1 of the certificate that its hosts show.
 	thumbprint string
 }
@@ -130,12 +131,12 @@ func (v *vcenter) route(ctx *simulator.Context, m *simulator.Method) (mo.Referen
 	target := ctx.Map.Get(m.This)
 	for _, id := range needs(target, m) {
 		if v.faults.denied.On(id) {
-			return nil, &types.NoPermission{Object: &m.This, PrivilegeId: id}
+			return nil, noPermission(m.This, id)
 		}
 	}
 	switch m.Name {
 	case "HasPrivilegeOnEntity", "HasPrivilegeOnEntities":
-		return &authorization{Self: m.This, denied: v.faults.denied}, nil
+		return &authorization{Self: m.This, denied: v.faults.denied, unreadable: v.faults.unreadable}, nil
 	case "HttpNfcLeaseComplete", "HttpNfcLeaseAbort", "HttpNfcLeaseProgress":
 		return nil, v.leaseCall(ctx, m)
 	}
