@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/vmware/govmomi/vim25/types"
+
 	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/internal/suggest"
 	"github.com/talwiz/talwiz/engine/plan"
@@ -157,6 +159,10 @@ func (k *checker) create(ctx context.Context, n *platform.Node) error {
 	k.needs.add(at.pool, assignToPool)
 	k.needs.add(at.datastore, allocateSpace)
 	k.plug(n, at.networks)
+	if least := leastDisk(n.Image); n.Talos.Image == "" && n.Disk < least {
+		k.refuse(n, &mistake{"disk", fmt.Sprintf("the OVA of Talos %s has a disk of %s, which cannot shrink to %s", n.Image.Version, least.Rounded(), n.Disk.Rounded()),
+			"give it at least " + least.String()})
+	}
 	if n.Talos.Image == "" && t.imported(n) == nil {
 		k.needs.add(at.folder, toImport()...)
 		k.needs.add(at.pool, importVApp)
@@ -186,6 +192,10 @@ func (k *checker) update(n *platform.Node, old *vm) {
 	}
 	if want.space() > have.space() {
 		k.needs.add(old.datastoreIn(t), allocateSpace)
+	}
+	var growth types.VirtualMachineConfigSpec
+	if growDisks(&growth, n, old); growth.DeviceChange != nil && old.hasSnapshot() { // vCenter would say so only once the node is down
+		k.refuse(n, &mistake{"disk", "VM " + old.name + " has a snapshot, so its disks cannot grow", "delete its snapshots in vCenter"})
 	}
 	k.fits(n, host)
 	k.add(host, old.datastoreIn(t), want, want.memory-have.memory, want.space()-have.space())

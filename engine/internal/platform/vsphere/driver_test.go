@@ -72,6 +72,7 @@ func TestPreflightNamesTheMistakeAndItsFix(t *testing.T) {
 		{"portGroup:", "folder: Kubernetis, portGroup:", "", "vsphere.folder", []string{"Kubernetes"}},
 		{"host: DC0_C0_H1", "host: DC0_H0", "", "pools[0].nodes[0].host", []string{`/DC0/host/DC0_C0 has no host "DC0_H0"`}},
 		{"role:", "cpu: 48\n    role:", "", "pools[0].cpu", []string{"48 CPUs", "has 32"}},
+		{"role:", "disk: 10GiB\n    role:", "", "pools[0].disk", []string{"cannot shrink to 10 GiB", "at least 11GiB"}},
 		{"role:", "talos: {image: mine}\n    role:", "", "pools[0].talos.image", []string{`no template "mine"`}},
 		{"", "", "esxi-maintenance=DC0_C0_H1", "pools[0].nodes[0].host", []string{"maintenance mode"}},
 		{"", "", "datastore-full", "vsphere.datastores", []string{"1 GiB free"}},
@@ -262,6 +263,19 @@ func TestACopyOfANodeIsNotOurs(t *testing.T) {
 	if n := r.Lab.Report().Resources; n != 2 {
 		t.Errorf("%d resources are left, want the template and the copy", n)
 	}
+}
+
+func TestADiskUnderASnapshotIsNotGrown(t *testing.T) {
+	r := start(t, single)
+	r.Converge()
+	r.asAdmin("cp-1", func(ctx context.Context, s *session, v *vm) error {
+		_, err := methods.CreateSnapshot_Task(ctx, s, &types.CreateSnapshot_Task{This: v.ref, Name: "nightly"})
+		return err
+	})
+	r.Spec.Pools[0].CPU = 6
+	r.Converge()
+	r.Spec.Pools[0].Disk = 200 * spec.GiB
+	r.says(r.Plan().Findings.Problems, "VM corp-cp-1 has a snapshot")
 }
 
 func TestTheVMIsAsAsked(t *testing.T) {

@@ -9,9 +9,12 @@ import (
 	"github.com/vmware/govmomi/vim25/methods"
 	"github.com/vmware/govmomi/vim25/types"
 
+	"github.com/talwiz/talwiz/engine/internal/factory"
 	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/internal/release"
 	"github.com/talwiz/talwiz/engine/internal/task"
 	"github.com/talwiz/talwiz/engine/plan"
+	"github.com/talwiz/talwiz/engine/spec"
 )
 
 // templateName ends in the owner, so that two clusters that import at once do not meet. Once it is done, any may clone it.
@@ -42,6 +45,14 @@ func ownTemplates(c *platform.Cluster, one sighting) (list []platform.Resource) 
 		}
 	}
 	return list
+}
+
+// leastDisk is the size of the OVA's disk, in whole GiB. Talos 1.11 doubled its two boot partitions, which made it 11193 MiB.
+func leastDisk(image factory.Image) spec.Size {
+	if release.Minor(string(image.Version)) < 11 {
+		return 9 * spec.GiB
+	}
+	return 11 * spec.GiB
 }
 
 // imported finds a finished template of a node's image, or gives nil.
@@ -82,7 +93,7 @@ func (s *session) templateFor(ctx context.Context, t *tree, n *platform.Node) (*
 	case v.marks["guestinfo.talos.config"] != "" || v.marks["guestinfo.userdata"] != "":
 		return nil, &mistake{"talos.image", "template " + v.name + " holds a machine config, which every clone would boot with", fix}
 	case sizeOf(v.disks()[0]) > n.Disk:
-		return nil, &mistake{"disk", fmt.Sprintf("template %s has a disk of %s, which cannot shrink to %s", v.name, sizeOf(v.disks()[0]).Rounded(), n.Disk), "make the disk at least as large"}
+		return nil, &mistake{"disk", fmt.Sprintf("template %s has a disk of %s, which cannot shrink to %s", v.name, sizeOf(v.disks()[0]).Rounded(), n.Disk.Rounded()), "make the disk at least as large"}
 	}
 	return v, nil
 }

@@ -31,7 +31,7 @@ type vm struct {
 
 func (s *session) readVMs(ctx context.Context, refs []reference) (vms []*vm, err error) {
 	list, err := s.read(ctx, refs, "name", uuidProperty, templateProperty, "config.uuid", "config.changeVersion", "config.hardware", "config.extraConfig",
-		"runtime.host", "runtime.powerState", "runtime.connectionState", "guest.net")
+		"runtime.host", "runtime.powerState", "runtime.connectionState", "guest.net", "rootSnapshot")
 	for _, e := range list {
 		v := &vm{entity: e, vcenter: s.vcenter, hardware: property[types.VirtualHardware](e, "config.hardware"), marks: map[string]string{}}
 		for _, base := range property[types.ArrayOfOptionValue](e, "config.extraConfig").OptionValue {
@@ -90,6 +90,10 @@ func (v *vm) isOff() bool { return v.power() == types.VirtualMachinePowerStatePo
 
 func (v *vm) isConnected() bool {
 	return property[types.VirtualMachineConnectionState](v.entity, "runtime.connectionState") == types.VirtualMachineConnectionStateConnected
+}
+
+func (v *vm) hasSnapshot() bool {
+	return len(property[types.ArrayOfManagedObjectReference](v.entity, "rootSnapshot").ManagedObjectReference) > 0
 }
 
 // isReadable is false for a VM whose host is lost, or that is still being cloned.

@@ -170,6 +170,9 @@ func checkConfig(ctx *simulator.Context, vm *simulator.VirtualMachine, spec type
 			}
 			size := needed(device.CapacityInKB<<10, flat(device))
 			if old, ok := old.(*types.VirtualDisk); ok {
+				if len(vm.RootSnapshot) > 0 && device.CapacityInKB != old.CapacityInKB {
+					return &types.InvalidDeviceOperation{InvalidDeviceSpec: *invalid}
+				}
 				size -= needed(old.CapacityInBytes, flat(old))
 			}
 			if fault := room(ctx.Map.Get(vm.Datastore[0]).(*simulator.Datastore), size); fault != nil {

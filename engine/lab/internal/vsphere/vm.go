@@ -96,6 +96,12 @@ func (c *vmCalls) MarkAsTemplate(req *types.MarkAsTemplate) soap.HasFault {
 	return c.vm.MarkAsTemplate(req)
 }
 
+func (c *vmCalls) CreateSnapshotTask(ctx *simulator.Context, req *types.CreateSnapshot_Task) soap.HasFault {
+	return &methods.CreateSnapshot_TaskBody{Res: &types.CreateSnapshot_TaskResponse{Returnval: c.do(ctx, "createSnapshot", time.Second, func() outcome {
+		return await(ctx, c.vm.CreateSnapshotTask(ctx, req).(*methods.CreateSnapshot_TaskBody).Res.Returnval)
+	})}}
+}
+
 func (c *vmCalls) DestroyTask(ctx *simulator.Context, _ *types.Destroy_Task) soap.HasFault {
 	return &methods.Destroy_TaskBody{Res: &types.Destroy_TaskResponse{Returnval: c.do(ctx, "destroy", 2*time.Second, func() outcome {
 		return c.destroy(ctx, c.guest)
