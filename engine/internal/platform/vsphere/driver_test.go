@@ -2,6 +2,9 @@ package vsphere
 
 import (
 	"context"
+	"crypto/sha1"
+	"crypto/sha256"
+	"encoding/pem"
 	"fmt"
 	"os"
 	"regexp"
@@ -213,6 +216,23 @@ func TestAnESXiHostOutOfReachLeadsToTalosImage(t *testing.T) {
 	r.Spec.Talos.Image, r.Spec.Talos.Version = templateName(run.Cluster, &run.Cluster.Nodes[0]), "v1.11.5"
 	r.Converge()
 	r.Booted()
+}
+
+func TestALeaseVouchesForItsHostInAnyForm(t *testing.T) {
+	t.Parallel()
+	own := []byte("the host's certificate")
+	for _, to := range []types.HttpNfcLeaseDeviceUrl{
+		{SslThumbprint: strings.ReplaceAll(fmt.Sprintf("% X", sha1.Sum(own)), " ", ":")},
+		{SslThumbprint: fmt.Sprintf("%x", sha256.Sum256(own))},
+		{SslCertificate: string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: own}))},
+	} {
+		if !vouches(to, own) || vouches(to, []byte("another")) {
+			t.Errorf("%+v refuses its host, or takes another", to)
+		}
+	}
+	if vouches(types.HttpNfcLeaseDeviceUrl{}, own) {
+		t.Error("a lease that names no certificate vouches for one")
+	}
 }
 
 func TestFailuresOfVCenter(t *testing.T) {
