@@ -121,7 +121,7 @@ func (c *client) explain(err error) error {
 	}
 	f := &failure{cause: unreachable, text: fmt.Sprintf("cannot reach Proxmox at %s: %s", c.url, clean(err.Error())), fix: hint.Of(err), err: err}
 	if f.fix == "" {
-		f.fix = "check proxmox.url, that the host is up, and that this machine can reach its port"
+		f.fix = "check proxmox.url, that the host is up, and that this computer reaches its port"
 	}
 	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op != "dial" || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		f.cause = lostReply

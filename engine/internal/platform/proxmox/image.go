@@ -69,7 +69,7 @@ func (d *driver) download(ctx context.Context, host string, image volume, url st
 }
 
 func (d *driver) upload(ctx context.Context, c *platform.Cluster, s *spool, host string, image volume, say task.Say) error {
-	say(host + " cannot download Talos, so it comes by way of this machine")
+	say(host + " cannot download Talos, so it comes by way of this computer")
 	// One at a time: the host that we talk to keeps each in its /var/tmp.
 	return d.spools.turn.run(ctx, func() error {
 		if err := s.fill(ctx, factory.New(d.env.Dialer, c.Spec.Talos.Factory)); err != nil {
@@ -87,7 +87,7 @@ func (d *driver) upload(ctx context.Context, c *platform.Cluster, s *spool, host
 	})
 }
 
-// spools shares this machine's copy of an image among the hosts that need it.
+// spools shares this computer's copy of an image among the hosts that need it.
 type spools struct {
 	turn  slots
 	mu    sync.Mutex

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net"
 	"net/netip"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
@@ -175,17 +176,39 @@ func TestCPUTypes(t *testing.T) {
 	}
 }
 
-func TestSetupMakesTheRoleOnEitherRelease(t *testing.T) {
+func TestThePrintedLinesMakeTheRoleOnEveryRelease(t *testing.T) {
 	if _, err := exec.LookPath("sh"); err != nil {
 		t.Skip(err)
 	}
-	for major, other := range map[int]int{8: 9, 9: 8} {
-		pveum := `pveum() { case "$*" in *` + agentPrivilege(other) + `*) return 1;; esac; echo "$*"; }`
-		out, err := exec.CommandContext(t.Context(), "sh", "-ec", pveum+"\n"+Kind().Setup).Output()
-		lines := strings.Split(strings.TrimSpace(string(out)), "\n")
-		if want := "role add Talwiz --privs " + strings.Join(rolePrivileges, " ") + " " + agentPrivilege(major); err != nil || len(lines) != 4 || lines[0] != want {
-			t.Errorf("on %d: %v\n%s", major, err, out)
+	d := &driver{api: &client{tokenID: "talwiz@pve!talwiz"}}
+	for _, release := range []struct {
+		major         int
+		unknown, gets string
+	}{
+		{8, "*VM.GuestAgent*|*Sys.AccessNetwork*", "VM.Monitor"},
+		{8, "*VM.GuestAgent*", "VM.Monitor Sys.AccessNetwork"},
+		{9, "*VM.Monitor*", "VM.GuestAgent.Audit Sys.AccessNetwork"},
+	} {
+		pveum := `pveum() { case "$*" in ` + release.unknown + `) return 1;;
+			"role add "*) echo $5;; "role modify Talwiz --append 1 "*) echo $7;; "acl "*) echo granted;; esac; }`
+		_, grant, _ := strings.Cut(d.grant(release.major, "/"), "\n")
+		for _, script := range []string{Kind().Setup, grant} {
+			out, err := exec.CommandContext(t.Context(), "sh", "-ec", pveum+"\n"+script).Output()
+			if want := strings.Join(rolePrivileges, " ") + " " + release.gets + " granted"; err != nil || strings.Join(strings.Fields(string(out)), " ") != want {
+				t.Errorf("without %s: %v\n%s", release.unknown, err, out)
+			}
 		}
+	}
+}
+
+// The wizard has room for ten lines of 77 cells in an 80x24 terminal.
+func TestSetupFitsTheScreenAndIsInTheManual(t *testing.T) {
+	lines := strings.Split(setup(), "\n")
+	if len(lines) > 10 || slices.ContainsFunc(lines, func(line string) bool { return len(line) > 77 }) {
+		t.Errorf("this is too large:\n%s", setup())
+	}
+	if page, err := os.ReadFile("../../../../docs/proxmox.md"); err != nil || !strings.Contains(string(page), setup()) {
+		t.Errorf("docs/proxmox.md lacks these lines (%v):\n%s", err, setup())
 	}
 }
 

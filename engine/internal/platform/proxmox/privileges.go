@@ -16,12 +16,16 @@ import (
 const role = "Talwiz"
 
 var (
-	vmPrivileges = words("VM.Allocate VM.Audit VM.PowerMgmt VM.Config.CDROM VM.Config.CPU VM.Config.Cloudinit " +
+	vmPrivileges = words("VM.Allocate VM.Audit VM.PowerMgmt VM.Config.CDROM VM.Config.Cloudinit VM.Config.CPU " +
 		"VM.Config.Disk VM.Config.HWType VM.Config.Memory VM.Config.Network VM.Config.Options")
 	// neededPrivileges is what no build can do without.
-	neededPrivileges = slices.Concat(vmPrivileges, words("Datastore.AllocateSpace Datastore.AllocateTemplate SDN.Use"))
-	rolePrivileges   = slices.Concat(neededPrivileges, words("Datastore.Audit SDN.Audit Sys.Audit Sys.AccessNetwork"))
+	neededPrivileges = slices.Concat(vmPrivileges, words("SDN.Use Datastore.AllocateSpace Datastore.AllocateTemplate"))
+	// rolePrivileges is what every release knows. One name that it does not makes it refuse the whole role.
+	rolePrivileges = slices.Concat(neededPrivileges, words("Datastore.Audit SDN.Audit Sys.Audit"))
 )
+
+// allowDownloads may fail: the privilege came late in Proxmox 8.1, and without it the image is uploaded.
+const allowDownloads = "pveum role modify " + role + " --append 1 --privs Sys.AccessNetwork || true"
 
 // agentPrivilege lets a token ask a guest for its address. Each release refuses the other's name.
 func agentPrivilege(major int) string {
@@ -36,7 +40,7 @@ func assignment(privileges []string) string {
 	var lines []string
 	line := `P="` + privileges[0]
 	for _, name := range privileges[1:] {
-		if len(line)+len(name) > 66 {
+		if len(line)+len(name) > 72 {
 			lines, line = append(lines, line+`"`), `P="$P`
 		}
 		line += " " + name
@@ -48,9 +52,10 @@ func setup() string {
 	return assignment(rolePrivileges) + fmt.Sprintf(`
 pveum role add %[1]s --privs "$P %[2]s" ||
   pveum role add %[1]s --privs "$P %[3]s"  # Proxmox 8
+%[4]s
 pveum user add talwiz@pve
 pveum acl modify / --users talwiz@pve --roles %[1]s
-pveum user token add talwiz@pve talwiz --privsep 0`, role, agentPrivilege(9), agentPrivilege(8))
+pveum user token add talwiz@pve talwiz --privsep 0`, role, agentPrivilege(9), agentPrivilege(8), allowDownloads)
 }
 
 // grant words the commands that give this token every privilege on some paths.
@@ -61,6 +66,7 @@ func (d *driver) grant(major int, paths ...string) string {
 		"run as root on a Proxmox host:",
 		assignment(append(slices.Clone(rolePrivileges), agentPrivilege(major))),
 		fmt.Sprintf(`pveum role add %[1]s --privs "$P" || pveum role modify %[1]s --privs "$P"`, role),
+		allowDownloads,
 	}
 	for _, path := range paths {
 		lines = append(lines, fmt.Sprintf("pveum acl modify %s --roles %s --users '%s' --tokens '%s'", path, role, user, d.api.tokenID))
@@ -193,7 +199,11 @@ func (k *checker) privileges() string {
 		}
 		mayDownload := k.held["/nodes/"+h.name].has("Sys.AccessNetwork") || root.has("Sys.Audit") && root.has("Sys.Modify")
 		if k.fetches(h, n) && !mayDownload {
-			k.Problems.Warn("proxmox", k.d.grant(k.version.major(), "/"), "the API token lacks Sys.AccessNetwork, so Talos will be uploaded from this machine")
+			fix := k.d.grant(k.version.major(), "/")
+			if h.version.major() == 8 && h.version.part(1) < 2 {
+				fix = "that is only slower; Proxmox VE has the privilege from 8.2"
+			}
+			k.Problems.Warn("proxmox", fix, "the API token lacks Sys.AccessNetwork, so Talos will be uploaded from this computer")
 		}
 	}
 	return "the token has all that these changes need"
