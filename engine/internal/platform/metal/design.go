@@ -83,7 +83,7 @@ func (d *driver) plant(ctx context.Context, c *platform.Cluster, n *platform.Nod
 	n.Facts = s.facts.saved()
 	disk := scan.DescribeDisk(s.disk)
 	r.Fields[1].Value = disk.String()
-	r.Fields = append(r.Fields, plan.Field{Name: "found", Value: s.Address.String(), Impact: plan.None}, plan.Field{Name: "link", Value: s.facts.mac, Impact: plan.None})
+	r.Fields = append(r.Fields, platform.Shown("found", s.Address.String()), platform.Shown("link", s.facts.mac))
 	if r.Summary = fmt.Sprintf("erase %s, and install Talos", disk); disk.System {
 		r.Summary, r.Erases = fmt.Sprintf("set up the Talos that is on %s", disk), false
 	}

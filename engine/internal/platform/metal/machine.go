@@ -79,7 +79,7 @@ func (d *driver) Ensure(ctx context.Context, c *platform.Cluster, req platform.R
 // Delete resets a node to maintenance mode, and returns once it has gone down.
 func (d *driver) Delete(ctx context.Context, c *platform.Cluster, r platform.Resource, say task.Say) error {
 	if r.Kind != plan.KindMachine {
-		return fmt.Errorf("metal has no %s", r.Kind)
+		return fmt.Errorf("%s is not a bare metal resource", r.Key())
 	}
 	q := quarryOf(c, r.Name)
 	reset := (*talos.Node).Reset

@@ -135,9 +135,7 @@ func fields(address string, s scan.Sighting) []plan.Field {
 	}
 	return []plan.Field{
 		{Name: "address", Value: cmp.Or(address, "dhcp"), Impact: plan.Wipe},
-		{Name: diskField, Value: disk, Impact: plan.None},
-		{Name: "model", Value: s.Product, Impact: plan.None},
-		{Name: "serial", Value: s.Serial, Impact: plan.None},
+		platform.Shown(diskField, disk), platform.Shown("model", s.Product), platform.Shown("serial", s.Serial),
 	}
 }
 

@@ -64,7 +64,7 @@ func TestOneImageForTwoStoragesOfAHost(t *testing.T) {
 	r.Must(factory.New(r.Env.Dialer, "").Register(t.Context(), run.Cluster.Nodes[0].Image.Schematic))
 	other := run.Designed[0]
 	_, err := run.Driver.(*driver).api.write(t.Context(), http.MethodPost, "/nodes/pve2/storage/local/download-url",
-		params{"url": valueOf(other, fieldURL), "content": "iso", "filename": volume(valueOf(other, fieldImage)).file()})
+		params{"url": other.Value(fieldURL), "content": "iso", "filename": volume(other.Value(fieldImage)).file()})
 	r.Must(err)
 	r.Must(run.Apply(t.Context()))
 	r.sent("POST /download-url", 2)
@@ -76,7 +76,7 @@ func TestAnImageAlreadyThereIsUsed(t *testing.T) {
 	r.Spec.Proxmox.ImageStorage = "nas"
 	first := r.Plan()
 	r.Must(first.Apply(t.Context()))
-	r.Spec.Talos.Image, r.Spec.Talos.Version = valueOf(first.Designed[0], fieldImage), "v1.11.6"
+	r.Spec.Talos.Image, r.Spec.Talos.Version = first.Designed[0].Value(fieldImage), "v1.11.6"
 	r.Replace = []string{"cp-1"}
 	r.Converge()
 	r.Booted()

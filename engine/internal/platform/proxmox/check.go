@@ -151,7 +151,7 @@ func (k *checker) hostsAreUp() string {
 		case !h.online:
 			k.Problems.Refuse(n.Path+".host", "bring it back online, or give a new node another host", "%s's host %s is offline", n.Name, h.name)
 		case h.version.major() != 0 && h.version.major() < 8:
-			k.Problems.Refuse(n.Path+".host", "upgrade it to Proxmox VE 8 or 9", "%s runs Proxmox VE %s, which is too old", h.name, clean(string(h.version.Version)))
+			k.Problems.Refuse(n.Path+".host", "upgrade it to Proxmox VE 8 or 9", "%s runs Proxmox VE %s, which is too old", h.name, platform.Clean(string(h.version.Version)))
 		}
 	}
 	for _, v := range k.deleted {

@@ -89,7 +89,7 @@ func (k *checker) storage() string {
 		if s, _ := h.storage(image.storage()); !n.Exists && n.Talos.Image != "" && s.usable() && !k.shelves.has(h, image) {
 			var choices []string
 			for _, v := range k.shelves[shelfOf(h, image)] {
-				choices = append(choices, clean(string(v)))
+				choices = append(choices, platform.Clean(string(v)))
 			}
 			k.Problems.Refuse(k.pathOf(n, "talos.image"), suggest.Fix(string(image), choices), "%s has no image %s", h.name, image)
 		}

@@ -61,7 +61,7 @@ func (d *driver) find(ctx context.Context, c *platform.Cluster, node string, id 
 // create makes a node's VM, stopped. The roster shows that the node has none.
 // If its id has gone to another guest, it takes the next free one.
 func (d *driver) create(ctx context.Context, c *platform.Cluster, n *platform.Node, design platform.Resource, id *int, r *roster, say task.Say) (*vm, error) {
-	image := volume(valueOf(design, fieldImage))
+	image := volume(design.Value(fieldImage))
 	switch {
 	case !r.online[n.Host]:
 		return nil, hint.Errorf(fixOffline, "host %s is offline", n.Host)
@@ -73,7 +73,7 @@ func (d *driver) create(ctx context.Context, c *platform.Cluster, n *platform.No
 	} else if taken {
 		*id = d.claim(c, r, *id)
 	}
-	p := createParams(c, n, *id, image, valueOf(design, fieldCPUType))
+	p := createParams(c, n, *id, image, design.Value(fieldCPUType))
 	err := d.onStorage(ctx, n.Host, n.Proxmox.Storage, func() error {
 		return d.do(ctx, say, fmt.Sprintf("creating VM %d on %s", *id, n.Host), http.MethodPost, hostPath(n.Host)+"/qemu", p)
 	})
@@ -119,11 +119,11 @@ func createParams(c *platform.Cluster, n *platform.Node, id int, image volume, c
 		p[systemSlot] = s.storage + ":0,import-from=" + string(image) + systemOptions
 		p["boot"] = "order=" + systemSlot
 	} else {
-		p[systemSlot] = s.storage + ":" + gibibytes(s.disk) + systemOptions
+		p[systemSlot] = s.storage + ":" + gibibytes(s.disks.System) + systemOptions
 		p[isoSlot] = string(image) + ",media=cdrom"
 		p["boot"] = "order=" + systemSlot + ";" + isoSlot // the ISO halts if it boots after the install
 	}
-	for i, disk := range s.dataDisks {
+	for i, disk := range s.disks.Data {
 		p[dataSlot(i)] = newDataDisk(s.storage, disk)
 	}
 	return p

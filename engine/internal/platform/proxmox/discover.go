@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/engine/status"
 )
@@ -31,7 +32,7 @@ func (d *driver) Discover(ctx context.Context) (*status.Inventory, error) {
 		return nil, err
 	}
 	inv := &status.Inventory{
-		Version: "Proxmox VE " + clean(string(release.Version)),
+		Version: "Proxmox VE " + platform.Clean(string(release.Version)),
 		Hosts:   make([]status.Host, len(r.hosts)), UsedAddresses: map[netip.Addr]string{},
 	}
 	for _, g := range r.guests {
@@ -137,7 +138,7 @@ func (d *driver) network(ctx context.Context, b bridge) status.Network {
 
 // network suggests a subnet and gateway from the host's own address on a bridge.
 func (b bridge) network() status.Network {
-	n := status.Network{Name: b.Name, Comment: clean(string(b.Comments)), MTU: int(b.MTU)}
+	n := status.Network{Name: b.Name, Comment: platform.Clean(string(b.Comments)), MTU: int(b.MTU)}
 	own, err := netip.ParsePrefix(string(b.CIDR))
 	if err != nil || !own.Addr().Is4() || b.Type != "vnet" && public(own.Addr()) {
 		return n // a rented server's neighbours are not its owner's to use
@@ -206,7 +207,7 @@ func (d *driver) holders(ctx context.Context, r *roster, members []member, read 
 	}
 	for _, m := range members {
 		if ip, err := netip.ParseAddr(string(m.IP)); err == nil {
-			holders[ip] = holder{name: "host " + clean(string(m.Name))}
+			holders[ip] = holder{name: "host " + platform.Clean(string(m.Name))}
 		}
 	}
 	return holders, err

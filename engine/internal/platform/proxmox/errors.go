@@ -12,13 +12,12 @@ import (
 	"net/url"
 	"regexp"
 	"slices"
-	"strings"
-	"unicode"
 
 	pve "github.com/luthermonson/go-proxmox"
 
 	"github.com/talwiz/talwiz/engine/internal/dial"
 	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/internal/task"
 )
 
@@ -89,7 +88,7 @@ var failedCommand = regexp.MustCompile(`command '(\S+) .{200,}' failed`)
 
 // classify makes a failure of a message from Proxmox.
 func classify(text string) *failure {
-	f := &failure{text: clean(failedCommand.ReplaceAllString(text, "command '$1 …' failed"))}
+	f := &failure{text: platform.Clean(failedCommand.ReplaceAllString(text, "command '$1 …' failed"))}
 	for _, t := range texts {
 		if t.pattern.MatchString(f.text) {
 			f.cause, f.fix = t.cause, t.fix
@@ -119,7 +118,7 @@ func (c *client) explain(err error) error {
 	case !broke && !errors.Is(err, io.ErrUnexpectedEOF) && !errors.Is(err, context.DeadlineExceeded):
 		return fmt.Errorf("read Proxmox's reply: %w", err)
 	}
-	f := &failure{cause: unreachable, text: fmt.Sprintf("cannot reach Proxmox at %s: %s", c.url, clean(err.Error())), fix: hint.Of(err), err: err}
+	f := &failure{cause: unreachable, text: fmt.Sprintf("cannot reach Proxmox at %s: %s", c.url, platform.Clean(err.Error())), fix: hint.Of(err), err: err}
 	if f.fix == "" {
 		f.fix = "check proxmox.url, that the host is up, and that this computer reaches its port"
 	}
@@ -146,7 +145,7 @@ func (c *client) explainRefusal(e *pve.APIError) error {
 	case code == pve.StatusNodeRequestFailed, code >= http.StatusBadGateway && code <= http.StatusGatewayTimeout:
 		return &failure{cause: lostReply, text: "a Proxmox host did not answer: " + f.text, fix: "check that the host is up and not overloaded, then run this again"}
 	case code == http.StatusNotFound, code/100 == 3:
-		return c.notProxmox(clean(e.Status))
+		return c.notProxmox(platform.Clean(e.Status))
 	}
 	return f
 }
@@ -166,13 +165,4 @@ func is(err error, causes ...cause) bool {
 func transient(err error) bool {
 	_, gaveUp := errors.AsType[*task.TimeoutError](err)
 	return !gaveUp && is(err, unreachable, lostReply, busy, outdated, notHere, idTaken)
-}
-
-// clean makes a server's text one short line that is safe to print.
-func clean(text string) string {
-	text = strings.Join(strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsPrint(r) }), " ")
-	if runes := []rune(text); len(runes) > 600 {
-		return string(runes[:600]) + "…"
-	}
-	return text
 }

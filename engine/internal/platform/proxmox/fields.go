@@ -26,8 +26,8 @@ const (
 type shape struct {
 	host, storage, cpuType string
 	id, cores              int
-	memory, disk           spec.Size
-	dataDisks              []spec.DataDisk
+	memory                 spec.Size
+	disks                  platform.Disks
 	nic                    nic
 	address                netip.Prefix // zero for DHCP
 	gateway                string
@@ -65,7 +65,7 @@ func (n nic) onto(card options) options {
 func wanted(n *platform.Node) shape {
 	s := shape{
 		host: n.Host, id: n.VMID, storage: n.Proxmox.Storage, cpuType: n.Proxmox.CPUType,
-		cores: n.CPU, memory: n.Memory, disk: n.Disk, dataDisks: n.DataDisks, running: true,
+		cores: n.CPU, memory: n.Memory, disks: platform.Disks{System: n.Disk, Data: n.DataDisks}, running: true,
 		nic: nic{n.Proxmox.Bridge, n.Network.VLAN, n.Network.MTU},
 	}
 	if !n.Address.DHCP && n.Address.IP.IsValid() {
@@ -82,7 +82,7 @@ func observed(v *vm, n *platform.Node) shape {
 	cfg, card := v.config, v.config.options("net0")
 	s := shape{
 		host: v.host, id: v.id, storage: cfg.volume(systemSlot).storage(), cpuType: cfg.cpuType(),
-		cores: cfg.cores(), memory: cfg.memory(), disk: cfg.size(systemSlot), running: v.running,
+		cores: cfg.cores(), memory: cfg.memory(), disks: platform.Disks{System: cfg.size(systemSlot)}, running: v.running,
 		nic:     nic{card.get("bridge"), atoi(card.get("tag")), atoi(card.get("mtu"))},
 		address: cfg.address(), gateway: cfg.options("ipconfig0").get("gw"), iso: cfg.installISO(n),
 	}
@@ -100,27 +100,15 @@ func observed(v *vm, n *platform.Node) shape {
 				name = n.DataDisks[j].Name
 			}
 		}
-		s.dataDisks = append(s.dataDisks, spec.DataDisk{Name: name, Size: cfg.size(dataSlot(i))})
+		s.disks.Data = append(s.disks.Data, spec.DataDisk{Name: name, Size: cfg.size(dataSlot(i))})
 	}
 	return s
 }
 
-// space is the size of all its disks.
-func (s shape) space() spec.Size {
-	total := s.disk
-	for _, disk := range s.dataDisks {
-		total += disk.Size
-	}
-	return total
-}
-
 func (s shape) resource(name string) platform.Resource {
-	address, subnet, power := "dhcp", "", "stopped"
+	address, subnet := "dhcp", ""
 	if s.address.IsValid() {
 		address, subnet = s.address.Addr().String(), s.address.Masked().String()
-	}
-	if s.running {
-		power = "running"
 	}
 	fields := []plan.Field{
 		{Name: fieldHost, Value: s.host, Impact: plan.None},
@@ -130,37 +118,26 @@ func (s shape) resource(name string) platform.Resource {
 		{Name: fieldCPUType, Value: s.cpuType, Impact: plan.Reboot},
 		{Name: "memory", Value: s.memory.String(), Impact: plan.Reboot},
 		{Name: "storage", Value: s.storage, Impact: plan.Wipe},
-		{Name: "disk", Value: s.disk.String(), Impact: plan.Reboot, Size: int64(s.disk)},
 	}
-	for _, disk := range s.dataDisks {
-		fields = append(fields, plan.Field{Name: "dataDisks." + disk.Name, Value: disk.Size.String(), Impact: plan.Reboot, Size: int64(disk.Size)})
-	}
-	fields = append(fields,
+	fields = append(append(fields, s.disks.Fields()...),
 		plan.Field{Name: "net", Value: s.nic.String(), Impact: plan.Reboot},
 		plan.Field{Name: "subnet", Value: subnet, Impact: plan.Reboot},
 		plan.Field{Name: "gateway", Value: s.gateway, Impact: plan.Reboot},
 		plan.Field{Name: "iso", Value: string(s.iso), Impact: plan.Live},
-		plan.Field{Name: "power", Value: power, Impact: plan.Live},
+		platform.Power(s.running),
 	)
 	return platform.Resource{
 		Kind: plan.KindMachine, Name: name, Fields: fields,
-		Summary: fmt.Sprintf("VM %d on %s, %s, %d CPU, %s, %s disk", s.id, s.host, address, s.cores, s.memory.Rounded(), s.disk.Rounded()),
+		Summary: fmt.Sprintf("VM %d on %s, %s, %d CPU, %s, %s disk", s.id, s.host, address, s.cores, s.memory.Rounded(), s.disks.System.Rounded()),
 	}
 }
 
 // show makes a field one that is shown, and never compared.
 func show(r *platform.Resource, name, value string) {
-	field := plan.Field{Name: name, Value: value, Impact: plan.None}
+	field := platform.Shown(name, value)
 	if i := slices.IndexFunc(r.Fields, func(f plan.Field) bool { return f.Name == name }); i >= 0 {
 		r.Fields[i] = field
 	} else {
 		r.Fields = append(r.Fields, field)
 	}
-}
-
-func valueOf(r platform.Resource, name string) string {
-	if i := slices.IndexFunc(r.Fields, func(f plan.Field) bool { return f.Name == name }); i >= 0 {
-		return r.Fields[i].Value
-	}
-	return ""
 }

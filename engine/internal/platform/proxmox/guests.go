@@ -36,7 +36,7 @@ func (g guest) String() string {
 		s = fmt.Sprintf("container %d", g.ID)
 	}
 	if g.Name != "" {
-		s += " (" + clean(string(g.Name)) + ")"
+		s += " (" + platform.Clean(string(g.Name)) + ")"
 	}
 	return s
 }

@@ -40,7 +40,7 @@ func descriptionOf(c *platform.Cluster, n *platform.Node) string {
 func noteOf(description, key string) string {
 	for line := range strings.Lines(description) {
 		if value, ok := strings.CutPrefix(line, "- "+key+": "); ok {
-			return clean(value)
+			return platform.Clean(value)
 		}
 	}
 	return ""

@@ -8,12 +8,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"slices"
 	"sync"
 
 	"github.com/talwiz/talwiz/engine/internal/factory"
-	"github.com/talwiz/talwiz/engine/internal/hint"
 	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/internal/task"
 	"github.com/talwiz/talwiz/engine/spec"
@@ -21,7 +19,7 @@ import (
 
 // ensureImage has the host download an image, and uploads it if the host cannot.
 func (d *driver) ensureImage(ctx context.Context, c *platform.Cluster, r platform.Resource, say task.Say) error {
-	host, image, url := valueOf(r, fieldHost), volume(valueOf(r, fieldImage)), valueOf(r, fieldURL)
+	host, image, url := r.Value(fieldHost), volume(r.Value(fieldImage)), r.Value(fieldURL)
 	var refused error // why the host cannot download
 	file := d.spools.hold(url)
 	defer d.spools.release(url)
@@ -97,7 +95,7 @@ type spools struct {
 // spool is an image in a temporary file. It is filled while holding the turn.
 type spool struct {
 	url, sum string
-	file     *os.File
+	file     *platform.Scratch
 	size     int64
 	holders  int
 }
@@ -118,7 +116,7 @@ func (s *spools) release(url string) {
 	held := s.byURL[url]
 	if held.holders--; held.holders == 0 {
 		delete(s.byURL, url)
-		discard(held.file)
+		held.file.Discard()
 	}
 }
 
@@ -126,25 +124,17 @@ func (s *spool) fill(ctx context.Context, from *factory.Client) error {
 	if s.file != nil {
 		return nil
 	}
-	file, err := os.CreateTemp("", "talwiz-image-*")
+	file, err := platform.NewScratch()
 	if err != nil {
-		return hint.Errorf("point TMPDIR at a folder with 1 GiB free", "keep the Talos image: %w", err)
+		return err
 	}
-	_ = os.Remove(file.Name()) // where an open file can be unlinked, not even a kill leaves it behind
 	ctx, cancel := context.WithTimeout(ctx, imageDeadline)
 	defer cancel()
 	sum := sha256.New()
 	if s.size, err = from.Download(ctx, s.url, io.MultiWriter(file, sum)); err != nil {
-		discard(file)
+		file.Discard()
 		return err
 	}
 	s.file, s.sum = file, hex.EncodeToString(sum.Sum(nil))
 	return nil
-}
-
-func discard(file *os.File) {
-	if file != nil {
-		_ = file.Close()
-		_ = os.Remove(file.Name())
-	}
 }

@@ -97,8 +97,8 @@ func (d *driver) adjust(ctx context.Context, c *platform.Cluster, n *platform.No
 	}
 
 	// Talos fills a larger disk only as it boots.
-	sizes := map[string]spec.Size{systemSlot: want.disk}
-	for _, disk := range want.dataDisks {
+	sizes := map[string]spec.Size{systemSlot: want.disks.System}
+	for _, disk := range want.disks.Data {
 		sizes[v.config.slotOf(disk.Name)] = disk.Size
 	}
 	for _, slot := range slices.Sorted(maps.Keys(sizes)) {
@@ -167,7 +167,7 @@ func missingDisks(v *vm, want shape) (params, error) {
 		return p, nil
 	}
 	next := 0
-	for _, disk := range want.dataDisks {
+	for _, disk := range want.disks.Data {
 		if v.config.slotOf(disk.Name) != "" {
 			continue
 		}

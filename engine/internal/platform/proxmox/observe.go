@@ -111,7 +111,7 @@ func (d *driver) ourVMs(ctx context.Context, c *platform.Cluster) ([]*vm, error)
 			silent.Store(g.Host, true)
 		}
 		if g.tagged(c) {
-			vms[i] = &vm{node: cmp.Or(pinned[g.id()], clean(string(g.Name))), host: g.Host, id: g.id()}
+			vms[i] = &vm{node: cmp.Or(pinned[g.id()], platform.Clean(string(g.Name))), host: g.Host, id: g.id()}
 		}
 		return nil
 	})

@@ -51,7 +51,7 @@ func TestConfigsOfEveryRelease(t *testing.T) {
 		if err := json.Unmarshal([]byte(reply), &c); err != nil {
 			t.Fatal(err)
 		}
-		if s := observed(&vm{config: c}, nil); s.memory != 4*spec.GiB || s.cores != 4 || s.cpuType != "host" || s.disk != spec.TiB || s.storage != "lvm" {
+		if s := observed(&vm{config: c}, nil); s.memory != 4*spec.GiB || s.cores != 4 || s.cpuType != "host" || s.disks.System != spec.TiB || s.storage != "lvm" {
 			t.Errorf("%s reads as %+v", reply, s)
 		}
 	}

@@ -65,9 +65,6 @@ func connect(c spec.Cluster, env platform.Env) (platform.Driver, error) {
 	if err != nil {
 		return nil, err
 	}
-	if env.Deadline == nil {
-		env.Deadline = func(usual time.Duration) time.Duration { return usual }
-	}
 	return &driver{
 		api: api, env: env, spools: spools{turn: make(slots, 1), byURL: map[string]*spool{}},
 		known: map[identity]*vm{}, claimed: map[int]bool{}, shared: map[string]bool{}, turns: map[store]slots{},

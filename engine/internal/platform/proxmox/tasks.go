@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/internal/task"
 )
 
@@ -71,12 +72,12 @@ func (d *driver) taskFailure(ctx context.Context, id upid, exit string) error {
 		if reason, ok := strings.CutPrefix(line.T, "TASK ERROR: "); ok && exit == "unexpected status" {
 			f = classify(reason)
 		}
-		if s := clean(line.T); s != "" && s != "no content" && !strings.HasPrefix(s, "TASK ") {
+		if s := platform.Clean(line.T); s != "" && s != "no content" && !strings.HasPrefix(s, "TASK ") {
 			tail = append(tail, s)
 		}
 	}
 	if len(tail) > 0 {
-		f.text += " (" + clean(strings.Join(tail[max(len(tail)-2, 0):], "; ")) + ")"
+		f.text += " (" + platform.Clean(strings.Join(tail[max(len(tail)-2, 0):], "; ")) + ")"
 	}
 	if f.fix == "" {
 		f.fix = classify(f.text).fix

@@ -30,7 +30,7 @@ func (u usage) add(h *host, s shape, sign spec.Size) {
 	if s.running {
 		u.memory[h.name] += sign * s.memory
 	}
-	u.space[h.store(s.storage)] += sign * s.space()
+	u.space[h.store(s.storage)] += sign * s.disks.Total()
 }
 
 func (u usage) memoryLeft(h *host) spec.Size { return h.freeMemory() - u.memory[h.name] }
@@ -51,7 +51,7 @@ func (u usage) faults(c *platform.Cluster, h *host, n *platform.Node) int {
 	if h.status.Memory.Total > 0 && u.memoryLeft(h) < n.Memory {
 		faults++
 	}
-	if s, _ := h.storage(n.Proxmox.Storage); spec.Size(s.Avail)-u.space[h.store(s.Name)] < wanted(n).space() {
+	if s, _ := h.storage(n.Proxmox.Storage); spec.Size(s.Avail)-u.space[h.store(s.Name)] < wanted(n).disks.Total() {
 		faults++
 	}
 	return faults

@@ -141,25 +141,24 @@ func (s *session) changeCards(ctx context.Context, change *types.VirtualMachineC
 	do := func(operation types.VirtualDeviceConfigSpecOperation, card types.BaseVirtualEthernetCard) {
 		change.DeviceChange = append(change.DeviceChange, deviceChange(operation, card.(types.BaseVirtualDevice)))
 	}
-	fresh := v.card(macOf(c, n.Name, 0)) == nil
-	for _, card := range v.cards() {
-		if fresh {
+	if v.card(macOf(c, n.Name, 0)) == nil {
+		for _, card := range v.cards() {
+			do(types.VirtualDeviceConfigSpecOperationRemove, card)
+		}
+		v = &vm{} // as it will then be, with no card
+	}
+	for i := len(networks); i < maxCards; i++ {
+		if card := v.card(macOf(c, n.Name, i)); card != nil {
 			do(types.VirtualDeviceConfigSpecOperationRemove, card)
 		}
 	}
-	for i := range maxCards {
+	for i, network := range networks {
 		mac := macOf(c, n.Name, i)
 		card := v.card(mac)
-		if fresh {
-			card = nil
-		}
-		if i >= len(networks) || card != nil && t.networkOf(card) == networks[i] {
-			if i >= len(networks) && card != nil {
-				do(types.VirtualDeviceConfigSpecOperationRemove, card)
-			}
+		if card != nil && t.networkOf(card) == network {
 			continue
 		}
-		backing, err := s.cardBacking(ctx, networks[i])
+		backing, err := s.cardBacking(ctx, network)
 		if err != nil {
 			return err
 		}

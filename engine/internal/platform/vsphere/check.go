@@ -55,7 +55,7 @@ func (d *driver) Check(ctx context.Context, c *platform.Cluster, changes []plan.
 			if err == nil {
 				f.Run("Privileges on "+v.host(), func() string {
 					err = k.privileges(ctx)
-					return "the user has all that these changes take"
+					return "the user has all that these changes need"
 				})
 			}
 			return err
@@ -77,8 +77,7 @@ func (d *driver) vcenterOfChange(c *platform.Cluster, change plan.Change) *vcent
 		}
 	case kindRule, kindTemplate:
 		host, _, _ := strings.Cut(change.Name, "/")
-		v, _ := d.vcenterFor(c, platform.Resource{Fields: []plan.Field{shown(fieldVCenter, host)}})
-		return v
+		return d.vcenterAt(c, host, "")
 	}
 	return nil
 }
@@ -93,7 +92,7 @@ func checkMACs(c *platform.Cluster, f *platform.Findings) {
 			if n.Exists {
 				n, other = other, n
 			}
-			f.Problems.Refuse(n.Path+".name", "give it another name, from which its MAC is made", "%s would have the MAC address of %s", n.Name, other.Name)
+			f.Problems.Refuse(n.Path+".name", "rename the one that is new", "%s and %s would have the same MAC address, which is derived from the name", other.Name, n.Name)
 		}
 		holders[mac] = n
 	}
@@ -107,7 +106,7 @@ func (k *checker) change(ctx context.Context, change plan.Change, old *vm) error
 	t, n := k.inventory, k.cluster.Node(change.Name)
 	switch {
 	case change.Kind == kindRule:
-		k.needs.add(t.clusterOf(platform.Resource{Fields: []plan.Field{shown(fieldCluster, strings.TrimPrefix(change.Name, k.host()))}}), editCluster)
+		k.needs.add(t.clusterAt(strings.TrimPrefix(change.Name, k.host())), editCluster)
 	case change.Kind == kindTemplate:
 		for _, v := range t.images {
 			if change.Action == plan.Delete && k.host()+"/"+v.name == change.Name {
@@ -119,7 +118,7 @@ func (k *checker) change(ctx context.Context, change plan.Change, old *vm) error
 	case change.Action == plan.Delete:
 		if k.needs.add(t.all[old.ref], toDelete()...); old.isReadable() && n != nil { // its successor comes after it
 			have := observed(k.cluster, t, old, n.Name)
-			k.add(t.all[old.host()], old.datastoreIn(t), have, -have.memory, -have.space())
+			k.add(t.all[old.host()], old.datastoreIn(t), have, -have.memory, -have.disks.Total())
 		}
 	case n != nil && old.isReadable():
 		k.update(n, old)
@@ -154,7 +153,7 @@ func (k *checker) create(ctx context.Context, n *platform.Node) error {
 		}
 	}
 	k.fits(n, at.host)
-	k.add(at.host, at.datastore, want, want.memory, want.space())
+	k.add(at.host, at.datastore, want, want.memory, want.disks.Total())
 	k.needs.add(at.folder, toCreate()...)
 	k.needs.add(at.pool, assignToPool)
 	k.needs.add(at.datastore, allocateSpace)
@@ -190,7 +189,7 @@ func (k *checker) update(n *platform.Node, old *vm) {
 	if !slices.Equal(have.portGroups, want.portGroups) {
 		k.plug(n, networks)
 	}
-	if want.space() > have.space() {
+	if want.disks.Total() > have.disks.Total() {
 		k.needs.add(old.datastoreIn(t), allocateSpace)
 	}
 	var growth types.VirtualMachineConfigSpec
@@ -198,7 +197,7 @@ func (k *checker) update(n *platform.Node, old *vm) {
 		k.refuse(n, &mistake{"disk", "VM " + old.name + " has a snapshot, so its disks cannot grow", "delete its snapshots in vCenter"})
 	}
 	k.fits(n, host)
-	k.add(host, old.datastoreIn(t), want, want.memory-have.memory, want.space()-have.space())
+	k.add(host, old.datastoreIn(t), want, want.memory-have.memory, want.disks.Total()-have.disks.Total())
 }
 
 // switchProperty is unset for a user who may not read the switch, whose UUID a card must name.
@@ -215,7 +214,7 @@ func (k *checker) plug(n *platform.Node, networks []*entity) {
 
 func (k *checker) fits(n *platform.Node, host *entity) {
 	if threads := int(hardwareOf(host).NumCpuThreads); threads > 0 && n.CPU > threads {
-		k.refuse(n, &mistake{"cpu", fmt.Sprintf("%s wants %d CPUs, and host %s has %d", n.Name, n.CPU, host.name, threads), "give it fewer, or another host"})
+		k.refuse(n, &mistake{"cpu", fmt.Sprintf("%s needs %d CPUs, and host %s has %d", n.Name, n.CPU, host.name, threads), "give it fewer, or another host"})
 	}
 }
 
@@ -226,7 +225,7 @@ func (k *checker) capacity() {
 	for _, e := range k.inventory.sorted {
 		if memory := k.memory[e]; memory > 0 && memory > freeMemory(e) {
 			k.Problems.Warn("pools", "give the nodes less, or add hosts; etcd suffers when a host swaps",
-				"host %s has %s of memory free, and its nodes want %s more", e.name, max(freeMemory(e), 0).Rounded(), memory.Rounded())
+				"host %s has %s of memory free, and its nodes need %s more", e.name, max(freeMemory(e), 0).Rounded(), memory.Rounded())
 		}
 		const fix = "free some space, make the disks smaller, or add a datastore to vsphere.datastores"
 		switch free, space := spec.Size(summaryOf(e).FreeSpace), k.space[e]; {

@@ -48,7 +48,7 @@ func (d *driver) Design(ctx context.Context, c *platform.Cluster) ([]platform.Re
 		n := &c.Nodes[i]
 		m, v := wanted(c, n).resource(n.Name), d.vcenterOf(c, n)
 		if !n.Exists {
-			m.Fields = append(m.Fields, shown("resourcePool", n.VSphere.ResourcePool), shown("folder", n.VSphere.Folder), shown("image", cmp.Or(n.Talos.Image, n.Image.Name(arch))))
+			m.Fields = append(m.Fields, platform.Shown("resourcePool", n.VSphere.ResourcePool), platform.Shown("folder", n.VSphere.Folder), platform.Shown("image", cmp.Or(n.Talos.Image, n.Image.Name(arch))))
 		}
 		if !n.Exists && n.Talos.Image == "" && v.tree.Load().imported(n) == nil {
 			r := templateResource(c, v, n)
@@ -120,7 +120,7 @@ func (l load) place(c *platform.Cluster, v *vcenter, t *tree, n *platform.Node) 
 		n.Host = cmp.Or(n.Host, a.hosts[max(slices.IndexFunc(a.hosts, isUp), 0)].name)
 		return
 	}
-	space := wanted(c, n).space()
+	space := wanted(c, n).disks.Total()
 	memoryLeft := func(s spot) spec.Size { return freeMemory(s.host) - l.memory[s.host] }
 	spaceLeft := func(s spot) spec.Size { return spec.Size(summaryOf(s.datastore).FreeSpace) - l.space[s.datastore] }
 	last := func(bad bool) int64 { return map[bool]int64{true: 1}[bad] }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/engine/status"
 )
@@ -20,7 +21,7 @@ func (d *driver) Discover(ctx context.Context) (*status.Inventory, error) {
 		if err != nil {
 			return err
 		}
-		inventory.Version = clean(s.client.ServiceContent.About.FullName)
+		inventory.Version = platform.Clean(s.client.ServiceContent.About.FullName)
 		server, err := netip.ParseAddr(spec.Endpoint(v.url).Host())
 		if err == nil {
 			inventory.UsedAddresses[server] = "vCenter"
@@ -96,7 +97,7 @@ func (t *tree) describeHost(host *entity, subnets map[*entity]netip.Prefix) stat
 	for _, datastore := range datastores {
 		if s := summaryOf(datastore); isUsable(datastore) {
 			h.Storages = append(h.Storages, status.Storage{
-				Name: word(datastore, datastores), Type: clean(s.Type), Shared: *cmp.Or(s.MultipleHostAccess, new(false)),
+				Name: word(datastore, datastores), Type: platform.Clean(s.Type), Shared: *cmp.Or(s.MultipleHostAccess, new(false)),
 				Disks: true, Images: true, Size: spec.Size(s.Capacity), Free: spec.Size(s.FreeSpace),
 			})
 		}

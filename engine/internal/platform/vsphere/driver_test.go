@@ -174,7 +174,7 @@ func TestTheDRSRuleFollowsTheSpec(t *testing.T) {
 	r := start(t, pair, "no-drs")
 	rule := func() (members string) {
 		for _, have := range r.Converge().Observed {
-			members += valueOf(have, "machines")
+			members += have.Value("machines")
 		}
 		return members
 	}

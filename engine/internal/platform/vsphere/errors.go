@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"unicode"
 
 	"github.com/vmware/govmomi/fault"
 	"github.com/vmware/govmomi/vim25/soap"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/talwiz/talwiz/engine/internal/dial"
 	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/spec"
 )
 
@@ -77,7 +77,7 @@ func (v *vcenter) explain(err error) error {
 		if untrusted.Changed {
 			return hint.Errorf(fix, "the certificate of %s is not the pinned one, so no credential was sent", v.host())
 		}
-		return hint.Errorf(fix, "the certificate of %s is not trusted, so no credential was sent; it was issued by %s", v.host(), clean(untrusted.Certificate.Issuer.String()))
+		return hint.Errorf(fix, "the certificate of %s is not trusted, so no credential was sent; it was issued by %s", v.host(), platform.Clean(untrusted.Certificate.Issuer.String()))
 	}
 	var found types.BaseMethodFault
 	fault.In(err, func(f types.BaseMethodFault, _ string, _ []types.LocalizableMessage) bool {
@@ -95,7 +95,7 @@ func (v *vcenter) explain(err error) error {
 
 func (v *vcenter) failure(f types.BaseMethodFault, message string) error {
 	kind := strings.TrimPrefix(fmt.Sprintf("%T", f), "*types.")
-	e := &faultError{fault: f, text: fmt.Sprintf("vCenter %s says: %s", v.host(), cmp.Or(clean(message), kind))}
+	e := &faultError{fault: f, text: fmt.Sprintf("vCenter %s says: %s", v.host(), cmp.Or(platform.Clean(message), kind))}
 	switch f := f.(type) {
 	case *types.NoPermission:
 		var lacks []string
@@ -107,7 +107,7 @@ func (v *vcenter) failure(f types.BaseMethodFault, message string) error {
 			lacks = append(lacks, strings.Join(denial.PrivilegeIds, ", ")+" on "+on)
 		}
 		if e.fix = fixPrivileges; lacks != nil {
-			e.text = fmt.Sprintf("the user of vCenter %s lacks %s", v.host(), clean(strings.Join(lacks, "; ")))
+			e.text = fmt.Sprintf("the user of vCenter %s lacks %s", v.host(), platform.Clean(strings.Join(lacks, "; ")))
 		}
 	case *types.DuplicateName:
 		e.fix = "rename the VM that has this name, or choose another vsphere.folder"
@@ -125,9 +125,4 @@ func denials(f *types.NoPermission) []types.NoPermissionEntityPrivileges {
 		return []types.NoPermissionEntityPrivileges{{Entity: *f.Object, PrivilegeIds: []string{f.PrivilegeId}}}
 	}
 	return f.MissingPrivileges
-}
-
-// clean makes remote text fit for one line of a terminal.
-func clean(text string) string {
-	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) }), " ")
 }

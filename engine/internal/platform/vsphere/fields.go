@@ -27,8 +27,8 @@ type shape struct {
 	name, vcenter, host, datastore string
 	provisioning                   spec.Provisioning
 	cpus                           int
-	memory, disk                   spec.Size
-	dataDisks                      []spec.DataDisk
+	memory                         spec.Size
+	disks                          platform.Disks
 	portGroups                     []string // never empty
 	link                           ethernet
 	running                        bool
@@ -37,7 +37,7 @@ type shape struct {
 func wanted(c *platform.Cluster, n *platform.Node) shape {
 	return shape{
 		name: vmName(c, n.Name), vcenter: siteOf(&c.Spec, n.Member).host(), host: n.Host, datastore: n.Facts[factDatastore],
-		provisioning: cmp.Or(n.VSphere.Provisioning, spec.Thin), cpus: n.CPU, memory: n.Memory, disk: n.Disk, dataDisks: n.DataDisks,
+		provisioning: cmp.Or(n.VSphere.Provisioning, spec.Thin), cpus: n.CPU, memory: n.Memory, disks: platform.Disks{System: n.Disk, Data: n.DataDisks},
 		portGroups: portGroupsOf(n), link: firstLink(n), running: true,
 	}
 }
@@ -57,12 +57,12 @@ func observed(c *platform.Cluster, t *tree, v *vm, node string) shape {
 	n := cmp.Or(c.Node(node), &platform.Node{})
 	s := shape{
 		name: v.name, vcenter: v.vcenter.host(), host: spelled(t.all[v.host()]), datastore: spelled(v.datastoreIn(t), n.VSphere.Datastores...),
-		provisioning: spec.Provisioning(clean(v.marks[markProvisioning])), cpus: int(v.hardware.NumCPU), memory: spec.Size(v.hardware.MemoryMB) * spec.MiB,
-		disk: sizeOf(v.disks()[0]), link: linkIn(v.marks[metadataKey]), running: v.isOn(),
+		provisioning: spec.Provisioning(platform.Clean(v.marks[markProvisioning])), cpus: int(v.hardware.NumCPU), memory: spec.Size(v.hardware.MemoryMB) * spec.MiB,
+		disks: platform.Disks{System: sizeOf(v.disks()[0])}, link: linkIn(v.marks[metadataKey]), running: v.isOn(),
 	}
 	disks := v.dataDisks()
 	for _, name := range slices.Sorted(maps.Keys(disks)) {
-		s.dataDisks = append(s.dataDisks, spec.DataDisk{Name: clean(name), Size: sizeOf(disks[name]) / spec.GiB * spec.GiB})
+		s.disks.Data = append(s.disks.Data, spec.DataDisk{Name: platform.Clean(name), Size: sizeOf(disks[name]) / spec.GiB * spec.GiB})
 	}
 	for i := range maxCards {
 		if card := v.card(macOf(c, node, i)); card != nil {
@@ -74,22 +74,10 @@ func observed(c *platform.Cluster, t *tree, v *vm, node string) shape {
 	return s
 }
 
-// space is the size of all its disks.
-func (s shape) space() spec.Size {
-	total := s.disk
-	for _, disk := range s.dataDisks {
-		total += disk.Size
-	}
-	return total
-}
-
 func (s shape) resource(node string) platform.Resource {
-	address, subnet, power := "dhcp", "", "stopped"
+	address, subnet := "dhcp", ""
 	if p := s.link.address(); p.IsValid() {
 		address, subnet = p.Addr().String(), p.Masked().String()
-	}
-	if s.running {
-		power = "running"
 	}
 	fields := []plan.Field{
 		{Name: fieldVCenter, Value: s.vcenter, Impact: plan.Wipe},
@@ -99,21 +87,17 @@ func (s shape) resource(node string) platform.Resource {
 		{Name: "memory", Value: s.memory.String(), Impact: plan.Reboot},
 		{Name: "datastore", Value: s.datastore, Impact: plan.Wipe},
 		{Name: "provisioning", Value: string(s.provisioning), Impact: plan.Wipe},
-		{Name: "disk", Value: s.disk.String(), Impact: plan.Reboot, Size: int64(s.disk)},
 	}
-	for _, disk := range s.dataDisks {
-		fields = append(fields, plan.Field{Name: "dataDisks." + disk.Name, Value: disk.Size.String(), Impact: plan.Reboot, Size: int64(disk.Size)})
-	}
-	fields = append(fields,
+	fields = append(append(fields, s.disks.Fields()...),
 		plan.Field{Name: "portGroup", Value: s.portGroups[0], Impact: plan.Reboot},
 		plan.Field{Name: "extraPortGroups", Value: strings.Join(s.portGroups[1:], ", "), Impact: plan.Reboot},
 		plan.Field{Name: "subnet", Value: subnet, Impact: plan.Reboot},
-		plan.Field{Name: "gateway", Value: clean(s.link.Gateway), Impact: plan.Reboot},
-		plan.Field{Name: "power", Value: power, Impact: plan.Live},
+		plan.Field{Name: "gateway", Value: platform.Clean(s.link.Gateway), Impact: plan.Reboot},
+		platform.Power(s.running),
 	)
 	return platform.Resource{
 		Kind: plan.KindMachine, Name: node, Fields: fields,
-		Summary: fmt.Sprintf("VM %s on %s, %s, %d CPU, %s, %s disk", s.name, cmp.Or(s.host, s.vcenter), address, s.cpus, s.memory.Rounded(), s.disk.Rounded()),
+		Summary: fmt.Sprintf("VM %s on %s, %s, %d CPU, %s, %s disk", s.name, cmp.Or(s.host, s.vcenter), address, s.cpus, s.memory.Rounded(), s.disks.System.Rounded()),
 	}
 }
 
@@ -124,7 +108,7 @@ func describe(c *platform.Cluster, t *tree, v *vm, node string) platform.Resourc
 	}
 	s := observed(c, t, v, node)
 	r := s.resource(node)
-	r.Machine = platform.Machine{Cluster: clean(v.marks[markCluster]), Host: s.host, Running: s.running, Address: s.link.address().Addr()}
+	r.Machine = platform.Machine{Cluster: platform.Clean(v.marks[markCluster]), Host: s.host, Running: s.running, Address: s.link.address().Addr()}
 	_ = r.Machine.Role.UnmarshalText([]byte(v.marks[markRole])) // it stays empty if the mark is gone
 	if !r.Machine.Address.IsValid() && s.running {
 		r.Machine.Address = leaseOf(c, v, node)
@@ -135,7 +119,7 @@ func describe(c *platform.Cluster, t *tree, v *vm, node string) platform.Resourc
 func outOfReach(v *vcenter, node string) platform.Resource {
 	return platform.Resource{
 		Kind: plan.KindMachine, Name: node, Unreachable: true, Summary: "a VM that vCenter " + v.host() + " cannot be asked about",
-		Fields: []plan.Field{shown(fieldVCenter, v.host())},
+		Fields: []plan.Field{platform.Shown(fieldVCenter, v.host())},
 	}
 }
 
@@ -150,16 +134,4 @@ func leaseOf(c *platform.Cluster, v *vm, node string) netip.Addr {
 		}
 	}
 	return netip.Addr{}
-}
-
-// shown is a field that is never compared.
-func shown(name, value string) plan.Field {
-	return plan.Field{Name: name, Value: value, Impact: plan.None}
-}
-
-func valueOf(r platform.Resource, name string) string {
-	if i := slices.IndexFunc(r.Fields, func(f plan.Field) bool { return f.Name == name }); i >= 0 {
-		return r.Fields[i].Value
-	}
-	return ""
 }

@@ -66,7 +66,7 @@ func (s *session) importOVA(ctx context.Context, c *platform.Cluster, n *platfor
 	for _, item := range res.Returnval.FileItem {
 		i := slices.IndexFunc(info.DeviceUrl, func(u types.HttpNfcLeaseDeviceUrl) bool { return u.ImportKey == item.DeviceId })
 		if i < 0 || image.members[item.Path] == nil {
-			return made, fmt.Errorf("the OVA lacks %s, or vCenter has no place for it", clean(item.Path))
+			return made, fmt.Errorf("the OVA lacks %s, or vCenter has no place for it", platform.Clean(item.Path))
 		}
 		if err := s.upload(ctx, lease, info.DeviceUrl[i], image.members[item.Path], say); err != nil {
 			return made, err

@@ -7,12 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"path"
 	"strings"
 
 	"github.com/talwiz/talwiz/engine/internal/factory"
 	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/internal/task"
 )
 
@@ -20,14 +20,9 @@ var errDamaged = errors.New("the OVA is damaged")
 
 // ova is a downloaded appliance whose files match its manifest.
 type ova struct {
-	file       *os.File
+	file       *platform.Scratch
 	descriptor string
 	members    map[string]*io.SectionReader
-}
-
-func (o *ova) close() {
-	_ = o.file.Close()
-	_ = os.Remove(o.file.Name())
 }
 
 // download fetches an OVA, and once more if it arrives damaged. vCenter would take such a disk without a word.
@@ -37,17 +32,16 @@ func (d *driver) download(ctx context.Context, image factory.Image, say task.Say
 	for range 2 {
 		say("downloading Talos " + string(image.Version))
 		o = &ova{}
-		if o.file, err = os.CreateTemp("", "talwiz-*.ova"); err != nil {
+		if o.file, err = platform.NewScratch(); err != nil {
 			return nil, err
 		}
-		_ = os.Remove(o.file.Name()) // where an open file can go, not even a crash leaves it behind
 		if _, err = factory.New(d.env.Dialer, image.Factory).Download(ctx, image.URL(arch, "ova"), o.file); err == nil {
 			err = o.verify()
 		}
 		if err == nil {
 			return o, nil
 		}
-		if o.close(); !errors.Is(err, errDamaged) && !errors.Is(err, io.ErrUnexpectedEOF) {
+		if o.file.Discard(); !errors.Is(err, errDamaged) && !errors.Is(err, io.ErrUnexpectedEOF) {
 			return nil, err
 		}
 	}
@@ -93,7 +87,7 @@ func (o *ova) verify() error {
 	listed := strings.ToLower(strings.ReplaceAll(manifest.String(), " ", ""))
 	for name, sum := range sums {
 		if !strings.Contains(listed, strings.ToLower("sha256("+name+")="+sum)) {
-			return fmt.Errorf("%w: %s does not match its manifest", errDamaged, clean(name))
+			return fmt.Errorf("%w: %s does not match its manifest", errDamaged, platform.Clean(name))
 		}
 	}
 	return nil

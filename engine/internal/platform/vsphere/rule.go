@@ -39,7 +39,7 @@ func ruleResource(v *vcenter, cluster *entity, members []string) platform.Resour
 	slices.Sort(members)
 	return platform.Resource{
 		Kind: kindRule, Name: v.host() + cluster.path(), Summary: "DRS keeps the control planes apart in " + cluster.name,
-		Fields: []plan.Field{shown(fieldVCenter, v.host()), shown(fieldCluster, cluster.path()), {Name: "machines", Value: strings.Join(members, ", "), Impact: plan.Live}},
+		Fields: []plan.Field{platform.Shown(fieldVCenter, v.host()), platform.Shown(fieldCluster, cluster.path()), {Name: "machines", Value: strings.Join(members, ", "), Impact: plan.Live}},
 	}
 }
 
@@ -100,8 +100,8 @@ func (d *driver) designRules(c *platform.Cluster) (rules []platform.Resource) {
 	return rules
 }
 
-func (t *tree) clusterOf(rule platform.Resource) *entity {
-	return cmp.Or(t.where("ClusterComputeResource", func(e *entity) bool { return e.path() == valueOf(rule, fieldCluster) })...)
+func (t *tree) clusterAt(path string) *entity {
+	return cmp.Or(t.where("ClusterComputeResource", func(e *entity) bool { return e.path() == path })...)
 }
 
 // setRule makes a rule hold the machines that it needs, or deletes it.
@@ -115,9 +115,9 @@ func (d *driver) setRule(ctx context.Context, c *platform.Cluster, r platform.Re
 		if err != nil {
 			return err
 		}
-		cluster := t.clusterOf(r)
+		cluster := t.clusterAt(r.Value(fieldCluster))
 		if cluster == nil && keep {
-			return fmt.Errorf("vCenter %s no longer has the cluster %s", v.host(), valueOf(r, fieldCluster))
+			return fmt.Errorf("vCenter %s no longer has the cluster %s", v.host(), r.Value(fieldCluster))
 		} else if cluster == nil {
 			return nil
 		}

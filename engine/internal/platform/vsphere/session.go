@@ -100,7 +100,7 @@ func (v *vcenter) login(ctx context.Context) (*session, error) {
 		}
 		if content.About.ApiType != "VirtualCenter" || content.SessionManager == nil {
 			return nil, hint.Errorf("give the address of its vCenter; on a lone ESXi host, make the VMs yourself and use  platform: metal",
-				"%s is %s, not a vCenter", v.host(), clean(content.About.FullName))
+				"%s is %s, not a vCenter", v.host(), platform.Clean(content.About.FullName))
 		}
 		v.content = &content
 	}

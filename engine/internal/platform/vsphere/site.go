@@ -3,10 +3,12 @@ package vsphere
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/plan"
 	"github.com/talwiz/talwiz/engine/spec"
 )
 
@@ -112,19 +114,30 @@ func (s site) facts(datastore string) map[string]string {
 
 // vcenterFor gives the vCenter of a resource that Design or Observe listed.
 func (d *driver) vcenterFor(c *platform.Cluster, r platform.Resource) (*vcenter, error) {
-	if v := d.recall(c, r.Name); v != nil {
-		return v.vcenter, nil
+	host, node := r.Value(fieldVCenter), ""
+	if r.Kind == plan.KindMachine {
+		node = r.Name
 	}
-	sites := sitesOf(&c.Spec)
-	if n := c.Node(r.Name); n != nil {
-		sites = slices.Insert(sites, 0, siteOf(&c.Spec, n.Member))
-	}
-	for name := range c.Remembered {
-		sites = append(sites, remembered(c, name))
-	}
-	host := valueOf(r, fieldVCenter)
-	if i := slices.IndexFunc(sites, func(s site) bool { return s.url != "" && s.host() == host }); i >= 0 {
-		return d.vcenter(sites[i]), nil
+	if v := d.vcenterAt(c, host, node); v != nil {
+		return v, nil
 	}
 	return nil, fmt.Errorf("%s %s is on vCenter %s, which %s does not name", r.Kind, r.Name, host, spec.FileName)
+}
+
+// vcenterAt gives the vCenter on a host, or nil. Of several logins there, it takes the node's own, if a node is named.
+func (d *driver) vcenterAt(c *platform.Cluster, host, node string) *vcenter {
+	if v := d.recall(c, node); v != nil {
+		return v.vcenter
+	}
+	sites := sitesOf(&c.Spec)
+	if n := c.Node(node); n != nil {
+		sites = slices.Insert(sites, 0, siteOf(&c.Spec, n.Member))
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Remembered)) {
+		sites = append(sites, remembered(c, name))
+	}
+	if i := slices.IndexFunc(sites, func(s site) bool { return s.url != "" && s.host() == host }); i >= 0 {
+		return d.vcenter(sites[i])
+	}
+	return nil
 }

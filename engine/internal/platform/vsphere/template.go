@@ -26,7 +26,7 @@ func templateResource(c *platform.Cluster, v *vcenter, n *platform.Node) platfor
 	return platform.Resource{
 		Kind: kindTemplate, Name: v.host() + "/" + templateName(c, n), Cached: true,
 		Summary: fmt.Sprintf("Talos %s to %s on vCenter %s", n.Image.Version, n.Facts[factDatastore], v.host()),
-		Fields:  []plan.Field{shown(fieldVCenter, v.host()), shown("url", n.Image.URL(arch, "ova")), stateField(true)},
+		Fields:  []plan.Field{platform.Shown(fieldVCenter, v.host()), platform.Shown("url", n.Image.URL(arch, "ova")), stateField(true)},
 	}
 }
 
@@ -40,7 +40,7 @@ func ownTemplates(c *platform.Cluster, one sighting) (list []platform.Resource) 
 		if v.marks[markOwner] == c.Owner {
 			list = append(list, platform.Resource{
 				Kind: kindTemplate, Name: one.host() + "/" + v.name, Cached: v.isTemplate(), Summary: "a Talos image on vCenter " + one.host(),
-				Fields: []plan.Field{shown(fieldVCenter, one.host()), stateField(v.isTemplate())},
+				Fields: []plan.Field{platform.Shown(fieldVCenter, one.host()), stateField(v.isTemplate())},
 			})
 		}
 	}
@@ -109,7 +109,7 @@ func (d *driver) ensureTemplate(ctx context.Context, c *platform.Cluster, r plat
 	var image *ova
 	defer func() {
 		if image != nil {
-			image.close()
+			image.file.Discard()
 		}
 	}()
 	uploaded := reference{}

@@ -22,13 +22,16 @@ import (
 	"github.com/vmware/govmomi/vim25/types"
 
 	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/internal/task"
 )
 
 // refusedUpload is the status with which a host answered.
 type refusedUpload string
 
-func (r refusedUpload) Error() string { return "the ESXi host refused the disk: " + clean(string(r)) }
+func (r refusedUpload) Error() string {
+	return "the ESXi host refused the disk: " + platform.Clean(string(r))
+}
 
 type countingReader struct {
 	io.Reader

@@ -62,9 +62,6 @@ type driver struct {
 }
 
 func connect(c spec.Cluster, env platform.Env) (platform.Driver, error) {
-	if env.Deadline == nil {
-		env.Deadline = func(usual time.Duration) time.Duration { return usual }
-	}
 	return &driver{spec: c, env: env, vcenters: map[site]*vcenter{}, known: map[string]*vm{}, silent: map[string]time.Time{}}, nil
 }
 
