@@ -23,7 +23,7 @@ type Suite struct {
 	Lab lab.Options
 	// Spec is a small cluster.yaml, with every static address written out.
 	Spec string
-	// Grow makes a machine larger. It is nil where machines cannot grow.
+	// Grow makes a machine larger. Where it is nil, the driver must offer no such change.
 	Grow func(*spec.Cluster)
 }
 
@@ -128,11 +128,15 @@ func (s Suite) ensureTwice(t *testing.T) {
 }
 
 func (s Suite) grow(t *testing.T) {
-	if s.Grow == nil {
-		t.Skip("machines cannot grow on this platform")
-	}
 	r := s.start(t)
-	r.Converge()
+	if built := r.Converge(); s.Grow == nil {
+		for _, want := range built.Designed {
+			if slices.ContainsFunc(want.Fields, func(f plan.Field) bool { return f.Impact == plan.Reboot || f.Size != 0 }) {
+				t.Errorf("%s can be resized, but the suite has no Grow: %+v", want.Key(), want.Fields)
+			}
+		}
+		return
+	}
 	s.Grow(&r.Spec)
 	run := r.Plan()
 	i := slices.IndexFunc(run.Changes, func(c plan.Change) bool { return c.Impact == plan.Reboot })
