@@ -32,7 +32,7 @@ func vmPrivileges(names string) (ids []string) {
 
 func toChange() []string {
 	return vmPrivileges(`Config.AddNewDisk Config.AddRemoveDevice Config.AdvancedConfig Config.CPUCount Config.DiskExtend
-		Config.EditDevice Config.Memory Config.Settings Interact.PowerOff Interact.PowerOn`)
+		Config.EditDevice Config.Memory Config.Resource Config.Settings Interact.PowerOff Interact.PowerOn`)
 }
 
 func toCreate() []string {
@@ -56,7 +56,7 @@ const setup = `govc role.create talwiz Datastore.AllocateSpace Network.Assign \
  Host.Inventory.EditCluster Resource.AssignVMToPool VApp.Import \
  VirtualMachine.Config.{AddNewDisk,AddRemoveDevice,AdvancedConfig} \
  VirtualMachine.Config.{Annotation,CPUCount,DiskExtend,EditDevice} \
- VirtualMachine.Config.{Memory,RemoveDisk,Settings} \
+ VirtualMachine.Config.{Memory,RemoveDisk,Resource,Settings} \
  VirtualMachine.Inventory.{Create,CreateFromExisting,Delete} \
  VirtualMachine.Provisioning.{DeployTemplate,MarkAsTemplate} \
  VirtualMachine.Interact.{PowerOff,PowerOn}

@@ -61,6 +61,7 @@ func configNeeds(vm *simulator.VirtualMachine, spec *types.VirtualMachineConfigS
 			old, _ := object.VirtualDeviceList(vm.Config.Hardware.Device).FindByKey(disk.Key).(*types.VirtualDisk)
 			need(add, config+"AddNewDisk")
 			need(edit && old != nil && disk.CapacityInBytes != old.CapacityInBytes, config+"DiskExtend")
+			need(edit && (disk.Shares != nil || disk.StorageIOAllocation != nil), config+"Resource")
 			need(add || edit, "Datastore.AllocateSpace")
 			need(!add && !edit, config+"RemoveDisk")
 			continue
