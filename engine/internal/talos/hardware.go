@@ -25,6 +25,8 @@ type Hardware struct {
 // Link is a physical network link.
 type Link struct {
 	Name, MAC string
+	// RandomMAC says that the card has no permanent MAC, so the kernel made one up.
+	RandomMAC bool
 	Up        bool
 	Addresses []netip.Prefix
 }
@@ -71,7 +73,7 @@ func (n *Node) links(ctx context.Context) (links []Link, _ error) {
 				mac = s.HardwareAddr
 			}
 			name := link.Metadata().ID()
-			links = append(links, Link{Name: name, MAC: net.HardwareAddr(mac).String(), Up: s.LinkState, Addresses: addresses[name]})
+			links = append(links, Link{Name: name, MAC: net.HardwareAddr(mac).String(), RandomMAC: len(s.PermanentAddr) == 0, Up: s.LinkState, Addresses: addresses[name]})
 		}
 	}
 	return links, err

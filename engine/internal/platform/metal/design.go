@@ -53,8 +53,8 @@ func (d *driver) keep(n *platform.Node) platform.Resource {
 		return r
 	}
 	f := liveFacts(s, n, readFacts(n.Facts))
-	if l, exists := linkCalled(s, n.Link); exists && l.Up && f.linkMAC != "" {
-		f.mac, f.linkMAC = l.MAC, l.MAC
+	if l, exists := linkCalled(s, n.Link); exists && l.Up && (f.linkMAC != "" || f.linkName != "") {
+		f.pinLink(s.Hardware, l.Name)
 	}
 	// A name that has passed to another disk since the install does no harm, but an edit that means another does.
 	if named, exists := diskAt(s.Hardware, n.InstallDisk); exists && !named.System && f.installDisk != n.InstallDisk {
@@ -142,7 +142,7 @@ func (s *site) fit(n *platform.Node, was facts) {
 	if !was.describes(s.Sighting) {
 		was = facts{}
 	} else if n.Facts == nil { // it is being replaced, so only what it runs from still holds
-		was = facts{uuid: was.uuid, mac: was.mac, linkMAC: was.linkMAC, installDisk: was.installDisk}
+		was = facts{uuid: was.uuid, mac: was.mac, linkMAC: was.linkMAC, linkName: was.linkName, installDisk: was.installDisk}
 	}
 	if s.key = "talos.platform"; s.Platform != "" && s.Platform != n.Image.Platform {
 		s.problem = hint.Errorf("write under talos:  platform: "+s.Platform, "it runs Talos's %s platform, but its installer is for %s", s.Platform, n.Image.Platform)
@@ -158,7 +158,8 @@ func (s *site) fit(n *platform.Node, was facts) {
 		return
 	}
 	s.key, s.problem = "dataDisks", fitsDataDisks(s.Sighting, n, s.disk)
-	s.facts = facts{uuid: s.UUID, mac: l.MAC, linkMAC: l.MAC, found: contact(n).String(), installDisk: n.InstallDisk}
+	s.facts = facts{uuid: s.UUID, found: contact(n).String(), installDisk: n.InstallDisk}
+	s.facts.pinLink(s.Hardware, l.Name)
 	s.facts.pinDisk(s.Hardware, s.disk)
 }
 

@@ -6,6 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/siderolabs/talos/pkg/machinery/config"
+	configdoc "github.com/siderolabs/talos/pkg/machinery/config/config"
+
 	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/internal/scan"
 	"github.com/talwiz/talwiz/engine/internal/talos"
@@ -17,6 +20,8 @@ type facts struct {
 	uuid, mac string
 	// linkMAC, and serial or wwid, are what its config selects the link and the disk by.
 	linkMAC, serial, wwid string
+	// linkName takes the place of linkMAC for a card that has no permanent one.
+	linkName string
 	// device and size are all there is to know a disk by that has neither.
 	device, size string
 	// found and installDisk are what the spec said when the rest was learnt.
@@ -25,7 +30,7 @@ type facts struct {
 
 func (f *facts) byKey() map[string]*string {
 	return map[string]*string{
-		"uuid": &f.uuid, "mac": &f.mac, "link": &f.linkMAC, "diskSerial": &f.serial, "diskWWID": &f.wwid,
+		"uuid": &f.uuid, "mac": &f.mac, "link": &f.linkMAC, "linkName": &f.linkName, "diskSerial": &f.serial, "diskWWID": &f.wwid,
 		"diskDevice": &f.device, "diskSize": &f.size, "found": &f.found, "installDisk": &f.installDisk,
 	}
 }
@@ -90,6 +95,11 @@ func liveFacts(s scan.Sighting, n *platform.Node, old facts) facts {
 			f.mac, f.linkMAC = l.MAC, l.MAC
 		}
 	}
+	for _, l := range s.Links {
+		if l.RandomMAC && f.linkMAC == "" && f.linkName == "" && namesLink(cfg, l.Name) {
+			f.pinLink(s.Hardware, l.Name)
+		}
+	}
 	system, installed := systemDisk(s.Hardware)
 	switch install := cfg.RawV1Alpha1().MachineConfig.MachineInstall; {
 	case install == nil || !installed:
@@ -103,6 +113,11 @@ func liveFacts(s scan.Sighting, n *platform.Node, old facts) facts {
 		f.wwid = install.InstallDiskSelector.WWID
 	}
 	return f
+}
+
+func namesLink(cfg config.Provider, name string) bool {
+	return slices.ContainsFunc(cfg.NetworkCommonLinkConfigs(), func(doc configdoc.NetworkCommonLinkConfig) bool { return doc.Name() == name }) ||
+		slices.ContainsFunc(cfg.Machine().Network().Devices(), func(d configdoc.Device) bool { return d.Interface() == name })
 }
 
 // mayHaveUserData reports whether one of ours would get its config again at the next boot, and rejoin.

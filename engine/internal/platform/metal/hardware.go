@@ -122,6 +122,20 @@ func (f *facts) pinDisk(h talos.Hardware, disk talos.Disk) {
 	}
 }
 
+// pinLink records what a config can select a card by. A MAC that is not
+// permanent matches no alias, and may be another after the install's reboot.
+func (f *facts) pinLink(h talos.Hardware, name string) {
+	for _, l := range h.Links {
+		switch {
+		case l.Name != name:
+		case l.RandomMAC:
+			f.mac, f.linkMAC, f.linkName = l.MAC, "", l.Name
+		default:
+			f.mac, f.linkMAC, f.linkName = l.MAC, l.MAC, ""
+		}
+	}
+}
+
 func linkCalled(s scan.Sighting, asked string) (status.Link, bool) {
 	mac, _ := net.ParseMAC(asked)
 	for _, l := range s.Describe().Links {
@@ -149,10 +163,10 @@ func chooseLink(s scan.Sighting, n *platform.Node, was facts) (status.Link, erro
 	if slices.Contains(n.OmitPatches, "network/static") || slices.Contains(n.OmitPatches, "network/dhcp") {
 		asked = "" // it may name a bond that the user's patch makes
 	}
-	l, exists := linkCalled(s, cmp.Or(asked, was.linkMAC, links[0].Name))
+	l, exists := linkCalled(s, cmp.Or(asked, was.linkMAC, was.linkName, links[0].Name))
 	switch {
 	case !exists:
-		return l, hint.Errorf(fix, "it has no link %s", cmp.Or(asked, was.linkMAC))
+		return l, hint.Errorf(fix, "it has no link %s", cmp.Or(asked, was.linkMAC, was.linkName))
 	case !l.Up:
 		return l, hint.Errorf(fix, "its link %s has no cable", l.Name)
 	}

@@ -27,7 +27,10 @@ func traits(c *platform.Cluster, n platform.Node) platform.Traits {
 	}
 
 	l := link{Node: n, mac: f.linkMAC, documents: release.Minor(string(c.Spec.Talos.Contract)) >= 12}
-	if mac, err := net.ParseMAC(n.Link); err == nil && l.mac == "" {
+	switch mac, _ := net.ParseMAC(n.Link); {
+	case f.linkName != "" && (n.Link == "" || mac != nil):
+		l.Link = f.linkName
+	case mac != nil && l.mac == "":
 		l.mac = mac.String()
 	}
 	static := platform.Patch{Name: "network/static", Source: "from the node's address"}
