@@ -1,11 +1,10 @@
-// Package profiles embeds the presets and named patches, which are plain YAML
-// files that a user can read.
+// Package profiles embeds the presets, named patches and add-ons, which are plain
+// YAML files that a user can read.
 package profiles
 
 import (
 	"embed"
 	"io/fs"
-	"path"
 	"slices"
 	"strings"
 )
@@ -25,16 +24,17 @@ type Profile struct {
 	Text       string
 }
 
-// Presets lists the presets, smallest cluster first.
+// Presets lists the presets, smallest cluster first. Those for Proxmox have plain
+// names such as "ha", and the others start with their platform, as in "hetzner/ha".
 func Presets() []Profile {
-	presets := read("presets")
-	nodes := func(p Profile) int { return strings.Count(p.Text, "address:") }
+	presets := append(read("presets", "*.yaml"), read("presets", "*/*.yaml")...)
+	nodes := func(p Profile) int { return strings.Count(p.Text, "- {name:") }
 	slices.SortStableFunc(presets, func(a, b Profile) int { return nodes(a) - nodes(b) })
 	return presets
 }
 
 // Patches lists the named patches.
-func Patches() []Profile { return read("patches") }
+func Patches() []Profile { return read("patches", "*.yaml") }
 
 // PatchNames lists the names that a spec's profiles key takes.
 func PatchNames() []string {
@@ -54,12 +54,12 @@ func Find(list []Profile, name string) (Profile, bool) {
 	return list[i], true
 }
 
-func read(dir string) []Profile {
-	names, _ := fs.Glob(files, dir+"/*.yaml") // embedded files cannot fail to read
+func read(dir, pattern string) []Profile {
+	names, _ := fs.Glob(files, dir+"/"+pattern) // embedded files cannot fail to read
 	var list []Profile
 	for _, name := range names {
 		text, _ := files.ReadFile(name)
-		p := Profile{Name: strings.TrimSuffix(path.Base(name), ".yaml"), Text: string(text)}
+		p := Profile{Name: strings.TrimSuffix(strings.TrimPrefix(name, dir+"/"), ".yaml"), Text: string(text)}
 		first, _, _ := strings.Cut(p.Text, "\n")
 		p.Summary = strings.TrimPrefix(first, "# ")
 		for line := range strings.Lines(p.Text) {

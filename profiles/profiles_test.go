@@ -22,7 +22,7 @@ func TestPresetsAreFlawlessSpecsSmallestFirst(t *testing.T) {
 		if problems := f.Validate(); len(problems) > 0 {
 			t.Errorf("%s: %v", preset.Name, problems)
 		}
-		if f.Cluster.Platform == spec.OnProxmox && !f.Cluster.Network.VIP.IsValid() {
+		if !f.Cluster.Network.VIP.IsValid() {
 			t.Errorf("%s has no VIP, so it cannot grow", preset.Name)
 		}
 		sizes = append(sizes, len(f.Cluster.Members()))

@@ -81,7 +81,7 @@ func (c *cli) demo(ctx context.Context, speed float64, headless bool) error {
 }
 
 func (c *cli) buildDefault(ctx context.Context, e *engine.Engine) (*engine.Result, error) {
-	f, err := preset(defaultPreset)
+	f, err := preset(defaultPlatform, defaultPreset)
 	if err != nil {
 		return nil, err
 	}

@@ -1,63 +1,16 @@
 package cli
 
 import (
-	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/talwiz/talwiz/engine"
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/profiles"
 	"github.com/talwiz/talwiz/tui/internal/plain"
 )
-
-const defaultPreset = "ha"
-
-func (c *cli) initCommand() *cobra.Command {
-	var name string
-	cmd := &cobra.Command{
-		Use:   "init",
-		Short: "Write a commented cluster.yaml from a preset",
-		Args:  arguments(0, 0),
-		RunE: func(*cobra.Command, []string) error {
-			f, err := preset(name)
-			if err != nil {
-				return err
-			}
-			e := c.open()
-			at := c.place(e)
-			path := at.Path(filepath.Join(e.Dir(), spec.FileName))
-			if _, err := e.Spec(); !errors.Is(err, engine.ErrNoSpec) {
-				if _, malformed := errors.AsType[spec.Problems](err); err != nil && !malformed {
-					return err
-				}
-				return failf("edit it, or name another folder with -C", "%s already exists; nothing was changed", path)
-			}
-			if err := e.SaveSpec(f); err != nil {
-				return err
-			}
-			c.out.Linef("Wrote %s: %s.", path, size(f))
-			c.out.Linef("Put in your own addresses, then run: %s", at.Command("plan"))
-			return nil
-		},
-	}
-	presets := profileNames(profiles.Presets())
-	cmd.Flags().StringVar(&name, "preset", defaultPreset, "the preset's `name`: "+strings.Join(presets, ", "))
-	completeFlag(cmd, "preset", cobra.FixedCompletions(presets, cobra.ShellCompDirectiveNoFileComp))
-	return cmd
-}
-
-func preset(name string) (*spec.File, error) {
-	p, err := findProfile(profiles.Presets(), "preset", name)
-	if err != nil {
-		return nil, err
-	}
-	return spec.Parse([]byte(p.Text))
-}
 
 func findProfile(list []profiles.Profile, kind, name string) (profiles.Profile, error) {
 	p, ok := profiles.Find(list, name)
@@ -104,12 +57,13 @@ func (c *cli) profilesCommand() *cobra.Command {
 		ValidArgs: profileNames(all),
 		RunE: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 {
-				list("Presets, for talwiz init --preset NAME:", profiles.Presets())
+				list("Presets, for talwiz init --preset NAME [--platform PLATFORM]:", presetsFor(defaultPlatform))
 				list("\nPatches, for profiles: [NAME] in cluster.yaml:", profiles.Patches())
-				list("\nAdd-ons, for addons: [NAME] in cluster.yaml; talwiz profiles addons/NAME prints one:", addons)
+				list("\nAdd-ons, for addons: [NAME] in cluster.yaml:", addons)
+				c.out.Linef("\nTo read one, add its name, as in ha, hetzner/ha, longhorn or addons/longhorn.")
 				return nil
 			}
-			p, err := findProfile(all, "preset or patch", args[0])
+			p, err := findProfile(all, "preset, patch or add-on", args[0])
 			if err != nil {
 				return err
 			}

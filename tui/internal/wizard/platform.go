@@ -16,8 +16,6 @@ type platform struct {
 	setup string
 	// server is nil for a platform whose address is always the same.
 	server *server
-	// presetsOf, if set, is another platform whose presets have pools that suit this one.
-	presetsOf spec.Platform
 	// nodeQuestions, if set, adds to the page that edits a node.
 	nodeQuestions func(f *Flow, path string, node *spec.Node) []form.Question
 	// summary, if set, adds rows of a name and a value to the side panel.

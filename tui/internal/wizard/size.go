@@ -3,6 +3,7 @@ package wizard
 import (
 	"fmt"
 	"iter"
+	"path"
 	"slices"
 	"strconv"
 
@@ -57,12 +58,13 @@ func (f *Flow) loadPresets() {
 	f.pools, f.spare = map[string][]spec.Pool{}, map[string][]spec.Node{}
 	for _, p := range profiles.Presets() {
 		file, err := spec.Parse([]byte(p.Text))
-		if err != nil || (file.Cluster.Platform != f.cluster.Platform && file.Cluster.Platform != f.platform().presetsOf) {
+		if err != nil || file.Cluster.Platform != f.cluster.Platform {
 			continue
 		}
 		for node := range nodesOf(&file.Cluster) {
 			node.Address, node.Host = spec.Address{}, ""
 		}
+		p.Name = path.Base(p.Name)
 		f.pools[p.Name] = file.Cluster.Pools
 		f.presets = append(f.presets, form.Option{Value: p.Name, Detail: p.Summary})
 		if f.preset != defaultPreset {

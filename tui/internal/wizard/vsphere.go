@@ -35,7 +35,6 @@ func vsphere() platform {
 			pin:       func(c *spec.Cluster) *spec.Fingerprint { return &c.VSphere.Fingerprint },
 			compareAt: "the Machine SSL certificate under Administration › Certificate Management",
 		},
-		presetsOf: spec.OnProxmox,
 		summary: func(c *spec.Cluster) [][]string {
 			return [][]string{{"Datacenter", c.VSphere.Datacenter}, {"Datastores", strings.Join(c.VSphere.Datastores, ", ")}, {"Port group", c.VSphere.PortGroup}}
 		},
