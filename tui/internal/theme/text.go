@@ -55,32 +55,6 @@ func wrapWords(text string, width int) []string {
 	return append(lines, text)
 }
 
-// WrapShell breaks long lines so that a shell still reads each as one.
-func WrapShell(code string, width int) []string {
-	var lines []string
-	for line := range strings.Lines(code) {
-		parts := Wrap(line, width)
-		command, comment, commented := strings.Cut(line, " # ")
-		switch {
-		case len(parts) == 1:
-		case strings.HasPrefix(line, "#"):
-			parts = Wrap(line[1:], width-1)
-			for i := range parts {
-				parts[i] = "#" + parts[i]
-			}
-		case commented:
-			parts = WrapShell("# "+strings.TrimSpace(comment)+"\n"+strings.TrimSpace(command), width)
-		default:
-			parts = Wrap(line, width-2)
-			for i := range len(parts) - 1 {
-				parts[i] += ` \`
-			}
-		}
-		lines = append(lines, parts...)
-	}
-	return lines
-}
-
 // Hang puts a prefix before the first line and indents the others to match.
 func Hang(prefix string, lines []string) []string {
 	hung := make([]string, len(lines))
