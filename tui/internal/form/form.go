@@ -78,6 +78,9 @@ func (f *Form) isList() bool { return f.question().Values != nil || len(f.questi
 // Typing reports whether printable keys are text.
 func (f *Form) Typing() bool { return !f.isList() || f.filter.Typing }
 
+// HasCode reports whether the page shows lines to be copied.
+func (f *Form) HasCode() bool { return f.page.Code != "" }
+
 // Update handles a key.
 func (f *Form) Update(msg tea.KeyMsg) Result {
 	if before := f.filter.Text; f.isList() && f.filter.Update(msg) {

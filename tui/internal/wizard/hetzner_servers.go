@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/talwiz/talwiz/engine/spec"
@@ -83,23 +82,13 @@ func (f *Flow) monthly() string {
 
 func (f *Flow) serverCountPage() form.Page {
 	f.rent()
-	counter := func(role spec.Role, least, most int) value {
-		return value{get: f.counter(role, least, most).get, set: func(s string) error {
-			n, err := strconv.Atoi(s)
-			if err != nil || n < least || n > most {
-				return fmt.Errorf("%q is not a number from %d to %d", s, least, most)
-			}
-			f.nameServers(&f.cluster.Pools[f.poolIndex(role)], n)
-			return nil
-		}}
-	}
-	planes := form.Question{Title: "Control planes", Help: "They run etcd and the Kubernetes API. With three, one can fail.", Note: f.monthly()}
-	if n := f.count(spec.ControlPlane); n%2 == 0 {
-		planes.Note = fmt.Sprintf("! %d survive no more failures than %d; an odd number is better.", n, n-1)
-	}
+	resize := func(role spec.Role, n int) { f.nameServers(&f.cluster.Pools[f.poolIndex(role)], n) }
 	return form.Page{Title: "Cluster size", Intro: "You can add more at any time. A new Hetzner account may be allowed only a few servers.", Questions: []form.Question{
-		f.bind("control planes", counter(spec.ControlPlane, 1, maxControlPlanes), planes),
-		f.bind("workers", counter(spec.Worker, 0, maxRentedWorkers), form.Question{
+		f.bind("control planes", f.counter(spec.ControlPlane, 1, maxControlPlanes, resize), form.Question{
+			Title: "Control planes", Help: "They run etcd and the Kubernetes API. With three, one can fail.",
+			Note: cmp.Or(evenWarning(f.count(spec.ControlPlane)), f.monthly()),
+		}),
+		f.bind("workers", f.counter(spec.Worker, 0, maxRentedWorkers, resize), form.Question{
 			Title: "Workers", Help: "They run your workloads. With none, the control planes do.", Note: f.monthly(),
 		}),
 	}}
@@ -132,8 +121,7 @@ func (f *Flow) serverTypePage() form.Page {
 		page.Questions = append(page.Questions, f.bind(path+".serverType", text(&pool.ServerType), q))
 	}
 	// The last pool is the one that runs the workloads.
-	disks := list(&pool.DataDisks, func(d spec.DataDisk) string { return d.Name + "=" + d.Size.String() }, parseDataDisk)
-	page.Questions = append(page.Questions, f.bind(path+".dataDisks", disks, form.Question{
+	page.Questions = append(page.Questions, f.bind(path+".dataDisks", dataDisks(&pool.DataDisks), form.Question{
 		Title: "Data disks", Help: "Volumes for each " + pool.Name + " node. storage=100GiB is mounted at /var/mnt/storage.", Placeholder: "none", Note: f.monthly(),
 	}))
 	return page

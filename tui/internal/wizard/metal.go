@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -90,17 +89,9 @@ func (f *Flow) bootPage() form.Page {
 	}
 	return form.Page{
 		Title: "Boot the machines", Intro: "Boot each from the ISO, with Secure Boot off. That erases nothing.",
-		CodeTitle: "Download it, and write it to a USB stick:", Code: download(r.isos[r.arch]),
+		CodeTitle: "Download it, and write it to a USB stick:", Code: "curl -fLO " + r.isos[r.arch],
 		Questions: []form.Question{arch, machines.Where(&r.where)},
 	}
-}
-
-var schematicID = regexp.MustCompile(`[0-9a-f]{64}`)
-
-// download sets the schematic apart, since the whole address is wider than a terminal and could not be copied.
-func download(url string) string {
-	id := schematicID.FindString(url)
-	return "id=" + id + "\ncurl -fLO " + strings.Replace(url, id, "$id", 1)
 }
 
 func (f *Flow) findMachines() task {
@@ -158,10 +149,7 @@ func (f *Flow) machinesPage() form.Page {
 		}
 	}
 	options := machines.Options(r.found)
-	note := "The others become workers. With none, the control planes run your workloads."
-	if n := len(r.planes); n > 0 && n%2 == 0 {
-		note = fmt.Sprintf("! %d survive no more failures than %d; an odd number is better.", n, n-1)
-	}
+	note := cmp.Or(evenWarning(len(r.planes)), "The others become workers. With none, the control planes run your workloads.")
 	return form.Page{Title: "Machines", Intro: "These wait in maintenance mode. One disk of each that you tick is erased.", Questions: []form.Question{
 		{
 			Title: "Machines to use", Header: machines.Header, Values: &r.picked, Options: options,

@@ -133,18 +133,22 @@ func (f *Flow) nodeQuestions(path string, node *spec.Node) []form.Question {
 
 // sizeQuestions edit the settings of a pool or node. What is left empty is inherited.
 func (f *Flow) sizeQuestions(path string, s *spec.Settings, inherited spec.Settings) []form.Question {
-	disks := list(&s.DataDisks, func(d spec.DataDisk) string { return d.Name + "=" + d.Size.String() }, parseDataDisk)
 	return []form.Question{
 		f.bind(path+".cpu", number(&s.CPU), form.Question{Title: "Cores", Placeholder: strconv.Itoa(inherited.CPU)}),
 		f.bind(path+".memory", size(&s.Memory), form.Question{Title: "Memory", Help: "In GiB, unless you give a unit.", Placeholder: inherited.Memory.String()}),
 		f.bind(path+".disk", size(&s.Disk), form.Question{
 			Title: "System disk", Help: "It holds Talos, container images and logs. It can grow later, but not shrink.", Placeholder: inherited.Disk.String(),
 		}),
-		f.bind(path+".dataDisks", disks, form.Question{
+		f.bind(path+".dataDisks", dataDisks(&s.DataDisks), form.Question{
 			Title: "Data disks", Help: "Such as storage=100GiB, which is mounted at /var/mnt/storage.",
 			Placeholder: cmp.Or(list(&inherited.DataDisks, func(d spec.DataDisk) string { return d.Name }, nil).get(), "none"),
 		}),
 	}
+}
+
+// dataDisks edits disks that are typed as NAME=SIZE.
+func dataDisks(p *[]spec.DataDisk) value {
+	return list(p, func(d spec.DataDisk) string { return d.Name + "=" + d.Size.String() }, parseDataDisk)
 }
 
 func parseDataDisk(word string) (spec.DataDisk, error) {

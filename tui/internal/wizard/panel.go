@@ -1,6 +1,7 @@
 package wizard
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -9,6 +10,11 @@ import (
 )
 
 const panelWidth = 38
+
+// wantsPanel waits until there is something to sum up, and keeps out of the way of lines to be copied.
+func (s *Screen) wantsPanel() bool {
+	return s.flow.shown > 0 && s.flow.steps[s.flow.shown].stage != "Connect" && !s.form.HasCode()
+}
 
 // panel shows the cluster so far, and how full each host will be.
 func (s *Screen) panel(height int) []string {
@@ -23,15 +29,19 @@ func (s *Screen) panel(height int) []string {
 
 func (s *Screen) summary() []string {
 	c := &s.flow.cluster
-	rows := [][]string{{"Platform", s.flow.inventory.Version}}
+	rows := [][]string{{"Platform", cmp.Or(s.flow.inventory.Version, s.flow.about().Title)}}
 	if own := s.flow.platform().summary; own != nil {
 		rows = append(rows, own(c)...)
 	}
 	for _, pool := range c.Pools {
-		if sizes := c.SettingsOf(pool); len(pool.Nodes) > 0 && sizes.ServerType != "" {
-			rows = append(rows, []string{pool.Name, fmt.Sprintf("%d × %s", len(pool.Nodes), sizes.ServerType)})
-		} else if len(pool.Nodes) > 0 {
-			rows = append(rows, []string{pool.Name, fmt.Sprintf("%d × %s, %s", len(pool.Nodes), theme.Count(sizes.CPU, "core"), sizes.Memory.Rounded())})
+		switch n, sizes := len(pool.Nodes), c.SettingsOf(pool); {
+		case n == 0:
+		case c.Platform == spec.OnMetal:
+			rows = append(rows, []string{pool.Name, theme.Count(n, "machine")})
+		case sizes.ServerType != "":
+			rows = append(rows, []string{pool.Name, fmt.Sprintf("%d × %s", n, sizes.ServerType)})
+		default:
+			rows = append(rows, []string{pool.Name, fmt.Sprintf("%d × %s, %s", n, theme.Count(sizes.CPU, "core"), sizes.Memory.Rounded())})
 		}
 	}
 	rows = append(rows,

@@ -106,8 +106,7 @@ func (s *Screen) proceed(err error) tea.Cmd {
 // View implements theme.Screen.
 func (s *Screen) View(width, height int) []string {
 	t, room, formWidth := s.theme, height-3, min(width, theme.Wide)
-	// Until the platform has answered there is little to sum up, and a panel would get in the way of copying.
-	panel := width >= theme.Wide && s.flow.inventory.Version != "" && s.flow.steps[s.flow.shown].stage != "Connect"
+	panel := width >= theme.Wide && s.wantsPanel()
 	if panel {
 		formWidth = min(width-panelWidth-1, theme.Wide)
 	}

@@ -1,6 +1,7 @@
 package wizard
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"path"
@@ -97,18 +98,23 @@ func (f *Flow) sizePage() form.Page {
 	if planes > 1 {
 		survives = fmt.Sprintf("%d of them can fail without stopping the cluster.", (planes-1)/2)
 	}
-	if planes%2 == 0 {
-		survives = fmt.Sprintf("! %d survive no more failures than %d; an odd number is better.", planes, planes-1)
-	}
 	return form.Page{Title: "Cluster size", Intro: "You can size each node in a later step, and add more at any time.", Questions: []form.Question{
 		f.bind("preset", preset, form.Question{Title: "Preset", Options: f.presets, Note: f.totals()}),
-		f.bind("control planes", f.counter(spec.ControlPlane, 1, maxControlPlanes), form.Question{
-			Title: "Control planes", Help: "They run etcd and the Kubernetes API.", Note: survives,
+		f.bind("control planes", f.counter(spec.ControlPlane, 1, maxControlPlanes, f.resize), form.Question{
+			Title: "Control planes", Help: "They run etcd and the Kubernetes API.", Note: cmp.Or(evenWarning(planes), survives),
 		}),
-		f.bind("workers", f.counter(spec.Worker, 0, maxWorkers), form.Question{
+		f.bind("workers", f.counter(spec.Worker, 0, maxWorkers, f.resize), form.Question{
 			Title: "Workers", Help: "They run your workloads. With none, the control planes do.", Note: f.totals(),
 		}),
 	}}
+}
+
+// evenWarning is the note on an even number of control planes, and is empty for any other.
+func evenWarning(planes int) string {
+	if planes == 0 || planes%2 == 1 {
+		return ""
+	}
+	return fmt.Sprintf("! %d survive no more failures than %d; an odd number is better.", planes, planes-1)
 }
 
 func (f *Flow) poolIndex(role spec.Role) int {
@@ -123,7 +129,7 @@ func (f *Flow) count(role spec.Role) int {
 }
 
 // counter edits the number of nodes in the first pool of a role.
-func (f *Flow) counter(role spec.Role, least, most int) value {
+func (f *Flow) counter(role spec.Role, least, most int, resize func(spec.Role, int)) value {
 	return value{
 		get: func() string { return strconv.Itoa(f.count(role)) },
 		set: func(s string) error {
@@ -131,7 +137,7 @@ func (f *Flow) counter(role spec.Role, least, most int) value {
 			if err != nil || n < least || n > most {
 				return fmt.Errorf("%q is not a number from %d to %d", s, least, most)
 			}
-			f.resize(role, n)
+			resize(role, n)
 			return nil
 		},
 	}
