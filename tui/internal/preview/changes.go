@@ -2,7 +2,6 @@ package preview
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"github.com/charmbracelet/lipgloss"
@@ -62,12 +61,9 @@ func changeLines(t *theme.Theme, pl *plan.Plan, detailed bool, width int) []stri
 	var lines []string
 	for _, c := range pl.Changes {
 		look, name, tag := lookOf(t, c.Action), theme.Clean(c.Name), impactTag(t, c.Impact)
+		name = theme.Shorten(name, width-kindWidth-ansi.StringWidth(tag)-4) // all but the sign and the gaps
 		head := look.style.Render(look.sign+" "+theme.Fit(c.Kind, kindWidth)) + " " + t.Bold.Render(name) + strings.Repeat(" ", max(nameWidth-ansi.StringWidth(name), 0))
 		brief := !detailed && c.Action != plan.Update && c.Summary != ""
-		if brief && ansi.StringWidth(name) > nameWidth && !slices.ContainsFunc(pl.Nodes, func(n plan.Node) bool { return n.Name == c.Name }) {
-			// A long name that is no node's is the platform's own, and says less than the summary.
-			head = look.style.Render(look.sign+" "+theme.Fit(c.Kind, kindWidth)) + strings.Repeat(" ", nameWidth+1)
-		}
 		if beside := head + "  " + theme.Clean(c.Summary); ansi.StringWidth(beside+"  "+tag) <= width {
 			lines = append(lines, theme.Spread(beside, tag, width))
 		} else {

@@ -26,7 +26,7 @@ func Confirmation(pl *plan.Plan) func() form.Page {
 			Title: "Type " + name + " to go ahead", Value: &typed,
 			Check: func(answer string) error {
 				if answer != name {
-					return form.Refusal{Message: "that is not the name, so nothing was deleted"}
+					return form.Refusal{Message: "that is not the name, so nothing was changed"}
 				}
 				return nil
 			},
@@ -62,5 +62,8 @@ func (c *confirmation) view(t *theme.Theme, width, height int) []string {
 		lines = changeLines(t, &c.lost, false, width-4)
 	}
 	pane := theme.Pane{Title: "These will be lost, with all that is on their disks", Width: width, Height: min(len(lines)+2, height-question-2)}
+	if c.lost.Count(plan.Delete) == 0 { // an installation or a restore says itself what it erases
+		pane.Title = "What these changes erase is lost for good"
+	}
 	return slices.Concat([]string{""}, c.pager.View(t, pane, lines), []string{""}, c.form.View(width, question))
 }

@@ -71,11 +71,11 @@ type Preview struct {
 // New starts planning. Run the command that it returns.
 func New(o Options) (*Preview, tea.Cmd) {
 	p := &Preview{o: o}
-	return p, p.Replan()
+	return p, p.replan()
 }
 
-// Replan drops the plan in view and makes a new one.
-func (p *Preview) Replan() (cmd tea.Cmd) {
+// replan drops the plan in view and makes a new one.
+func (p *Preview) replan() (cmd tea.Cmd) {
 	*p = Preview{o: p.o, since: p.o.Theme.Now(), configs: map[string]*explained{}}
 	cmd, p.stop = p.o.Jobs.Start(func(ctx context.Context) job.Finish {
 		planned, err := p.o.Plan(ctx)
@@ -136,7 +136,7 @@ func (p *Preview) Update(msg tea.Msg) tea.Cmd {
 		p.refusal = err
 		return cmd
 	case name == "r" && p.stop == nil:
-		return p.Replan()
+		return p.replan()
 	case !p.ready():
 	case name == "a":
 		return p.apply()
@@ -201,7 +201,7 @@ func (p *Preview) Chrome() theme.Chrome {
 		c.Status = p.counts()
 	}
 	if p.confirm != nil {
-		c.Keys, c.Typing = []key.Binding{theme.Key("enter", "delete for good"), theme.Key("esc", "cancel"), theme.Key("↑↓", "scroll")}, true
+		c.Keys, c.Typing = []key.Binding{theme.Key("enter", "go ahead"), theme.Key("esc", "cancel"), theme.Key("↑↓", "scroll")}, true
 		return c
 	}
 	pager := &p.pagers[p.tab]

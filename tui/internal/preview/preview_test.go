@@ -157,3 +157,16 @@ func TestDestructionNeedsTheTypedName(t *testing.T) {
 		t.Error("the name did not apply it")
 	}
 }
+
+func TestALongNameIsShownBesideItsKind(t *testing.T) {
+	t.Parallel()
+	p := &plan.Plan{Changes: []plan.Change{{Action: plan.Create, Kind: "placement-group", Name: "cloud-control-planes-1", Summary: "keeps its servers apart"}}}
+	screentest.Shows(t, screentest.Theme(), open(t, p, nil), "+ placement-group cloud-control-planes-1", "keeps its servers apart")
+}
+
+func TestARestoreIsNotConfirmedAsADeletion(t *testing.T) {
+	t.Parallel()
+	r := open(t, &plan.Plan{Cluster: "homelab", Changes: []plan.Change{{Action: plan.Update, Kind: "cluster", Name: "homelab", Impact: plan.Wipe, Summary: "bring etcd back"}}}, nil)
+	screentest.Press(r, "a")
+	screentest.Shows(t, screentest.Theme(), r, "What these changes erase", "bring etcd back", "Type homelab")
+}
