@@ -113,3 +113,18 @@ func TestPrompter(t *testing.T) {
 		t.Errorf("the end of input gave %v", err)
 	}
 }
+
+func TestPrompterTakesAChoiceAsItIsShown(t *testing.T) {
+	for reply, want := range map[string]string{"VM Network": "VM Network", "Go on": "ignore", "IGNORE": "ignore", "1": "lan"} {
+		var got string
+		var out strings.Builder
+		_, err := form.NewPrompter(strings.NewReader(reply+"\n"), &out).Ask(func() form.Page {
+			return form.Page{Questions: []form.Question{{Title: "Which", Header: "name\tfree", Value: &got, Options: []form.Option{
+				{Value: "lan", Detail: "1 GiB"}, {Value: "VM Network"}, {Value: "ignore", Label: "Go on"},
+			}}}}
+		})
+		if err != nil || got != want || !strings.HasPrefix(out.String(), "\nWhich\n     name") {
+			t.Errorf("%q gave %q, %v after:\n%s", reply, got, err, &out)
+		}
+	}
+}

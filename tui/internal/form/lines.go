@@ -53,7 +53,9 @@ func (p *Prompter) Refuse(err error) {
 // Ask asks a page's questions until each has an answer that passes its check.
 func (p *Prompter) Ask(build func() Page) (Result, error) {
 	page := build()
-	p.Say("\n" + page.Title)
+	if page.Title != "" {
+		p.Say("\n" + page.Title)
+	}
 	p.Say(page.Intro)
 	if page.Code != "" {
 		p.Say(page.CodeTitle + "\n" + page.Code)
@@ -83,9 +85,16 @@ func (p *Prompter) Ask(build func() Page) (Result, error) {
 }
 
 func (p *Prompter) prompt(q Question) (string, error) {
+	table := q.table(func(cell ...string) string { return cell[0] })
+	if len(q.Options) > 0 { // a list is heard before its prompt, so it needs its own title
+		p.Say("\n" + q.Title)
+	}
 	p.Say(q.stale())
 	p.Say(q.Help)
-	for i, row := range q.table(func(cell ...string) string { return cell[0] })[1:] {
+	if q.Header != "" {
+		p.Say("     " + table[0])
+	}
+	for i, row := range table[1:] {
 		p.Say(fmt.Sprintf("%3d. %s", i+1, row))
 	}
 	p.Say(q.Note)
@@ -140,7 +149,7 @@ func (p *Prompter) read(secret bool) (string, error) {
 	}
 }
 
-// take stores a typed reply. Options are named by value or by number.
+// take stores a typed reply. Options are named by value, label or number.
 func (q Question) take(reply string) error {
 	if reply == "" {
 		return nil
@@ -152,9 +161,13 @@ func (q Question) take(reply string) error {
 		q.set(reply)
 		return nil
 	}
+	words := []string{reply} // a name may hold spaces
+	if q.named(reply) < 0 {
+		words = strings.Fields(strings.ReplaceAll(reply, ",", " "))
+	}
 	var chosen []int
-	for _, word := range strings.Fields(strings.ReplaceAll(reply, ",", " ")) {
-		i := q.index(word)
+	for _, word := range words {
+		i := q.named(word)
 		if n, err := strconv.Atoi(word); i < 0 && err == nil && n >= 1 && n <= len(q.Options) {
 			i = n - 1
 		}
@@ -172,4 +185,14 @@ func (q Question) take(reply string) error {
 		q.set(q.Options[chosen[0]].Value)
 	}
 	return nil
+}
+
+// named finds the option that a person means by a word, or returns -1.
+func (q Question) named(word string) int {
+	if i := q.index(word); i >= 0 {
+		return i
+	}
+	return slices.IndexFunc(q.Options, func(o Option) bool {
+		return strings.EqualFold(o.Value, word) || strings.EqualFold(strings.TrimSpace(o.label()), word)
+	})
 }
