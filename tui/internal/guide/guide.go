@@ -59,6 +59,12 @@ func (o Options) screen(title string, page func() form.Page, change func() (Chan
 	}}
 }
 
+// deadEnd says why a change cannot be made, and leads only back.
+func (o Options) deadEnd(title, why string) theme.Screen {
+	page := func() form.Page { return form.Page{Title: title, Intro: why} }
+	return &form.Screen{Form: form.New(o.Theme, page), Title: o.Spec.Cluster.Name, Back: o.Back, Done: o.Back}
+}
+
 // first puts a list of problems in the form in which a question shows an error.
 func first(err error) error {
 	if problems, ok := errors.AsType[spec.Problems](err); ok && len(problems) > 0 {

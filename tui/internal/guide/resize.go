@@ -13,8 +13,7 @@ import (
 // Resize asks for a node's new cores, memory and disk. The spec must have the node.
 func Resize(o Options, node spec.Member) theme.Screen {
 	if o.Spec.Cluster.Platform == spec.OnMetal {
-		page := form.Page{Title: "Change the size of " + node.Name, Intro: "talwiz cannot resize a machine that you brought. Shut it down, change its hardware and start it again."}
-		return &form.Screen{Form: form.New(o.Theme, func() form.Page { return page }), Title: o.Spec.Cluster.Name, Back: o.Back, Done: o.Back}
+		return o.deadEnd("Change the size of "+node.Name, "talwiz cannot resize a machine that you brought. Shut it down, change its hardware and start it again.")
 	}
 	r := &resize{Options: o, node: node, sizes: sizesOf(node.Settings)}
 	return o.screen("change "+node.Name, r.page, r.change)

@@ -3,6 +3,8 @@ package guide
 import (
 	"cmp"
 	"context"
+	"slices"
+	"strings"
 
 	"github.com/charmbracelet/bubbles/key"
 	tea "github.com/charmbracelet/bubbletea"
@@ -34,8 +36,11 @@ func Upgrade(o Options) (theme.Screen, tea.Cmd) {
 	cmd, u.stop = o.Jobs.Start(func(ctx context.Context) job.Finish {
 		choices, err := o.Engine.Upgrades(ctx)
 		return func() tea.Cmd {
-			u.offer(choices, err)
-			u.form = o.screen("upgrade", u.page, u.change)
+			if err := u.offer(choices, err); err != nil {
+				u.form = o.deadEnd("Upgrade "+o.Spec.Cluster.Name, strings.TrimSpace(err.Error()+"\n"+theme.Hint(err)))
+			} else {
+				u.form = o.screen("upgrade", u.page, u.change)
+			}
 			return nil
 		}
 	})
@@ -45,7 +50,9 @@ func Upgrade(o Options) (theme.Screen, tea.Cmd) {
 // AskUpgrade is Upgrade as plain lines. It returns nil if the user backs out.
 func AskUpgrade(ctx context.Context, p *form.Prompter, o Options) (*Change, error) {
 	u := &upgrade{Options: o}
-	u.offer(o.Engine.Upgrades(ctx))
+	if err := u.offer(o.Engine.Upgrades(ctx)); err != nil {
+		return nil, err
+	}
 	for {
 		if result, err := p.Ask(u.page); err != nil || result == form.Back {
 			return nil, err
@@ -69,21 +76,32 @@ type upgrade struct {
 	stop func()
 }
 
-// offer starts at the next Talos, which is the smallest step.
-func (u *upgrade) offer(choices engine.Upgrades, err error) {
+// offer starts at the next stable Talos, which is the smallest step. It returns
+// err only if that left no versions at all.
+func (u *upgrade) offer(choices engine.Upgrades, err error) error {
+	if len(choices.TalosChoices) == 0 {
+		return err
+	}
 	u.choices, u.unasked = choices, err
 	u.talos, u.kubernetes = string(choices.Talos), string(choices.Kubernetes)
-	if len(choices.TalosChoices) > 1 {
-		u.talos = string(choices.TalosChoices[1])
+	if i := slices.IndexFunc(choices.TalosChoices, func(v spec.Version) bool { return v != choices.Talos && !preRelease(v) }); i >= 0 {
+		u.talos = string(choices.TalosChoices[i])
 	}
+	return nil
 }
+
+func preRelease(v spec.Version) bool { return strings.Contains(string(v), "-") }
 
 func (u *upgrade) page() form.Page {
 	options := func(versions []spec.Version, now spec.Version, reboots string) (list []form.Option) {
 		for _, v := range versions {
-			if list = append(list, form.Option{Value: string(v), Detail: reboots}); v == now {
-				list[len(list)-1].Detail = "as now"
+			option := form.Option{Value: string(v), Detail: reboots}
+			if v == now {
+				option.Detail = "as now"
+			} else if preRelease(v) {
+				option.Detail = "a pre-release; " + reboots
 			}
+			list = append(list, option)
 		}
 		return list
 	}

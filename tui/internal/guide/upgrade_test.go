@@ -2,10 +2,14 @@ package guide_test
 
 import (
 	"context"
+	"errors"
+	"io"
+	"strings"
 	"testing"
 
 	"github.com/talwiz/talwiz/engine"
 	"github.com/talwiz/talwiz/engine/spec"
+	"github.com/talwiz/talwiz/tui/internal/form"
 	"github.com/talwiz/talwiz/tui/internal/guide"
 	"github.com/talwiz/talwiz/tui/internal/screentest"
 )
@@ -27,4 +31,35 @@ func TestUpgradeOffersOnlyValidPairs(t *testing.T) {
 	screentest.Settle(cmd)
 	screentest.Press(s, "down", "enter", "enter") // 1.13 cannot run 1.30, so that moves too
 	r.ended("+version: v1.13.9", "+version: v1.31.13")
+}
+
+// offers is an engine with other versions.
+type offers struct {
+	*rig
+	upgrades engine.Upgrades
+	err      error
+}
+
+func (o offers) Upgrades(context.Context) (engine.Upgrades, error) { return o.upgrades, o.err }
+
+func TestUpgradeNeverSuggestsAPreRelease(t *testing.T) {
+	r := newRig(t)
+	r.Engine = offers{rig: r, upgrades: engine.Upgrades{Talos: "v1.13.9", Kubernetes: "v1.35.2", TalosChoices: []spec.Version{"v1.13.9", "v1.14.0-rc.1"}}}
+	s, cmd := guide.Upgrade(r.Options)
+	screentest.Settle(cmd)
+	screentest.Shows(t, r.Theme, s, "> v1.13.9", "a pre-release")
+}
+
+func TestUpgradeWithNoVersionsSaysWhy(t *testing.T) {
+	r, unbuilt := newRig(t), errors.New("homelab has not been built")
+	r.Engine = offers{rig: r, err: unbuilt}
+	s, cmd := guide.Upgrade(r.Options)
+	screentest.Settle(cmd)
+	r.shows(s, unbuilt.Error())
+	if screentest.Press(s, "enter"); r.backs != 1 {
+		t.Errorf("enter went back %d times", r.backs)
+	}
+	if _, err := guide.AskUpgrade(t.Context(), form.NewPrompter(strings.NewReader(""), io.Discard), r.Options); !errors.Is(err, unbuilt) {
+		t.Errorf("in plain lines: %v", err)
+	}
 }
