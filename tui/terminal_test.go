@@ -71,7 +71,10 @@ func demoBuildsAndGrows(t *testing.T, bin string) {
 	term.press("Enter")
 	term.waitFor("Services", "kubelet")
 	term.press("q")
-	term.ended(0, "3 control planes, 3 workers", "The demo is over")
+	term.ended(0, "The demo is over")
+	if screen := term.tmux("capture-pane", "-p"); strings.Contains(screen, "is ready") {
+		t.Errorf("leaving the dashboard repeats the last run's outcome:\n%s", screen)
+	}
 	if left, _ := filepath.Glob(filepath.Join(term.dir, "talwiz-*")); left != nil {
 		t.Errorf("the demo left %v", left)
 	}

@@ -40,6 +40,8 @@ type Options struct {
 type Outcome struct {
 	// Result is that of the last run. With an error or an interruption it may name only the log.
 	Result *engine.Result
+	// Dated says that the user went on to the dashboard, so any Result is no longer news.
+	Dated bool
 	// Saved is the file that holds answers which were not applied.
 	Saved       string
 	Interrupted bool

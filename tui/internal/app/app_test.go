@@ -48,6 +48,9 @@ func TestFromTheFirstFormToAHealthyClusterAndOn(t *testing.T) {
 	if report := s.lab.Report(); err != nil || outcome.Interrupted || outcome.Saved != "" || !outcome.Result.Health.Healthy || len(report.Machines) != 6 || report.Bootstraps != 1 {
 		t.Fatalf("%+v, %v, %+v", outcome, err, report)
 	}
+	if outcome.Dated || outcome.Result.KeyFile == "" {
+		t.Errorf("the second run's receipt is due, with the first one's reminder of the key: %+v, %+v", outcome, outcome.Result)
+	}
 
 	o = s.options()
 	o.Spec, o.Plan.Destroy = s.spec(), true

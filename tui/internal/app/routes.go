@@ -1,6 +1,7 @@
 package app
 
 import (
+	"cmp"
 	"context"
 	"path/filepath"
 
@@ -121,14 +122,17 @@ func (m *model) openPreview(c guide.Change, back func() tea.Cmd) (cmd tea.Cmd) {
 }
 
 func (m *model) openProgress(c guide.Change, p *engine.Plan, back func() tea.Cmd) (cmd tea.Cmd) {
-	flow := m.flow
-	m.flow, m.outcome.Result, m.err = nil, nil, nil
+	flow, earlier := m.flow, m.outcome.Result
+	m.flow, m.outcome.Result, m.outcome.Dated, m.err = nil, nil, false, nil
 	m.screen, cmd = progress.New(progress.Options{
 		Theme: m.theme, Jobs: m.jobs, Plan: &p.Plan, Dashboard: m.openDashboard, Quit: m.quit,
 		Apply: func(ctx context.Context, report func(status.Event)) (*engine.Result, error) {
 			return m.o.Engine.Apply(ctx, p, report)
 		},
 		Ended: func(result *engine.Result, err error) tea.Cmd {
+			if result != nil && earlier != nil { // the user has yet to be told to back it up
+				result.KeyFile = cmp.Or(result.KeyFile, earlier.KeyFile)
+			}
 			m.outcome.Result, m.err = result, err
 			if f, _ := readFolder(m.o.Engine); f.spec == nil {
 				m.flow = flow // it failed before cluster.yaml was written
@@ -159,6 +163,7 @@ func retry(e *engine.Engine, c guide.Change) guide.Change {
 }
 
 func (m *model) openDashboard() tea.Cmd {
+	m.outcome.Dated = true
 	var d *dashboard.Dashboard
 	back := func() tea.Cmd {
 		m.screen = d

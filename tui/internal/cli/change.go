@@ -172,7 +172,7 @@ elsewhere it needs --yes --allow-destroy.`,
 		ch.options.Destroy, ch.options.Purge = true, purge
 		return c.carryOut(ctx, ch)
 	})
-	cmd.Flags().BoolVar(&purge, "purge", false, "also delete what a destroy would say it kept")
+	cmd.Flags().BoolVar(&purge, "purge", false, "also delete Hetzner's snapshots and claimed volumes, and vSphere's templates")
 	return cmd
 }
 
@@ -181,7 +181,9 @@ func (c *cli) planCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "plan",
 		Short: "Run preflight and show what apply would do",
-		Args:  arguments(0, 0),
+		Long: `Check permissions, capacity and addresses, and list each change with its impact:
+live, reboot or wipe. It changes nothing on the platform or the nodes.`,
+		Args: arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			p, err := c.plan(cmd.Context())
 			switch {

@@ -66,7 +66,7 @@ func (c *cli) demo(ctx context.Context, speed float64, headless bool) error {
 		outcome, err = c.runApp(ctx, app.Options{Engine: e, Demo: true})
 	}
 
-	if err == nil && outcome.Result != nil {
+	if err == nil && outcome.Result != nil && !outcome.Dated {
 		c.out.Linef("✓ %s (simulated)", plain.Headline(outcome.Result))
 	}
 	c.out.Linef("The demo is over. Its simulated datacentre and its files are gone.")
@@ -103,7 +103,7 @@ func demoEnvironment(home string, lab, user func(string) string) func(string) st
 		"XDG_CONFIG_HOME":     home,
 		"TALWIZ_AGE_KEY_FILE": filepath.Join(home, "key.txt"),
 	}
-	display := []string{"TERM", "COLORTERM", "NO_COLOR", "LANG", "LC_ALL", "LC_CTYPE"}
+	display := []string{"TERM", "COLORTERM", "NO_COLOR", "TALWIZ_ASCII", "LANG", "LC_ALL", "LC_CTYPE"}
 	return func(name string) string {
 		if slices.Contains(display, name) {
 			return user(name)

@@ -49,7 +49,7 @@ talwiz profiles describes the presets.`,
 		},
 	}
 	choice := func(value *string, flag, usual string, names []string) {
-		cmd.Flags().StringVar(value, flag, usual, "its `name`: "+strings.Join(names, ", "))
+		cmd.Flags().StringVar(value, flag, usual, "the "+flag+"'s `name`: "+strings.Join(names, ", "))
 		completeFlag(cmd, flag, cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp))
 	}
 	choice(&platform, "platform", defaultPlatform, platformNames())

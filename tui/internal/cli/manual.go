@@ -48,6 +48,7 @@ func manual(root *cobra.Command) string {
 		{"HTTPS_PROXY, NO_PROXY", "An HTTP or SOCKS5 proxy for every connection."},
 		{"TALWIZ_ACCESSIBLE", "Ask in plain lines, as with --accessible."},
 		{"NO_COLOR", "Draw screens without colour."},
+		{"TALWIZ_ASCII", "Draw screens with ASCII symbols, as in a locale that is not UTF-8."},
 	})
 	m.list("FILES", [][2]string{
 		{"cluster.yaml", "What you want. Keep it in git."},
@@ -60,7 +61,7 @@ func manual(root *cobra.Command) string {
 		{"1", "Failed, refused by preflight, or not healthy."},
 		{"2", "Bad usage, or a mistake in cluster.yaml."},
 		{"3", "Changes are pending (plan --exit-code)."},
-		{"130", "Interrupted. Run the command again to resume."},
+		{"130", "Interrupted. talwiz apply resumes, and talwiz destroy finishes a destroy."},
 	})
 	return m.String()
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/talwiz/talwiz/engine"
 	"github.com/talwiz/talwiz/tui/internal/app"
+	"github.com/talwiz/talwiz/tui/internal/preview"
 )
 
 // home is talwiz with no command.
@@ -40,11 +41,17 @@ func (c *cli) screens(ctx context.Context, o app.Options) error {
 	if outcome.Saved != "" {
 		c.out.Linef("Saved %s. To go on, run: %s", at.Path(outcome.Saved), at.Command(""))
 	}
+	if refusal, ok := errors.AsType[preview.RefusedError](err); ok {
+		c.err.Problems(refusal.Problems)
+		err = refused()
+	}
 	switch {
 	case errors.Is(err, context.Canceled) && outcome.Saved != "":
 		return exitInterrupted
 	case err != nil:
 		return c.unfinished(o.Engine, outcome.Result, err)
+	case outcome.Result != nil && outcome.Dated:
+		c.out.Reminders(outcome.Result, at)
 	case outcome.Result != nil:
 		c.out.Receipt(outcome.Result, at)
 	case outcome.Saved == "":

@@ -74,7 +74,7 @@ func (c *cli) abandon() func() {
 			_ = term.Restore(fd, before)
 			_ = c.write(ansi.ResetModeAltScreenSaveCursor + ansi.ResetModeBracketedPaste + ansi.ShowCursor)
 		}
-		c.err.Linef("Left at once. Unfinished work resumes with talwiz apply.")
+		c.err.Linef("Left at once. To resume, run talwiz apply; or talwiz destroy, if that was running.")
 		os.Exit(int(exitInterrupted))
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/engine/status"
+	"github.com/talwiz/talwiz/tui/internal/theme"
 )
 
 // Printer writes to one stream. It strips control characters from all text,
@@ -82,20 +83,13 @@ func (p Printer) JSON(value any) error {
 	return e.Encode(value)
 }
 
-// Error writes what went wrong, and below it the fix if there is one.
-func (p Printer) Error(message, hint string) { p.finding("error: ", message, hint) }
-
 // Problems writes each problem with its place and its fix.
 func (p Printer) Problems(problems spec.Problems) {
 	for _, problem := range problems {
-		p.finding(string(problem.Severity)+": ", problem.String(), problem.Hint)
-	}
-}
-
-func (p Printer) finding(prefix, message, hint string) {
-	p.hang(prefix, message)
-	if hint != "" {
-		p.hang(" hint: ", hint)
+		p.hang(string(problem.Severity)+": ", problem.String())
+		if problem.Hint != "" {
+			p.hang(" hint: ", problem.Hint)
+		}
 	}
 }
 
@@ -119,14 +113,6 @@ func pad(s string, width int) string {
 	return s + strings.Repeat(" ", max(width-ansi.StringWidth(s), 0))
 }
 
-// Count gives "1 node" or "2 nodes".
-func Count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
 // Size describes a cluster by the roles of its nodes, as in "3 control planes, 2 workers".
 func Size(roles []spec.Role) string {
 	workers := 0
@@ -135,20 +121,14 @@ func Size(roles []spec.Role) string {
 			workers++
 		}
 	}
-	size := Count(len(roles)-workers, "control plane")
+	size := theme.Count(len(roles)-workers, "control plane")
 	if workers > 0 {
-		size += ", " + Count(workers, "worker")
+		size += ", " + theme.Count(workers, "worker")
 	}
 	return size
 }
 
-func duration(d time.Duration) string {
-	seconds := int(d.Round(time.Second).Seconds())
-	if seconds < 60 {
-		return fmt.Sprintf("%ds", seconds)
-	}
-	return fmt.Sprintf("%dm %02ds", seconds/60, seconds%60)
-}
+func duration(d time.Duration) string { return theme.Elapsed(d.Round(time.Second)) }
 
 func symbol(state status.State) string {
 	switch state {

@@ -5,7 +5,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/talwiz/talwiz/engine"
 	"github.com/talwiz/talwiz/engine/plan"
+	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/engine/status"
 	"github.com/talwiz/talwiz/tui/internal/plain"
 )
@@ -19,7 +21,7 @@ func printed(width int, write func(plain.Printer)) string {
 func TestRemoteTextCannotDriveTheTerminal(t *testing.T) {
 	const text = "a\x1b]0;title\a\x1b[2J\r\u202e\u009bb"
 	got := printed(80, func(p plain.Printer) {
-		p.Error(text, text)
+		p.Problems(spec.Problems{{Severity: spec.Error, Message: text, Hint: text}})
 		p.Status(status.Cluster{Name: text, Nodes: []status.Node{{Name: text, Problem: text}}, Checks: []status.Check{{Name: text, Detail: text}}})
 		p.Plan(&plan.Plan{Changes: []plan.Change{{Name: text, Diff: text, Fields: []plan.FieldChange{{To: text}}}}})
 	})
@@ -30,7 +32,7 @@ func TestRemoteTextCannotDriveTheTerminal(t *testing.T) {
 
 func TestSentencesWrapButCommandsDoNot(t *testing.T) {
 	got := printed(24, func(p plain.Printer) {
-		p.Error("worker-1 and worker-2 are down", "run:\npveum user add talos@pve --enable 1")
+		p.Problems(spec.Problems{{Severity: spec.Error, Message: "worker-1 and worker-2 are down", Hint: "run:\npveum user add talos@pve --enable 1"}})
 	})
 	want := "error: worker-1 and\n       worker-2 are down\n hint: run:\n       pveum user add talos@pve --enable 1\n"
 	if got != want {
@@ -59,6 +61,16 @@ func TestProgressPrintsEachChangeOnce(t *testing.T) {
 		}
 	})
 	if want := "00:25 cp-1    … boot: no answer yet\n01:15 cp-1    ✓ boot\n"; got != want {
+		t.Errorf("got\n%swant\n%s", got, want)
+	}
+}
+
+func TestRemindersClaimNothingAboutHealth(t *testing.T) {
+	got := printed(0, func(p plain.Printer) {
+		p.Reminders(&engine.Result{Cluster: "homelab", Changes: 2, Kubeconfig: "/work/kubeconfig", KeyFile: "/home/key.txt"}, plain.Place{Dir: "/work", WorkDir: "/work", Home: "/home"})
+	})
+	want := "To use homelab: export KUBECONFIG=\"$PWD\"/kubeconfig && kubectl get nodes\n  Back up ~/key.txt: secrets.age cannot be opened without it.\n"
+	if got != want {
 		t.Errorf("got\n%swant\n%s", got, want)
 	}
 }

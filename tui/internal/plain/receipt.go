@@ -18,7 +18,7 @@ type Place struct {
 // Command gives a talwiz command that acts on this cluster.
 func (at Place) Command(args string) string {
 	if at.Dir == at.WorkDir {
-		return "talwiz " + args
+		return strings.TrimSpace("talwiz " + args)
 	}
 	return strings.TrimSpace("talwiz -C " + at.Path(at.Dir) + " " + args)
 }
@@ -40,6 +40,10 @@ func (at Place) absolute(path string) string {
 		return `"$PWD"/` + Quote(rest)
 	}
 	return Quote(path)
+}
+
+func (at Place) kubectl(kubeconfig string) string {
+	return "export KUBECONFIG=" + at.absolute(kubeconfig) + " && kubectl get nodes"
 }
 
 func below(dir, path string) (string, bool) {
@@ -90,14 +94,26 @@ func (p Printer) Receipt(r *engine.Result, at Place) {
 		}
 	}
 	add(!r.Destroyed && r.Health.Endpoint != "", "API", api(r.Health))
-	add(!r.Destroyed && r.Kubeconfig != "", "Use it", "export KUBECONFIG="+at.absolute(r.Kubeconfig)+" && kubectl get nodes")
-	add(!r.Destroyed, "Watch it", strings.TrimSpace(at.Command("")))
+	add(!r.Destroyed && r.Kubeconfig != "", "Use it", at.kubectl(r.Kubeconfig))
+	add(!r.Destroyed, "Watch it", at.Command(""))
 	add(!r.Destroyed, "Add a node", at.Command("node add"))
 	add(!r.Destroyed && files != nil, "Files", strings.Join(files, ", "))
 	add(r.Destroyed, "Kept", "cluster.yaml and secrets.age")
 	add(r.Destroyed, "Build again", at.Command("apply"))
 	add(r.Log != "", "Log", at.Path(r.Log))
 	Printer{W: p.W}.Table("  ", rows) // a wrapped command could not be pasted
+	p.notes(r, at)
+}
+
+// Reminders writes the part of a receipt that still holds long after the run.
+func (p Printer) Reminders(r *engine.Result, at Place) {
+	if r.Kubeconfig != "" {
+		p.Linef("To use %s: %s", r.Cluster, at.kubectl(r.Kubeconfig))
+	}
+	p.notes(r, at)
+}
+
+func (p Printer) notes(r *engine.Result, at Place) {
 	for _, note := range r.Notes {
 		p.hang("  ! ", note)
 	}
