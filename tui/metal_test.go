@@ -14,9 +14,9 @@ func TestE2EDemoOnMetal(t *testing.T) {
 	term.waitFor("LABNVME0001")
 	term.press("a")
 	term.press("homelab", "Enter")
-	term.waitFor("is ready: ")
+	term.waitFor("is ready: 3 control planes, 1 worker")
 	term.press("Enter")
 	term.waitFor("✓ healthy", "cp-3", "worker-1", "no changes pending")
 	term.press("q")
-	term.ended(0, "3 control planes, 1 worker", "The demo is over")
+	term.ended(0, "The demo is over")
 }
