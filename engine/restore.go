@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/talwiz/talwiz/engine/internal/archive"
 	"github.com/talwiz/talwiz/engine/internal/hint"
@@ -73,7 +74,7 @@ func (p *planner) planRestore() error {
 		return nil
 	case works:
 		p.Problems.Refuse("", "a restore would throw away all that changed since the backup; to mend a node, run talwiz node replace",
-			"%s is alive: its etcd has a leader and %d healthy members", p.file.Cluster.Name, len(p.quorum.Healthy()))
+			"%s is alive: etcd has its quorum on %s", p.file.Cluster.Name, strings.Join(p.quorum.Healthy(), ", "))
 		return nil
 	}
 	b, err := p.ownBackup(path)

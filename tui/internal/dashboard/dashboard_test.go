@@ -117,6 +117,19 @@ func TestAnActionStartsFromTheFileAsItIsNow(t *testing.T) {
 	})
 }
 
+func TestALargeClusterIsPlannedLessOften(t *testing.T) {
+	for nodes, want := range map[int]int{5: 6, 100: 2} {
+		synctest.Test(t, func(t *testing.T) {
+			f := newFake()
+			f.text = "pools:\n  - nodes:\n" + strings.Repeat("      - {name: n}\n", nodes)
+			r := start(t, f)
+			if r.pass(11 * time.Minute); r.plans != want {
+				t.Errorf("%d nodes were planned %d times in 11 minutes, want %d", nodes, r.plans, want)
+			}
+		})
+	}
+}
+
 func TestIdleCostsLittle(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := start(t, newFake())

@@ -21,9 +21,11 @@ const (
 	// staleAfter is the age from which a figure is shown as old. Large clusters are asked less often.
 	staleAfter, stalePerNode = 20 * time.Second, 400 * time.Millisecond
 	// The folder is read often, since that is cheap. Planning asks every node and
-	// the platform, so it waits unless the folder has changed.
+	// the platform, so it waits unless the folder has changed. Both cost more in a
+	// large cluster, so past paceNodes they slow down in proportion.
 	readEvery = 2 * time.Second
 	planEvery = 2 * time.Minute
+	paceNodes = 20
 	// samples is enough for the widest chart.
 	samples = 120
 )
@@ -106,7 +108,9 @@ func (d *Dashboard) pollFolder(ctx context.Context, out *feed[folder]) {
 	var text []byte
 	var plannedAt time.Time
 	publish := func() { out.change(func(f *folder) { *f = known }) }
-	for ok := true; ok; ok = sleep(ctx, readEvery) {
+	nodes := 0
+	paced := func(usual time.Duration) time.Duration { return max(usual, usual*time.Duration(nodes)/paceNodes) }
+	for ok := true; ok; ok = sleep(ctx, paced(readEvery)) {
 		f, err := d.o.Engine.Spec()
 		var phase engine.Phase
 		if err == nil {
@@ -119,13 +123,14 @@ func (d *Dashboard) pollFolder(ctx context.Context, out *feed[folder]) {
 		}
 		if !known.read || phase != known.phase || !bytes.Equal(f.Text, text) {
 			known, text, plannedAt = folder{read: true, phase: phase}, f.Text, time.Time{}
+			nodes = len(f.Cluster.Members())
 			publish()
 		}
 		if at := d.o.Engine.LastBackup(); !at.Equal(known.backedUp) {
 			known.backedUp = at
 			publish()
 		}
-		if phase != engine.Built || time.Since(plannedAt) < planEvery {
+		if phase != engine.Built || time.Since(plannedAt) < paced(planEvery) {
 			continue
 		}
 		known.planned, known.changes = true, nil
