@@ -205,3 +205,13 @@ func TestAChangedAddressOrNetworkIsReported(t *testing.T) {
 		t.Errorf("the plan is %+v", changes)
 	}
 }
+
+func TestAFirewallCanLoseItsLastRule(t *testing.T) {
+	r := start(t, header)
+	r.Converge()
+	r.Spec.Hetzner.Access = spec.Private
+	r.Converge()
+	if sent := r.Matching("POST /set_rules"); len(sent) != 1 || string(sent[0].Body) != `{"rules":[]}` {
+		t.Errorf("the rules were set by %+v", sent)
+	}
+}

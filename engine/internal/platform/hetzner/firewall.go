@@ -144,7 +144,7 @@ func (d *driver) ensureFirewall(ctx context.Context, c *platform.Cluster, want p
 	if err != nil {
 		return err
 	}
-	var rules []hcloud.FirewallRule
+	rules := []hcloud.FirewallRule{} // Hetzner refuses null in place of an empty list
 	for _, name := range []string{fieldListed, fieldAuto} {
 		for _, port := range openPorts() {
 			if sources := sourcesIn(want, name); sources != nil {
