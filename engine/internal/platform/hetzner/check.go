@@ -3,9 +3,12 @@ package hetzner
 import (
 	"context"
 	"fmt"
+	"net"
 	"net/netip"
 	"slices"
 	"strconv"
+	"sync"
+	"sync/atomic"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
@@ -33,6 +36,7 @@ func (d *driver) Check(ctx context.Context, c *platform.Cluster, changes []plan.
 	k := &checker{view: v, changes: changes}
 	k.Run("Hetzner token", func() string { return "it can read the project" })
 	k.deletions()
+	d.checkWayIn(ctx, k)
 	if !slices.ContainsFunc(changes, func(change plan.Change) bool { return change.Action != plan.Delete }) {
 		return k.Findings, nil
 	}
@@ -228,13 +232,14 @@ func (k *checker) existingNetwork(n *hcloud.Network) {
 
 func (k *checker) access() string {
 	h, want := k.c.Spec.Hetzner, k.designFirewall()
-	switch auto := slices.Contains(h.Allow, spec.Auto); {
-	case auto && k.operator.err != nil && field(want, fieldAuto) == "":
+	sources := sourcesIn(want, fieldListed, fieldAuto)
+	switch {
+	case k.operator.err != nil && field(want, fieldAuto) == "":
 		k.Problems.Refuse("hetzner.allow", "write your address in place of auto, like  allow: [198.51.100.7]", "this computer's public address could not be found: %v", k.operator.err)
-	case auto && k.operator.err != nil:
+	case k.operator.err != nil:
 		k.Problems.Warn("hetzner.allow", "if it has changed, write it in place of auto", "this computer's public address could not be checked: %v", k.operator.err)
-	case h.Access != spec.Private && k.operator.err == nil && !admits(want, k.operator.address):
-		k.Problems.Warn("hetzner.allow", "add it, or auto", "this computer seems to have the address %s, which the firewall will keep from the nodes", k.operator.address)
+	case h.Access != spec.Private && !slices.ContainsFunc(sources, func(p netip.Prefix) bool { return p.Addr().Is4() && !p.Addr().IsPrivate() }):
+		k.Problems.Warn("hetzner.allow", "add the IPv4 address that this computer has on the Internet, or auto", "hetzner.allow lists no public IPv4 address, so the firewall will keep this computer from the nodes")
 	}
 	switch {
 	case k.will(plan.Create, kindBalancer, endpointName(k.c)):
@@ -246,6 +251,35 @@ func (k *checker) access() string {
 		k.Problems.Warn("hetzner.access", "connect to your VPN first, or set HTTPS_PROXY to a host in it", "with private access this computer must reach %s", k.c.Spec.Network.Subnet)
 	}
 	return want.Summary
+}
+
+// checkWayIn points to a written hetzner.allow when no node takes a connection, since nobody was asked for this computer's address.
+func (d *driver) checkWayIn(ctx context.Context, k *checker) {
+	h := k.c.Spec.Hetzner
+	if h.Access == spec.Private || slices.Contains(h.Allow, spec.Auto) || k.will(plan.Update, kindFirewall, k.c.Spec.Name) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, d.env.Deadline(knockDeadline))
+	defer cancel()
+	var knocks sync.WaitGroup
+	var answered atomic.Bool
+	knocked := false
+	for _, n := range k.c.Nodes {
+		if s := k.server(k.c, n.Name); s != nil && s.Status == hcloud.ServerStatusRunning && k.c.Remembered[n.Name].Joined {
+			knocked = true
+			knocks.Go(func() {
+				if conn, err := d.env.Dialer.DialContext(ctx, "tcp", net.JoinHostPort(s.PublicNet.IPv4.IP.String(), talosPort)); err == nil {
+					_ = conn.Close()
+					answered.Store(true)
+					cancel()
+				}
+			})
+		}
+	}
+	if knocks.Wait(); knocked && !answered.Load() {
+		k.Problems.Warn("hetzner.allow", "if this computer's public address has changed, add the new one, or auto",
+			"no node answers, and the firewall lets in only %s", field(k.designFirewall(), fieldListed))
+	}
 }
 
 // checkOwnImages checks the snapshots that the spec names.

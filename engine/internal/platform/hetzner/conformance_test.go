@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/talwiz/talwiz/engine/internal/hcloudschema"
@@ -51,6 +52,8 @@ var published = sync.OnceValues(func() (*hcloudschema.Schema, error) {
 type Traffic struct {
 	mu    sync.Mutex
 	calls []lab.Call
+	// Echoes counts the requests for the operator's address.
+	Echoes atomic.Int32
 }
 
 func (tr *Traffic) Watch(t *testing.T, options lab.Options) lab.Options {
@@ -71,8 +74,11 @@ func (tr *Traffic) Watch(t *testing.T, options lab.Options) lab.Options {
 	options.Trace = func(call lab.Call) {
 		tr.mu.Lock()
 		defer tr.mu.Unlock()
-		if call.Service == "hetzner" {
+		switch call.Service {
+		case "hetzner":
 			tr.calls = append(tr.calls, call)
+		case "echo":
+			tr.Echoes.Add(1)
 		}
 	}
 	return options

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -22,13 +23,25 @@ import (
 // echoURL answers with the address that it was asked from.
 const echoURL = "https://ipv4.icanhazip.com"
 
-// lookup is this computer's public address, or why it is not known.
+// lookup is this computer's public address, or why it could not be found. It is zero if nobody asked.
 type lookup struct {
 	address netip.Addr
 	err     error
 }
 
-func (d *driver) whereFrom(ctx context.Context) lookup {
+// allowed gives hetzner.allow, or its default.
+func allowed(h spec.Hetzner) []spec.Source {
+	if len(h.Allow) == 0 && h.Access != spec.Private {
+		return []spec.Source{spec.Auto}
+	}
+	return h.Allow
+}
+
+// whereFrom asks a third party, so it does only for a firewall that is to follow this computer.
+func (d *driver) whereFrom(ctx context.Context, h spec.Hetzner) lookup {
+	if !slices.Contains(allowed(h), spec.Auto) {
+		return lookup{}
+	}
 	found, _ := d.operator.get(func() (lookup, error) {
 		address, err := d.askEcho(ctx)
 		return lookup{address, err}, ctx.Err()
@@ -60,8 +73,10 @@ const (
 	rulePrefix  = "talwiz: "
 )
 
+const talosPort = "50000"
+
 // openPorts are those of the Talos and Kubernetes APIs. All else goes through the private network.
-func openPorts() []string { return []string{"50000", "6443"} }
+func openPorts() []string { return []string{talosPort, strconv.Itoa(kubernetesPort)} }
 
 func firewallResource(c *platform.Cluster, listed, auto string) platform.Resource {
 	summary := "closes the public addresses"
@@ -99,8 +114,16 @@ func sourcesOf(f *hcloud.Firewall, name string) string {
 
 func (v *view) describeFirewall(f *hcloud.Firewall) platform.Resource {
 	r := firewallResource(v.c, sourcesOf(f, fieldListed), sourcesOf(f, fieldAuto))
-	if ip := v.operator.address; ip.IsValid() && v.c.Spec.Hetzner.Access != spec.Private && !admits(r, ip) {
-		r.Blocks = fmt.Sprintf("this computer's address is %s, which the firewall does not let in (see hetzner.allow)", ip)
+	open := sourcesIn(r, fieldListed, fieldAuto)
+	missing := where(sourcesIn(v.designFirewall(), fieldListed), func(p netip.Prefix) bool { return !covers(open, p) })
+	switch ip := v.operator.address; {
+	case v.c.Spec.Hetzner.Access == spec.Private:
+	case ip.IsValid():
+		if !covers(open, netip.PrefixFrom(ip, ip.BitLen())) {
+			r.Blocks = fmt.Sprintf("this computer's address is %s, which the firewall does not let in (see hetzner.allow)", ip)
+		}
+	case len(missing) > 0: // this computer may be there
+		r.Blocks = fmt.Sprintf("hetzner.allow lists %s, which the firewall does not let in yet", missing[0])
 	}
 	return r
 }
@@ -125,18 +148,20 @@ func (v *view) designFirewall() platform.Resource {
 	return firewallResource(v.c, sourceList(listed), auto)
 }
 
-func sourcesIn(r platform.Resource, name string) (sources []net.IPNet) {
-	for word := range strings.SplitSeq(field(r, name), ", ") {
-		if p, err := netip.ParsePrefix(word); err == nil {
-			sources = append(sources, *ipNet(p))
+func sourcesIn(r platform.Resource, fields ...string) (sources []netip.Prefix) {
+	for _, name := range fields {
+		for word := range strings.SplitSeq(field(r, name), ", ") {
+			if p, err := netip.ParsePrefix(word); err == nil {
+				sources = append(sources, p)
+			}
 		}
 	}
 	return sources
 }
 
-// admits reports whether a firewall's own rules let an address in.
-func admits(r platform.Resource, ip netip.Addr) bool {
-	return slices.ContainsFunc(append(sourcesIn(r, fieldListed), sourcesIn(r, fieldAuto)...), func(n net.IPNet) bool { return n.Contains(ip.AsSlice()) })
+// covers reports whether one of the sources holds all of p.
+func covers(sources []netip.Prefix, p netip.Prefix) bool {
+	return slices.ContainsFunc(sources, func(source netip.Prefix) bool { return source.Bits() <= p.Bits() && source.Contains(p.Addr()) })
 }
 
 func (d *driver) ensureFirewall(ctx context.Context, c *platform.Cluster, want platform.Resource) error {
@@ -146,8 +171,12 @@ func (d *driver) ensureFirewall(ctx context.Context, c *platform.Cluster, want p
 	}
 	rules := []hcloud.FirewallRule{} // Hetzner refuses null in place of an empty list
 	for _, name := range []string{fieldListed, fieldAuto} {
+		var sources []net.IPNet
+		for _, p := range sourcesIn(want, name) {
+			sources = append(sources, *ipNet(p))
+		}
 		for _, port := range openPorts() {
-			if sources := sourcesIn(want, name); sources != nil {
+			if sources != nil {
 				rules = append(rules, hcloud.FirewallRule{
 					Direction: hcloud.FirewallRuleDirectionIn, Protocol: hcloud.FirewallRuleProtocolTCP, Port: &port, SourceIPs: sources, Description: new(rulePrefix + name),
 				})

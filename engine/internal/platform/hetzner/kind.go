@@ -39,6 +39,7 @@ const (
 // The usual deadlines.
 const (
 	retryDeadline    = 5 * time.Minute // for a lock to clear, or the API to come back
+	knockDeadline    = 5 * time.Second
 	actionDeadline   = 20 * time.Minute
 	shutdownDeadline = 3 * time.Minute
 	sshDeadline      = 4 * time.Minute
@@ -66,9 +67,7 @@ func defaults(c *spec.Cluster) {
 	h, k := &c.Hetzner, &c.Kubernetes
 	h.NetworkRange, k.PodSubnet, k.ServiceSubnet = c.HetznerRanges()
 	c.Network.Gateway = h.NetworkRange.Addr().Next() // so that it is never allocated
-	if h.Access = cmp.Or(h.Access, spec.PublicIP); len(h.Allow) == 0 && h.Access != spec.Private {
-		h.Allow = []spec.Source{spec.Auto}
-	}
+	h.Access, h.Allow = cmp.Or(h.Access, spec.PublicIP), allowed(*h)
 	if !slices.ContainsFunc(c.Addons, func(a spec.Addon) bool { return a.Name == cloudController }) {
 		c.Addons = append([]spec.Addon{{Name: cloudController}}, c.Addons...)
 	}

@@ -9,6 +9,9 @@ import (
 func TestTheFirewallFollowsTheOperator(t *testing.T) {
 	r := startSmall(t)
 	r.Apply()
+	if r.Echoes.Load() == 0 {
+		t.Error("the operator's address was never asked for")
+	}
 	r.Fault("operator-moved")
 	r.has(r.Status().Checks[0].Detail, "203.0.113.251, which the firewall does not let in")
 	r.Refuses(r.Without("worker-1"), usual, "203.0.113.251", "talwiz apply first")
@@ -22,12 +25,19 @@ func TestTheFirewallFollowsTheOperator(t *testing.T) {
 	r.Apply()
 }
 
-func TestAListThatLeavesOutTheOperatorIsNamed(t *testing.T) {
+func TestAWrittenListAsksNobodyForTheOperatorsAddress(t *testing.T) {
 	r := startSmall(t)
-	r.Replace("access: public-ip", "allow: [203.0.113.250]")
+	r.Replace("access: public-ip", `allow: [192.168.1.0/24, "2001:db8::/32"]`)
+	r.has(r.Plan(usual).Problems.Error(), "no public IPv4 address")
+	r.Replace("192.168.1.0/24", "203.0.113.250")
 	r.Apply()
 	r.Fault("operator-moved")
-	r.Refuses(nil, usual, "203.0.113.251", "hetzner.allow")
+	r.has(r.plans(usual).Problems.Error(), "no node answers, and the firewall lets in only", "203.0.113.250/32")
 	r.Replace("203.0.113.250", "203.0.113.248/29")
+	p := r.plans(usual, "update firewall cloud live")
+	r.has(p.Problems.Error(), "no node answers", "203.0.113.248/29")
 	r.Apply()
+	if n := r.Echoes.Load(); n != 0 {
+		t.Errorf("the operator's address was asked for %d times", n)
+	}
 }

@@ -19,8 +19,8 @@ import (
 const (
 	// Host is the name that the API answers to, on port 443.
 	Host = "api.hetzner.cloud"
-	// EchoHost tells a caller the address that it comes from.
-	EchoHost = "ipv4.icanhazip.com"
+	// echoHost tells a caller the address that it comes from.
+	echoHost = "ipv4.icanhazip.com"
 )
 
 // Cloud is the project and all that is in it.
@@ -60,7 +60,7 @@ type Cloud struct {
 
 // Start puts the API on the world's network and registers its faults.
 func Start(w *world.World, fleet *node.Fleet) (*Cloud, error) {
-	cert, err := w.CA.Issue(Host, EchoHost)
+	cert, err := w.CA.Issue(Host, echoHost)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +83,7 @@ func Start(w *world.World, fleet *node.Fleet) (*Cloud, error) {
 	}
 	config := &tls.Config{Certificates: []tls.Certificate{cert}}
 	w.Serve(w.Net.NewHost(Host).Listen(443), config, w.Watch("hetzner", nil, http.HandlerFunc(c.answer)))
-	w.Serve(w.Net.NewHost(EchoHost).Listen(443), config, http.HandlerFunc(c.echo))
+	w.Serve(w.Net.NewHost(echoHost).Listen(443), config, w.Watch("echo", nil, http.HandlerFunc(c.echo)))
 	return c, nil
 }
 

@@ -51,7 +51,7 @@ func (c *Cloud) registerFaults() {
 		typeUnavailable:  f.Switch("type-unavailable", "[TYPE[@LOCATION]]", "A Hetzner server type is listed as not available"),
 		locationDisabled: f.Switch("location-disabled", "[LOCATION]", "A Hetzner location takes no new servers"),
 		noVolumeSpace:    f.Switch("no-volume-space", "", "Hetzner has no space left for volumes"),
-		echoBroken:       f.Switch("captive-portal", "", EchoHost+" answers with a web page in place of an address"),
+		echoBroken:       f.Switch("captive-portal", "", echoHost+" answers with a web page in place of an address"),
 		sshBlocked:       f.Switch("ssh-blocked", "", "The operator's network drops SSH to Hetzner's rescue system"),
 		downloadFails:    f.Switch("rescue-download-fails", "", "Hetzner's rescue system cannot reach the Image Factory"),
 		ignoreShutdown:   f.Switch("ignore-shutdown", "[SERVER]", "A Hetzner server ignores its power button"),
