@@ -17,6 +17,8 @@ import (
 
 const tokenFix = "set " + tokenVariable + " to a Read & Write token, from Hetzner Console > your project > Security > API tokens"
 
+const requestTimeout = time.Minute
+
 func newClient(token string, dialer *dial.Dialer) (*hcloud.Client, error) {
 	if token == "" {
 		return nil, hint.Errorf(tokenFix, "there is no Hetzner token")
@@ -25,7 +27,7 @@ func newClient(token string, dialer *dial.Dialer) (*hcloud.Client, error) {
 	}
 	return hcloud.NewClient(
 		hcloud.WithToken(token), hcloud.WithApplication("talwiz", ""),
-		hcloud.WithHTTPClient(&http.Client{Transport: &pacer{next: &http.Client{Transport: dialer.Transport(""), Timeout: time.Minute}}}),
+		hcloud.WithHTTPClient(&http.Client{Transport: &pacer{next: &http.Client{Transport: dialer.Transport(""), Timeout: requestTimeout}}}),
 		// The library would repeat a create whose outcome is unknown. See persist.
 		hcloud.WithRetryOpts(hcloud.RetryOpts{MaxRetries: 0}),
 	), nil

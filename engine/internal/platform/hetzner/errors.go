@@ -47,7 +47,7 @@ func passing(err error) bool {
 }
 
 // doubtful reports whether an error is worth a few more tries. Some only mean
-// that an earlier try worked, which the next will see.
+// that an earlier try worked, and some that Hetzner has yet to catch up with one.
 func doubtful(err error) bool {
 	_, failed := errors.AsType[hcloud.ActionError](err)
 	return (failed && !soldOut(err)) || is(err, "uniqueness_error", "service_error", "no_subnet_available", "not_found", "must_be_unassigned",
@@ -57,13 +57,13 @@ func doubtful(err error) bool {
 // persist repeats a step for as long as it fails in a way that may pass. The
 // step must begin by looking at what exists, as its last try may have worked.
 func (d *driver) persist(ctx context.Context, say task.Say, step func() error) error {
-	patience, doubts := d.env.Deadline(retryDeadline), 0
-	var end time.Time
+	var spent, doubted time.Duration
+	doubts := 0
 	for pause := 25 * time.Millisecond; ; pause = min(pause*3, 10*time.Second) {
+		began := time.Now()
 		err := step()
-		if end.IsZero() {
-			end = time.Now().Add(patience)
-		}
+		// A try that outlasts any one request was getting on with its work, which costs no patience.
+		took := min(time.Since(began), requestTimeout)
 		switch _, timedOut := errors.AsType[*task.TimeoutError](err); {
 		case err == nil:
 			return nil
@@ -72,11 +72,12 @@ func (d *driver) persist(ctx context.Context, say task.Say, step func() error) e
 		case timedOut:
 			return err
 		case passing(err):
-			if time.Now().After(end) {
+			if patience := d.env.Deadline(retryDeadline); spent > patience {
 				return &task.TimeoutError{After: patience, Last: err}
 			}
-		case doubtful(err) && doubts < 3:
-			doubts++
+			spent += took + pause
+		case doubtful(err) && (doubts < 3 || doubted < d.env.Deadline(lagDeadline)):
+			doubts, doubted = doubts+1, doubted+took+pause
 		default:
 			return withFields(err)
 		}

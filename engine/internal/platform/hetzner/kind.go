@@ -40,6 +40,7 @@ const (
 const (
 	retryDeadline    = 5 * time.Minute // for a lock to clear, or the API to come back
 	knockDeadline    = 5 * time.Second
+	lagDeadline      = 15 * time.Second // for Hetzner to catch up with a change
 	actionDeadline   = 20 * time.Minute
 	shutdownDeadline = 3 * time.Minute
 	sshDeadline      = 4 * time.Minute
