@@ -1,8 +1,10 @@
 package hetzner
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -48,6 +50,9 @@ var published = sync.OnceValues(func() (*hcloudschema.Schema, error) {
 	return nil, nil
 })
 
+// anyID matches the ids and times by which calls that are otherwise the same differ.
+var anyID = regexp.MustCompile(`\d{10}|T\d\d:\d\d:\d\dZ`)
+
 // Traffic records a lab's Hetzner calls, and checks each request and reply against the schema.
 type Traffic struct {
 	mu    sync.Mutex
@@ -62,11 +67,18 @@ func (tr *Traffic) Watch(t *testing.T, options lab.Options) lab.Options {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
+		if schema == nil {
+			return
+		}
+		checked := map[string]bool{}
 		for _, c := range tr.Matching("") {
-			if schema == nil || c.Status == 0 { // the latter got no reply
+			target := c.Path + "?" + c.Params.Encode()
+			shape := fmt.Sprint(c.Method, c.Status, anyID.ReplaceAllString(target+string(c.Body)+string(c.Reply), ""))
+			if checked[shape] || c.Status == 0 { // the latter got no reply
 				continue
 			}
-			if err := schema.Check(c.Method, c.Path+"?"+c.Params.Encode(), c.Body, c.Status, c.Reply); err != nil {
+			checked[shape] = true
+			if err := schema.Check(c.Method, target, c.Body, c.Status, c.Reply); err != nil {
 				t.Error(err)
 			}
 		}
@@ -96,5 +108,5 @@ func (tr *Traffic) Matching(pattern string) []lab.Call {
 
 func TestConformance(t *testing.T) {
 	t.Parallel()
-	platformtest.Suite{Kind: Kind(), Spec: withAccess(pair, spec.LoadBalancer), Grow: grow}.Run(t)
+	platformtest.Suite{Kind: Kind(), Lab: new(Traffic).Watch(t, lab.Options{}), Spec: withAccess(pair, spec.LoadBalancer), Grow: grow}.Run(t)
 }
