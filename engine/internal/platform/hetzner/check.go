@@ -3,12 +3,9 @@ package hetzner
 import (
 	"context"
 	"fmt"
-	"net"
 	"net/netip"
 	"slices"
 	"strconv"
-	"sync"
-	"sync/atomic"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
@@ -36,7 +33,6 @@ func (d *driver) Check(ctx context.Context, c *platform.Cluster, changes []plan.
 	k := &checker{view: v, changes: changes}
 	k.Run("Hetzner token", func() string { return "it can read the project" })
 	k.deletions()
-	d.checkWayIn(ctx, k)
 	if !slices.ContainsFunc(changes, func(change plan.Change) bool { return change.Action != plan.Delete }) {
 		return k.Findings, nil
 	}
@@ -250,36 +246,7 @@ func (k *checker) access() string {
 	case h.Access == spec.Private && !slices.ContainsFunc(k.c.Nodes, func(n platform.Node) bool { return n.Exists }):
 		k.Problems.Warn("hetzner.access", "connect to your VPN first, or set HTTPS_PROXY to a host in it", "with private access this computer must reach %s", k.c.Spec.Network.Subnet)
 	}
-	return want.Summary
-}
-
-// checkWayIn points to a written hetzner.allow when no node takes a connection, since nobody was asked for this computer's address.
-func (d *driver) checkWayIn(ctx context.Context, k *checker) {
-	h := k.c.Spec.Hetzner
-	if h.Access == spec.Private || slices.Contains(h.Allow, spec.Auto) || k.will(plan.Update, kindFirewall, k.c.Spec.Name) {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, d.env.Deadline(knockDeadline))
-	defer cancel()
-	var knocks sync.WaitGroup
-	var answered atomic.Bool
-	knocked := false
-	for _, n := range k.c.Nodes {
-		if s := k.server(k.c, n.Name); s != nil && s.Status == hcloud.ServerStatusRunning && k.c.Remembered[n.Name].Joined {
-			knocked = true
-			knocks.Go(func() {
-				if conn, err := d.env.Dialer.DialContext(ctx, "tcp", net.JoinHostPort(s.PublicNet.IPv4.IP.String(), talosPort)); err == nil {
-					_ = conn.Close()
-					answered.Store(true)
-					cancel()
-				}
-			})
-		}
-	}
-	if knocks.Wait(); knocked && !answered.Load() {
-		k.Problems.Warn("hetzner.allow", "if this computer's public address has changed, add the new one, or auto",
-			"no node answers, and the firewall lets in only %s", field(k.designFirewall(), fieldListed))
-	}
+	return "it lets in " + whoMayEnter(want)
 }
 
 // checkOwnImages checks the snapshots that the spec names.
@@ -301,7 +268,7 @@ func (d *driver) checkOwnImages(ctx context.Context, k *checker) (err error) {
 		case !ready(image) || image.Type != hcloud.ImageTypeSnapshot:
 			k.Problems.Refuse(path, fix, "the project has no snapshot %d", id)
 		case talosArch(image.Architecture) != t.Arch || spec.Size(image.DiskSize)*spec.GiB > t.Disk:
-			k.Problems.Refuse(path, fix, "the snapshot %d is for %s and a disk of %.0f GB, so a %s cannot boot it", id, talosArch(image.Architecture), image.DiskSize, t.Name)
+			k.Problems.Refuse(path, fix, "the snapshot %d is for %s and a disk of %.0fGiB, so a %s cannot boot it", id, talosArch(image.Architecture), image.DiskSize, t.Name)
 		}
 	}
 	return nil

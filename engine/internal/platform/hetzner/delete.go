@@ -28,7 +28,7 @@ func (d *driver) Delete(ctx context.Context, c *platform.Cluster, r platform.Res
 	if err != nil || remove == nil {
 		return fmt.Errorf("%s is not a Hetzner resource", r.Key())
 	}
-	return failure("delete "+r.Kind+" "+r.Name, d.persist(ctx, say, func() error { return remove(ctx, c, id) }))
+	return failure("delete "+titleOf(r), d.persist(ctx, say, func() error { return remove(ctx, c, id) }))
 }
 
 // mayGo refuses to delete what is someone else's, or protected.

@@ -150,7 +150,7 @@ func (g *designer) place(n platform.Node) string {
 }
 
 func groupResource(name string) platform.Resource {
-	return platform.Resource{Kind: kindGroup, Name: name, Summary: "keeps its servers on different hosts"}
+	return platform.Resource{Kind: kindGroup, Name: name, Summary: "keeps servers apart"}
 }
 
 func (d *driver) ensureGroup(ctx context.Context, c *platform.Cluster, name string) error {

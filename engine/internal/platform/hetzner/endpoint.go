@@ -19,7 +19,7 @@ const kubernetesPort = 6443
 // floatingResource leaves out the holder: Talos moves the address.
 func (v *view) floatingResource(location string) platform.Resource {
 	return platform.Resource{
-		Kind: kindFloating, Name: endpointName(v.c), Summary: "the Kubernetes API's public address; Talos keeps it on a healthy control plane",
+		Kind: kindFloating, Name: endpointName(v.c), Summary: "the Kubernetes API's address",
 		Assigns: true, Monthly: v.prices.money(v.prices.floating(location)),
 	}
 }
@@ -67,7 +67,7 @@ func balancingOf(c *platform.Cluster, b *hcloud.LoadBalancer) balancing {
 }
 
 func (v *view) balancerResource(parts balancing, price float64) platform.Resource {
-	r := platform.Resource{Kind: kindBalancer, Name: endpointName(v.c), Summary: "the Kubernetes API's public address, open to everyone", Assigns: true, Monthly: v.prices.money(price)}
+	r := platform.Resource{Kind: kindBalancer, Name: endpointName(v.c), Summary: "the Kubernetes API, open to all", Assigns: true, Monthly: v.prices.money(price)}
 	add := func(there bool, name, value string) {
 		if there {
 			r.Fields = append(r.Fields, plan.Field{Name: name, Value: value, Impact: plan.Live})
@@ -90,7 +90,7 @@ func (v *view) designBalancer() platform.Resource {
 func (v *view) describeBalancer(b *hcloud.LoadBalancer) platform.Resource {
 	_, price := v.prices.balancer(b.LoadBalancerType.Name, b.Location.Name)
 	if !v.owns(b.Labels) {
-		return platform.Resource{Kind: kindBalancer, Name: b.Name, Summary: "made by the cloud controller for a Service", Monthly: v.prices.money(price)}
+		return platform.Resource{Kind: kindBalancer, Name: b.Name, Summary: "made for a Service", Monthly: v.prices.money(price)}
 	}
 	r := v.balancerResource(balancingOf(v.c, b), price)
 	r.Address = addressOf(b.PublicNet.IPv4.IP)

@@ -201,3 +201,15 @@ func TestDestroySparesWhatIsProtectedOrShared(t *testing.T) {
 	r.Refuses(nil, engine.PlanOptions{Destroy: true, Purge: true}, "network cloud cannot be deleted")
 	r.has(strings.Join(r.Destroy().Notes, "\n"), "Kept the network cloud")
 }
+
+func TestEachNewResourceFitsALineOfThePreview(t *testing.T) {
+	r := start(t)
+	for _, access := range []string{"floating-ip", "load-balancer"} {
+		r.Replace("access: floating-ip", "access: "+access)
+		for _, c := range r.Plan(usual).Changes {
+			if line := fmt.Sprintf("+ %s %s %s: %s", c.Action, c.Kind, c.Name, c.Summary); c.Kind != "addon" && len(line) > 80 {
+				t.Errorf("%q takes %d columns", line, len(line))
+			}
+		}
+	}
+}

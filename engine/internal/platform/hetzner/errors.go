@@ -1,6 +1,7 @@
 package hetzner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -15,7 +16,9 @@ import (
 
 	"github.com/talwiz/talwiz/engine/internal/dial"
 	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/internal/task"
+	"github.com/talwiz/talwiz/engine/plan"
 )
 
 // codeOf gives Hetzner's code for a refused request or a failed action.
@@ -104,6 +107,25 @@ func withoutURL(err error) error {
 		return wrapped.Err
 	}
 	return err
+}
+
+// failure names the work that failed, and adds the fix if there is none yet.
+func failure(what string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if fix := cmp.Or(hint.Of(err), fixFor(err)); fix != "" {
+		return hint.Errorf(fix, "%s: %w", what, err)
+	}
+	return fmt.Errorf("%s: %w", what, err)
+}
+
+// titleOf names a resource in a message.
+func titleOf(r platform.Resource) string {
+	if r.Kind == plan.KindMachine {
+		return "server " + r.Name
+	}
+	return r.Kind + " " + r.Name
 }
 
 const resumes = "talwiz apply then goes on from here"

@@ -1,17 +1,14 @@
 package hetzner
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"net"
-	"net/http"
 	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
@@ -19,51 +16,6 @@ import (
 	"github.com/talwiz/talwiz/engine/plan"
 	"github.com/talwiz/talwiz/engine/spec"
 )
-
-// echoURL answers with the address that it was asked from.
-const echoURL = "https://ipv4.icanhazip.com"
-
-// lookup is this computer's public address, or why it could not be found. It is zero if nobody asked.
-type lookup struct {
-	address netip.Addr
-	err     error
-}
-
-// allowed gives hetzner.allow, or its default.
-func allowed(h spec.Hetzner) []spec.Source {
-	if len(h.Allow) == 0 && h.Access != spec.Private {
-		return []spec.Source{spec.Auto}
-	}
-	return h.Allow
-}
-
-// whereFrom asks a third party, so it does only for a firewall that is to follow this computer.
-func (d *driver) whereFrom(ctx context.Context, h spec.Hetzner) lookup {
-	if !slices.Contains(allowed(h), spec.Auto) {
-		return lookup{}
-	}
-	found, _ := d.operator.get(func() (lookup, error) {
-		address, err := d.askEcho(ctx)
-		return lookup{address, err}, ctx.Err()
-	})
-	return found
-}
-
-func (d *driver) askEcho(ctx context.Context) (netip.Addr, error) {
-	req, _ := http.NewRequestWithContext(ctx, http.MethodGet, echoURL, nil) // the URL is sound
-	req.Close = true
-	resp, err := (&http.Client{Transport: d.env.Dialer.Transport(""), Timeout: 4 * time.Second}).Do(req)
-	if err != nil {
-		return netip.Addr{}, err
-	}
-	defer func() { _ = resp.Body.Close() }()
-	body, _ := io.ReadAll(io.LimitReader(resp.Body, 64))
-	ip, _ := netip.ParseAddr(strings.TrimSpace(string(body)))
-	if resp.StatusCode != http.StatusOK || !ip.Is4() || !ip.IsGlobalUnicast() || ip.IsPrivate() {
-		return netip.Addr{}, errors.New(echoURL + " did not answer with a public address")
-	}
-	return ip, nil
-}
 
 // Our rules are told by their descriptions, so that the user's own stay. Each
 // field of a firewall is one list of sources, and has a rule for each port.
@@ -80,8 +32,8 @@ func openPorts() []string { return []string{talosPort, strconv.Itoa(kubernetesPo
 
 func firewallResource(c *platform.Cluster, listed, auto string) platform.Resource {
 	summary := "closes the public addresses"
-	if who := strings.Trim(listed+", "+auto, ", "); who != "" {
-		summary = "opens only the Talos and Kubernetes APIs, to " + who
+	if listed != "" || auto != "" {
+		summary = "opens only ports " + strings.Join(openPorts(), " and ")
 	}
 	return platform.Resource{Kind: kindFirewall, Name: c.Spec.Name, Summary: summary, Fields: []plan.Field{
 		{Name: fieldListed, Value: listed, Impact: plan.Live}, {Name: fieldAuto, Value: auto, Impact: plan.Live},
@@ -114,18 +66,18 @@ func sourcesOf(f *hcloud.Firewall, name string) string {
 
 func (v *view) describeFirewall(f *hcloud.Firewall) platform.Resource {
 	r := firewallResource(v.c, sourcesOf(f, fieldListed), sourcesOf(f, fieldAuto))
-	open := sourcesIn(r, fieldListed, fieldAuto)
-	missing := where(sourcesIn(v.designFirewall(), fieldListed), func(p netip.Prefix) bool { return !covers(open, p) })
 	switch ip := v.operator.address; {
 	case v.c.Spec.Hetzner.Access == spec.Private:
-	case ip.IsValid():
-		if !covers(open, netip.PrefixFrom(ip, ip.BitLen())) {
-			r.Blocks = fmt.Sprintf("this computer's address is %s, which the firewall does not let in (see hetzner.allow)", ip)
-		}
-	case len(missing) > 0: // this computer may be there
-		r.Blocks = fmt.Sprintf("hetzner.allow lists %s, which the firewall does not let in yet", missing[0])
+	case ip.IsValid() && !admits(r, ip):
+		r.Blocks = fmt.Sprintf("this computer's address is %s, which the firewall does not let in (see hetzner.allow)", ip)
+	case v.shutOut:
+		r.Blocks = "this computer seems to be kept out by the firewall, which lets in " + whoMayEnter(r) + " (see hetzner.allow)"
 	}
 	return r
+}
+
+func whoMayEnter(r platform.Resource) string {
+	return cmp.Or(strings.Trim(field(r, fieldListed)+", "+field(r, fieldAuto), ", "), "nobody")
 }
 
 func (v *view) firewall() *hcloud.Firewall {
@@ -159,9 +111,9 @@ func sourcesIn(r platform.Resource, fields ...string) (sources []netip.Prefix) {
 	return sources
 }
 
-// covers reports whether one of the sources holds all of p.
-func covers(sources []netip.Prefix, p netip.Prefix) bool {
-	return slices.ContainsFunc(sources, func(source netip.Prefix) bool { return source.Bits() <= p.Bits() && source.Contains(p.Addr()) })
+// admits reports whether a firewall's own rules let an address in.
+func admits(r platform.Resource, ip netip.Addr) bool {
+	return slices.ContainsFunc(sourcesIn(r, fieldListed, fieldAuto), func(p netip.Prefix) bool { return p.Contains(ip) })
 }
 
 func (d *driver) ensureFirewall(ctx context.Context, c *platform.Cluster, want platform.Resource) error {

@@ -11,7 +11,6 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
-	"github.com/talwiz/talwiz/engine/internal/hint"
 	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/internal/task"
 	"github.com/talwiz/talwiz/engine/plan"
@@ -38,8 +37,7 @@ const (
 
 // The usual deadlines.
 const (
-	retryDeadline    = 5 * time.Minute // for a lock to clear, or the API to come back
-	knockDeadline    = 5 * time.Second
+	retryDeadline    = 5 * time.Minute  // for a lock to clear, or the API to come back
 	lagDeadline      = 15 * time.Second // for Hetzner to catch up with a change
 	actionDeadline   = 20 * time.Minute
 	shutdownDeadline = 3 * time.Minute
@@ -99,9 +97,6 @@ func connect(c spec.Cluster, env platform.Env) (platform.Driver, error) {
 	if err != nil {
 		return nil, err
 	}
-	if env.Deadline == nil {
-		env.Deadline = func(usual time.Duration) time.Duration { return usual }
-	}
 	return &driver{api: api, env: env, spec: c, attaching: newTurn(), actions: actions{polling: newTurn(), latest: map[int64]*hcloud.Action{}}}, nil
 }
 
@@ -130,56 +125,7 @@ func (d *driver) Ensure(ctx context.Context, c *platform.Cluster, req platform.R
 		return want, fmt.Errorf("%s is not a Hetzner resource", want.Key())
 	}
 	if err != nil {
-		return want, failure("set up "+req.Resource.Kind+" "+req.Resource.Name, err)
+		return want, failure("set up "+titleOf(req.Resource), err)
 	}
 	return want, nil
-}
-
-// failure names the work that failed, and adds the fix if there is none yet.
-func failure(what string, err error) error {
-	if err == nil {
-		return nil
-	}
-	if fix := cmp.Or(hint.Of(err), fixFor(err)); fix != "" {
-		return hint.Errorf(fix, "%s: %w", what, err)
-	}
-	return fmt.Errorf("%s: %w", what, err)
-}
-
-// turn lets one goroutine work at a time.
-type turn chan struct{}
-
-func newTurn() turn { return make(turn, 1) }
-
-func (t turn) take(ctx context.Context, work func() error) error {
-	select {
-	case t <- struct{}{}:
-		defer func() { <-t }()
-		return work()
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
-
-// memo keeps the first answer that is no error.
-type memo[T any] struct {
-	mu    sync.Mutex
-	known bool
-	value T
-}
-
-func (m *memo[T]) get(ask func() (T, error)) (value T, err error) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if !m.known {
-		m.value, err = ask()
-		m.known = err == nil
-	}
-	return m.value, err
-}
-
-func (m *memo[T]) forget() {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	m.known = false
 }

@@ -32,11 +32,13 @@ func TestAWrittenListAsksNobodyForTheOperatorsAddress(t *testing.T) {
 	r.Replace("192.168.1.0/24", "203.0.113.250")
 	r.Apply()
 	r.Fault("operator-moved")
-	r.has(r.plans(usual).Problems.Error(), "no node answers, and the firewall lets in only", "203.0.113.250/32")
+	r.Refuses(nil, usual, "kept out by the firewall", "203.0.113.250/32", "hetzner.allow")
 	r.Replace("203.0.113.250", "203.0.113.248/29")
-	p := r.plans(usual, "update firewall cloud live")
-	r.has(p.Problems.Error(), "no node answers", "203.0.113.248/29")
+	r.plans(usual, "update firewall cloud live")
 	r.Apply()
+	r.Fault("power-off", "cp-1")
+	r.Fault("power-off", "worker-1")
+	r.Apply() // servers that are off are silent too
 	if n := r.Echoes.Load(); n != 0 {
 		t.Errorf("the operator's address was asked for %d times", n)
 	}

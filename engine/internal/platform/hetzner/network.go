@@ -31,7 +31,7 @@ func hasSubnet(n *hcloud.Network, subnet netip.Prefix) bool {
 
 // networkResource leaves out routes and other subnets, which the cloud controller and the user add.
 func networkResource(c *platform.Cluster, name string, all netip.Prefix, subnets []netip.Prefix) platform.Resource {
-	r := platform.Resource{Kind: kindNetwork, Name: c.Spec.Name, Summary: "private network " + all.String(), Fields: []plan.Field{
+	r := platform.Resource{Kind: kindNetwork, Name: c.Spec.Name, Summary: "the private network", Fields: []plan.Field{
 		{Name: "name", Value: name, Impact: plan.Live}, // the cloud controller finds it by name
 		{Name: "range", Value: all.String(), Impact: plan.Wipe},
 	}}

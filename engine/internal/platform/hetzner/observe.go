@@ -21,6 +21,8 @@ type view struct {
 	c        *platform.Cluster
 	prices   prices
 	operator lookup
+	// shutOut says that no node heard from this computer, whose address is not known.
+	shutOut bool
 }
 
 func (d *driver) look(ctx context.Context, c *platform.Cluster, only hcloud.ListOpts) (*view, error) {
@@ -40,6 +42,7 @@ func (d *driver) Observe(ctx context.Context, c *platform.Cluster) ([]platform.R
 	if err != nil {
 		return nil, err
 	}
+	v.shutOut = d.isShutOut(ctx, v)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.observed = v
@@ -187,7 +190,7 @@ func (v *view) describeServer(s *hcloud.Server) platform.Resource {
 	node := s.Labels[labelNode]
 	if node == "" {
 		return platform.Resource{
-			Kind: kindBuilder, Name: s.Name, Summary: "a server left from building " + s.Labels[labelBuilds],
+			Kind: kindBuilder, Name: s.Name, Summary: "left from building a snapshot",
 			Monthly: v.prices.money(v.prices.server(s.ServerType.Name, s.Location.Name)),
 		}
 	}

@@ -3,6 +3,7 @@ package hetzner
 import (
 	"cmp"
 	"context"
+	"net"
 	"net/netip"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
@@ -98,7 +99,7 @@ func (p *project) holders(n *hcloud.Network) map[netip.Addr]holder {
 	for _, s := range p.servers {
 		for _, link := range s.PrivateNet {
 			if n != nil && link.Network.ID == n.ID {
-				for _, ip := range append(link.Aliases, link.IP) {
+				for _, ip := range append([]net.IP{link.IP}, link.Aliases...) {
 					held[addressOf(ip)] = holder{"server " + s.Name, s.Labels}
 				}
 			}

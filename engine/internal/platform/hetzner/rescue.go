@@ -21,7 +21,7 @@ func keyResource(name string, ofBuilder bool) platform.Resource {
 	if ofBuilder {
 		return platform.Resource{Kind: kindKey, Name: name, Summary: "left from building a snapshot"}
 	}
-	return platform.Resource{Kind: kindKey, Name: name, Summary: "opens nothing; without one, Hetzner mails a root password for each server"}
+	return platform.Resource{Kind: kindKey, Name: name, Summary: "stops root password mails"}
 }
 
 func (d *driver) ensureKey(ctx context.Context, c *platform.Cluster) error {

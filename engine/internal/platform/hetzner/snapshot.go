@@ -43,7 +43,7 @@ func ready(s *hcloud.Image) bool { return s != nil && s.Status == hcloud.ImageSt
 func snapshotResource(image factory.Image, arch string) platform.Resource {
 	return platform.Resource{
 		Kind: kindSnapshot, Name: nameOf(image.Name(arch)), Cached: true,
-		Summary: fmt.Sprintf("Talos %s for %s, built once on a server that is rented for an hour", image.Version, arch),
+		Summary: "built on a rented server",
 		Fields:  []plan.Field{{Name: "from", Value: image.URL(arch, "raw.xz"), Impact: plan.None}},
 	}
 }

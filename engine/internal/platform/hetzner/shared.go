@@ -1,0 +1,44 @@
+package hetzner
+
+import (
+	"context"
+	"sync"
+)
+
+// turn lets one goroutine work at a time.
+type turn chan struct{}
+
+func newTurn() turn { return make(turn, 1) }
+
+func (t turn) take(ctx context.Context, work func() error) error {
+	select {
+	case t <- struct{}{}:
+		defer func() { <-t }()
+		return work()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// memo keeps the first answer that is no error.
+type memo[T any] struct {
+	mu    sync.Mutex
+	known bool
+	value T
+}
+
+func (m *memo[T]) get(ask func() (T, error)) (value T, err error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if !m.known {
+		m.value, err = ask()
+		m.known = err == nil
+	}
+	return m.value, err
+}
+
+func (m *memo[T]) forget() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.known = false
+}
