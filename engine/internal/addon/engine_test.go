@@ -371,3 +371,11 @@ func TestNewNodesStayOutOfTheLoadBalancersRange(t *testing.T) {
 		t.Errorf("the new node got %s", got)
 	}
 }
+
+func TestARepositoryThatNeedsALoginIsNamedAsSuch(t *testing.T) {
+	r := newRig(t, spec.Flannel, lab.Options{Faults: []string{"charts-private"}})
+	for _, repository := range []string{"https://charts.example.com", "oci://registry.example.com/charts"} {
+		r.want(fmt.Sprintf("[{name: hello, repository: %q}]", repository))
+		r.Refuses(nil, engine.PlanOptions{}, repository, "needs a login", "talwiz cannot log in")
+	}
+}

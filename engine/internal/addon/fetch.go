@@ -61,10 +61,17 @@ func staySecure(next *http.Request, via []*http.Request) error {
 	return nil
 }
 
-const (
-	unreachableHint = "check that this computer can reach it, or give the add-on a mirror as its repository"
-	privateHint     = "check the repository and the chart's name; talwiz reads only those that need no login"
-)
+const unreachableHint = "check that this computer can reach it, or give the add-on a mirror as its repository"
+
+// refusal explains an HTTP status that another try would get again.
+func refusal(address string, code int) error {
+	status := fmt.Sprint(code, " ", http.StatusText(code))
+	if code == http.StatusUnauthorized || code == http.StatusForbidden { // registries say the same of what they do not have
+		return hint.Errorf("check the name; talwiz cannot log in to a repository, so install a private chart with helm, Flux or Argo CD",
+			"download %s: it needs a login, or does not exist (%s)", address, status)
+	}
+	return hint.Errorf("check the add-on's repository, chart and version", "download %s: %s", address, status)
+}
 
 // get tries three times, since one hiccup of a web host should not refuse a plan.
 func get(ctx context.Context, client *http.Client, address string) (body []byte, err error) {
@@ -94,10 +101,8 @@ func getOnce(ctx context.Context, client *http.Client, address string) (body []b
 	switch code := resp.StatusCode; {
 	case code >= http.StatusInternalServerError || code == http.StatusTooManyRequests:
 		return nil, true, hint.Errorf("try again later, or give the add-on a mirror as its repository", "download %s: %s", address, resp.Status)
-	case code == http.StatusUnauthorized || code == http.StatusForbidden:
-		return nil, false, hint.Errorf(privateHint, "download %s: %s", address, resp.Status)
 	case code != http.StatusOK:
-		return nil, false, hint.Errorf("check the add-on's repository and version", "download %s: %s", address, resp.Status)
+		return nil, false, refusal(address, code)
 	}
 	if body, err = io.ReadAll(io.LimitReader(resp.Body, maxDownload+1)); err != nil {
 		return nil, true, hint.Errorf(unreachableHint, "download %s: %w", address, err)
@@ -139,7 +144,7 @@ func fetchChart(ctx context.Context, client *http.Client, i Installation) (*Down
 		}
 	}
 	if err := yaml.Unmarshal(text, &index); err != nil || len(index.Entries) == 0 {
-		return nil, hint.Errorf("give the URL that helm repo add takes", "%s is not a Helm repository", i.Repository)
+		return nil, hint.Errorf("give the URL that helm repo add takes; it must need no login", "%s is not a Helm repository", i.Repository)
 	}
 	var versions []string
 	for _, entry := range index.Entries[i.Chart] {

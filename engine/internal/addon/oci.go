@@ -62,7 +62,7 @@ func fetchTagged(ctx context.Context, client *http.Client, name string, i Instal
 		return nil
 	})
 	if err != nil {
-		return nil, refused(name, err)
+		return nil, pullError(name, err)
 	}
 	version, err := choose(i, versions)
 	if err != nil {
@@ -88,29 +88,31 @@ func pull(ctx context.Context, client *http.Client, reference string) ([]byte, e
 	}
 	_, body, err := repository.FetchReference(ctx, repository.Reference.Reference)
 	if err != nil {
-		return nil, refused(reference, err)
+		return nil, pullError(reference, err)
 	}
 	defer func() { _ = body.Close() }()
 	var manifest oci.Manifest
 	if err := json.NewDecoder(io.LimitReader(body, maxDownload)).Decode(&manifest); err != nil {
-		return nil, refused(reference, err)
+		return nil, pullError(reference, err)
 	}
 	for _, layer := range manifest.Layers {
 		if (layer.MediaType == registry.ChartLayerMediaType || layer.MediaType == registry.LegacyChartLayerMediaType) && layer.Size <= maxDownload {
 			archive, err := content.FetchAll(ctx, repository, layer)
-			return archive, refused(reference, err)
+			return archive, pullError(reference, err)
 		}
 	}
 	return nil, fmt.Errorf("oci://%s is not a Helm chart", reference)
 }
 
-func refused(reference string, err error) error {
-	if err == nil {
+// pullError explains why a registry gave nothing. It keeps nil as it is.
+func pullError(reference string, err error) error {
+	switch reply, answered := errors.AsType[*errcode.ErrorResponse](err); {
+	case err == nil:
 		return nil
+	case errors.Is(err, auth.ErrBasicCredentialNotFound):
+		return refusal("oci://"+reference, http.StatusUnauthorized)
+	case answered && reply.StatusCode < http.StatusInternalServerError && reply.StatusCode != http.StatusTooManyRequests:
+		return refusal("oci://"+reference, reply.StatusCode)
 	}
-	fix := cmp.Or(hint.Of(err), unreachableHint)
-	if reply, ok := errors.AsType[*errcode.ErrorResponse](err); ok && reply.StatusCode < http.StatusInternalServerError {
-		fix = privateHint
-	}
-	return hint.Errorf(fix, "download oci://%s: %w", reference, err)
+	return hint.Errorf(cmp.Or(hint.Of(err), unreachableHint), "download oci://%s: %w", reference, err)
 }

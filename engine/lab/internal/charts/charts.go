@@ -46,6 +46,7 @@ const assets = "release-assets.githubusercontent.com"
 // Start serves them all.
 func Start(w *world.World) error {
 	down := w.Faults.Switch("charts-down", "", "The chart repositories answer 503 to everything")
+	private := w.Faults.Switch("charts-private", "", "The chart repositories want a user name and password")
 	corrupt := w.Faults.Switch("corrupt-chart", "", "The next chart that is downloaded has a wrong byte")
 	send := func(rw http.ResponseWriter, archive []byte) {
 		if corrupt.Take("") {
@@ -82,11 +83,15 @@ func Start(w *world.World) error {
 	}
 	w.Serve(w.Net.NewHost(hosts...).Listen(443), &tls.Config{Certificates: []tls.Certificate{cert}},
 		w.Watch("charts", nil, http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {
-			if down.On("") {
+			switch {
+			case down.On(""):
 				http.Error(rw, "unavailable", http.StatusServiceUnavailable)
-				return
+			case private.On(""):
+				rw.Header().Set("WWW-Authenticate", `Basic realm="charts"`)
+				http.Error(rw, "unauthorized", http.StatusUnauthorized)
+			default:
+				mux.ServeHTTP(rw, r)
 			}
-			mux.ServeHTTP(rw, r)
 		})))
 	return nil
 }
