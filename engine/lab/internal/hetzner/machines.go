@@ -63,6 +63,11 @@ func (c *Cloud) hardware(s *server) node.Hardware {
 			Model: "Volume", Serial: strconv.FormatInt(v.id, 10), Symlinks: []string{v.device()},
 		})
 	}
+	if s.second {
+		if hw.Disks[0].Device = "sdb"; len(hw.Disks) > 1 {
+			hw.Disks[1].Device = "sda"
+		}
+	}
 	return hw
 }
 
@@ -92,6 +97,7 @@ func (c *Cloud) fit(s *server) {
 }
 
 func (c *Cloud) startMachine(s *server) {
+	s.second = len(c.volumesOf(s)) > 0 // at Hetzner that happens now and then
 	c.fit(s)
 	id := strconv.FormatInt(s.id, 10)
 	data := &node.PlatformData{Platform: "hcloud", Hostname: s.name, InstanceID: id, ProviderID: "hcloud://" + id, Region: s.location.Name}

@@ -25,6 +25,7 @@ type server struct {
 	disk     contents
 	diskID   int64 // changes whenever the disk is overwritten
 	ranTalos bool  // from this disk
+	second   bool  // at the last boot, Linux found a volume before this disk
 
 	rescue  *rescueOrder  // for the next boot
 	linux   *linux        // nil unless the rescue system or a system image runs
