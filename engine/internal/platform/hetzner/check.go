@@ -76,9 +76,9 @@ func (k *checker) deletions() {
 	for _, r := range k.resources() {
 		switch {
 		case !k.will(plan.Delete, r.Kind, r.Name):
-		case protected[r.Kind+field(r, "id")] && r.Kind == plan.KindMachine:
+		case protected[r.Kind+r.Value("id")] && r.Kind == plan.KindMachine:
 			k.Problems.Refuse("", protectedFix, "the server %s, or one of its volumes, is protected from deletion", r.Name)
-		case protected[r.Kind+field(r, "id")]:
+		case protected[r.Kind+r.Value("id")]:
 			k.Problems.Refuse("", protectedFix, "the %s %s is protected from deletion", r.Kind, r.Name)
 		case r.Kind == kindNetwork && r.Kept != "":
 			k.Problems.Refuse("", "detach them in Hetzner Console, or leave out --purge", "the network %s cannot be deleted: %s", r.Name, r.Kept)
@@ -230,7 +230,7 @@ func (k *checker) access() string {
 	h, want := k.c.Spec.Hetzner, k.designFirewall()
 	sources := sourcesIn(want, fieldListed, fieldAuto)
 	switch {
-	case k.operator.err != nil && field(want, fieldAuto) == "":
+	case k.operator.err != nil && want.Value(fieldAuto) == "":
 		k.Problems.Refuse("hetzner.allow", "write your address in place of auto, like  allow: [198.51.100.7]", "this computer's public address could not be found: %v", k.operator.err)
 	case k.operator.err != nil:
 		k.Problems.Warn("hetzner.allow", "if it has changed, write it in place of auto", "this computer's public address could not be checked: %v", k.operator.err)

@@ -124,7 +124,7 @@ func (g *designer) machine(n platform.Node) platform.Resource {
 	if exists {
 		have := g.describeServer(s)
 		for i, f := range r.Fields {
-			if field(have, f.Name) == "" { // a link or volume can be plugged in while it runs
+			if have.Value(f.Name) == "" { // a link or volume can be plugged in while it runs
 				r.Fields[i].Impact = plan.Live
 			}
 		}

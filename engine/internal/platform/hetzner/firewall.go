@@ -77,7 +77,7 @@ func (v *view) describeFirewall(f *hcloud.Firewall) platform.Resource {
 }
 
 func whoMayEnter(r platform.Resource) string {
-	return cmp.Or(strings.Trim(field(r, fieldListed)+", "+field(r, fieldAuto), ", "), "nobody")
+	return cmp.Or(strings.Trim(r.Value(fieldListed)+", "+r.Value(fieldAuto), ", "), "nobody")
 }
 
 func (v *view) firewall() *hcloud.Firewall {
@@ -102,7 +102,7 @@ func (v *view) designFirewall() platform.Resource {
 
 func sourcesIn(r platform.Resource, fields ...string) (sources []netip.Prefix) {
 	for _, name := range fields {
-		for word := range strings.SplitSeq(field(r, name), ", ") {
+		for word := range strings.SplitSeq(r.Value(name), ", ") {
 			if p, err := netip.ParsePrefix(word); err == nil {
 				sources = append(sources, p)
 			}
@@ -142,7 +142,7 @@ func (d *driver) ensureFirewall(ctx context.Context, c *platform.Cluster, want p
 		}
 		return d.await(ctx, made.Actions...)
 	}
-	if sourcesOf(f, fieldListed) == field(want, fieldListed) && sourcesOf(f, fieldAuto) == field(want, fieldAuto) {
+	if sourcesOf(f, fieldListed) == want.Value(fieldListed) && sourcesOf(f, fieldAuto) == want.Value(fieldAuto) {
 		return nil
 	}
 	theirs := where(f.Rules, func(rule hcloud.FirewallRule) bool {

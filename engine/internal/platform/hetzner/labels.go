@@ -78,13 +78,6 @@ func where[T any](items []T, keep func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(items), func(item T) bool { return !keep(item) })
 }
 
-func field(r platform.Resource, name string) string {
-	if i := slices.IndexFunc(r.Fields, func(f plan.Field) bool { return f.Name == name }); i >= 0 {
-		return r.Fields[i].Value
-	}
-	return ""
-}
-
 // idField lets Delete find exactly what Observe saw.
 func idField(id int64) plan.Field {
 	return plan.Field{Name: "id", Value: strconv.FormatInt(id, 10), Impact: plan.None}

@@ -141,7 +141,7 @@ func (f *fitter) fit(ctx context.Context) error {
 // config over its own API, as every pod can read user data.
 func (f *fitter) create(ctx context.Context) error {
 	key := find(f.keys, func(k *hcloud.SSHKey) bool { return k.Labels[labelBuilds] == "" })
-	group := find(f.groups, func(g *hcloud.PlacementGroup) bool { return g.Labels[labelName] == field(f.want, fieldGroup) })
+	group := find(f.groups, func(g *hcloud.PlacementGroup) bool { return g.Labels[labelName] == f.want.Value(fieldGroup) })
 	if key == nil || group == nil {
 		return f.missing("SSH key or placement group for it")
 	}
@@ -193,7 +193,7 @@ func (f *fitter) plugIn(ctx context.Context, off bool) (changed bool, err error)
 	if n := f.network(f.c); len(s.PrivateNet) == 0 { // a link that exists is never made anew: that would drop the VIP
 		changed = true
 		f.say("joining the network")
-		opts := hcloud.ServerAttachToNetworkOpts{Network: n, IP: net.ParseIP(field(f.want, fieldAddress))}
+		opts := hcloud.ServerAttachToNetworkOpts{Network: n, IP: net.ParseIP(f.want.Value(fieldAddress))}
 		if err := f.join(ctx, func() error { return f.done(ctx)(f.api.Server.AttachToNetwork(ctx, s, opts)) }); err != nil {
 			return true, err
 		}
