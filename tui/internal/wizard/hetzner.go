@@ -152,7 +152,7 @@ func (f *Flow) accessPage() form.Page {
 		if f.typed["hetzner.allow"] == nil && h.Allow == nil {
 			h.Allow = []spec.Source{spec.Auto}
 		}
-	} else {
+	} else if len(h.Allow) == 0 || slices.Contains(h.Allow, spec.Auto) { // with a written list, nobody was asked
 		allow.Note = "! This computer's public address could not be found, so write it out."
 	}
 	sources := list(&h.Allow, func(s spec.Source) string { return string(s) }, func(word string) (s spec.Source, err error) {
