@@ -56,7 +56,7 @@ func says(text []byte, docs []*yaml.Node) bool {
 	return err == nil && slices.EqualFunc(parsed, docs, func(a, b *yaml.Node) bool { return equal(yamltext.Expand(a), b) })
 }
 
-// clone copies a node without its aliases, and in a style that reads back the same.
+// clone copies a node without its aliases, and with texts of several lines as blocks.
 func clone(n *yaml.Node, comments bool) *yaml.Node {
 	n = yamltext.Resolve(n)
 	out := &yaml.Node{Kind: n.Kind, Style: n.Style, Tag: n.Tag, Value: n.Value}
@@ -64,9 +64,7 @@ func clone(n *yaml.Node, comments bool) *yaml.Node {
 		out.HeadComment, out.LineComment, out.FootComment = n.HeadComment, n.LineComment, n.FootComment
 	}
 	if n.Kind == yaml.ScalarNode && strings.Contains(n.Value, "\n") {
-		if out.Style = yaml.LiteralStyle; strings.TrimLeft(n.Value, " \t\n") != n.Value {
-			out.Style = yaml.DoubleQuotedStyle
-		}
+		out.Style = yaml.LiteralStyle
 	}
 	for key, value := range yamltext.Pairs(n) {
 		out.Content = append(out.Content, clone(key, comments), clone(value, comments))

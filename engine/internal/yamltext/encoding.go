@@ -2,6 +2,7 @@ package yamltext
 
 import (
 	"bytes"
+	"math"
 	"regexp"
 
 	"golang.org/x/text/encoding"
@@ -78,14 +79,44 @@ func unfence(text []byte) []byte {
 	return text
 }
 
-// untab turns tabs into spaces on the lines that hold no value.
+// untab turns the tabs that indent a blank line or a comment into spaces, as the
+// library takes no others. Within a block scalar they are content, and stay.
 func untab(text []byte) []byte {
-	out := make([]byte, 0, len(text))
-	for line := range bytes.Lines(text) {
-		if rest := bytes.TrimSpace(line); len(rest) == 0 || rest[0] == '#' {
-			line = bytes.ReplaceAll(line, []byte("\t"), []byte(" "))
-		}
-		out = append(out, line...)
+	if !bytes.Contains(text, []byte("\t")) {
+		return text
 	}
-	return out
+	const none = math.MaxInt
+	// header is the indent of a line that has just opened a block scalar, and block that of its content.
+	header, block := none, none
+	text = bytes.Clone(text)
+	for line := range bytes.Lines(text) {
+		rest := bytes.TrimLeft(line, " \t")
+		blank, indent := len(rest) == 0 || rest[0] == '\n', len(line)-len(bytes.TrimLeft(line, " "))
+		if !blank && indent < block {
+			if block = none; indent > header {
+				block = indent
+			}
+			header = none
+		}
+		switch {
+		case indent >= block:
+		case blank || rest[0] == '#':
+			for i := range len(line) - len(rest) {
+				line[i] = ' '
+			}
+		case opensBlock(line):
+			header = indent
+			if value, _, _ := bytes.Cut(line, []byte(" #")); bytes.ContainsAny(value[bytes.LastIndexAny(value, "|>")+1:], "123456789") {
+				header, block = none, indent+1 // an indent is given, so the first line may lie deeper than the others
+			}
+		}
+	}
+	return text
+}
+
+// opensBlock reports whether a line ends in the | or > of a block scalar.
+func opensBlock(line []byte) bool {
+	value, _, _ := bytes.Cut(line, []byte(" #"))
+	value = bytes.TrimRight(bytes.TrimSpace(value), "+-123456789")
+	return bytes.HasSuffix(value, []byte("|")) || bytes.HasSuffix(value, []byte(">"))
 }

@@ -37,16 +37,11 @@ func Parse(text []byte) ([]*yaml.Node, error) {
 	if len(text) > MaxBytes {
 		return nil, &Error{Message: "the file is larger than 4 MiB", Hint: "split it up"}
 	}
-	text = unfence(respace(Clean(text)))
+	text = untab(unfence(respace(Clean(text))))
 	if err := screen(text); err != nil {
 		return nil, err
 	}
 	docs, err := load(text)
-	if err != nil && bytes.Contains(text, []byte("\t")) && blamesTab(err) {
-		// Only now, since a tab on such a line of a block scalar is content.
-		text = untab(text)
-		docs, err = load(text)
-	}
 	if err != nil {
 		return nil, syntaxError(err, text)
 	}
@@ -125,7 +120,7 @@ func (b *budget) check(n *yaml.Node, depth int) error {
 }
 
 func checkKeys(n *yaml.Node) error {
-	lines := map[string]int{}
+	lines := make(map[string]int, len(n.Content)/2)
 	for i := 0; i+1 < len(n.Content); i += 2 {
 		key, line := Resolve(n.Content[i]), n.Content[i].Line
 		if key.Tag == "!!merge" {
@@ -156,10 +151,6 @@ var (
 	errorLine     = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 	unknownAnchor = regexp.MustCompile(`^unknown anchor '(.*)' referenced`)
 )
-
-func blamesTab(err error) bool {
-	return strings.Contains(err.Error(), "tab character") || strings.Contains(err.Error(), "cannot start any token")
-}
 
 func syntaxError(err error, text []byte) *Error {
 	at, cause := 1, err.Error()

@@ -39,6 +39,33 @@ func TestBlockScalarsKeepTheirTabsAndNoBreakSpaces(t *testing.T) {
 	}
 }
 
+func TestStrayTabsAreMendedOutsideBlockScalarsOnly(t *testing.T) {
+	t.Parallel()
+	const makefile = "all:\n\t# note\n\n\t\n\techo\n"
+	for _, header := range []string{"|", "| # a remark", "!!str |+"} {
+		text := "\t\na:\n\t# stray\n  - make: " + header + "\n      all:\n      \t# note\n\t\n      \t\n      \techo\n    b: 1\n    \t\n    \t# stray\n    c: 2\n\t"
+		if got := Get(Get(parseOne(t, text), "a").Content[0], "make").Value; got != makefile {
+			t.Errorf("after %s: got %q", header, got)
+		}
+	}
+	if got := Get(parseOne(t, "a: |1\n   deep\n \t# note\nb: 1\n\t\n"), "a").Value; got != "  deep\n\t# note\n" {
+		t.Errorf("with a given indent: got %q", got)
+	}
+}
+
+func TestEncodeKeepsTextsOfSeveralLines(t *testing.T) {
+	t.Parallel()
+	for _, header := range []string{"|", "|+", "|2", ">", ">-", ">+", ">2"} {
+		for _, body := range []string{"one\n  two\nthree", "one\n\ttwo", "\none", "  one\n  two", "one\n\n", "one  \ntwo"} {
+			root := parseOne(t, "- a: "+header+strings.ReplaceAll("\n"+body, "\n", "\n    ")+"\n")
+			was := *Get(root.Content[0], "a")
+			if got := Get(parseOne(t, string(Encode(root))).Content[0], "a").Value; got != was.Value || Get(root.Content[0], "a").Style != was.Style {
+				t.Errorf("%s %q comes back as %q, or its node was changed", header, was.Value, got)
+			}
+		}
+	}
+}
+
 var malformed = map[string]Error{
 	"a: 1\n\n\n\tb: 2\n":                   {Line: 4, Message: "indented with a tab"},
 	"a:\n  b: 1\n  \tc: 2\n":               {Line: 3, Message: "indented with a tab"},
