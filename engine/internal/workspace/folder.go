@@ -49,7 +49,11 @@ func (f Folder) Path(name string) string {
 }
 
 // Read returns a file, stopping just past the size that yamltext refuses.
+// The secrets have no such limit, as they may hold whole manifests.
 func (f Folder) Read(name string) ([]byte, error) {
+	if name == SecretsFile {
+		return os.ReadFile(f.Path(name))
+	}
 	file, err := os.Open(f.Path(name))
 	if err != nil {
 		return nil, err

@@ -46,6 +46,17 @@ func TestSecretsAreSealedAndComeBack(t *testing.T) {
 	}
 }
 
+func TestLargeSecretsComeBack(t *testing.T) {
+	f := newFolder(t)
+	s := saved(t, f)
+	s.Values["manifest"] = strings.Repeat("x", 3<<20) // past 4 MiB once armored
+	must(t, f.SaveSecrets(s))
+	got, err := f.Secrets()
+	if must(t, err); got.Values["manifest"] != s.Values["manifest"] {
+		t.Error("another value came back")
+	}
+}
+
 func TestP26MissingOrWrongKeyChangesNothing(t *testing.T) {
 	f := newFolder(t)
 	saved(t, f)

@@ -99,13 +99,20 @@ type Node struct {
 	Cordoned   bool   `yaml:"cordoned,omitempty"`   // by us, so ours to lift
 }
 
+// Addon pins the version of one add-on.
+type Addon struct {
+	// Chart says what the version is of. It is empty for a manifest.
+	Chart   string `yaml:"chart,omitempty"`
+	Version string `yaml:"version"`
+}
+
 // Dial is where to reach the node's Talos API, if that is known.
 func (n Node) Dial() netip.Addr {
 	ip, _ := netip.ParseAddr(cmp.Or(n.Reach, n.Address))
 	return ip
 }
 
-// Clone returns a copy whose maps can be changed freely.
+// Clone returns a copy whose own maps can be changed freely. Those within a Node are shared.
 func (s State) Clone() State {
 	if s.Assigned = maps.Clone(s.Assigned); s.Assigned == nil {
 		s.Assigned = map[string]netip.Addr{}
