@@ -171,7 +171,7 @@ func TestTalhelperLosesNothingAndShowsNoSecret(t *testing.T) {
 
 func TestTalhelperNamesAllThatIsMissing(t *testing.T) {
 	t.Parallel()
-	s := newSetup(t, map[string]string{"talconfig.yaml": everything})
+	s := newSetup(t, map[string]string{"talconfig.yaml": everything, "talenv.yaml": "{}\n"}) // as sops writes an empty one
 	_, err := s.try()
 	s.Says(err, "talconfig.yaml:2: the variable TALOS", "MTU", "tailnet", "manifest.yaml", "talconfig.yaml:12: cannot read", "registry.yaml")
 	if files := folder(s.Rig); files != "" {

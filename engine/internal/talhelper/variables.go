@@ -38,7 +38,7 @@ func (r *reader) readVariables() {
 		define := func(name, value string) {
 			r.variables[name] = variable{value, f.isSealed(value)}
 		}
-		if docs, err := yamltext.Parse(f.text); err == nil && len(docs) == 1 && docs[0].Kind == yaml.MappingNode && !strings.Contains(docs[0].Content[0].Value+"\n", "=") {
+		if docs, err := yamltext.Parse(f.text); err == nil && len(docs) == 1 && holdsVariables(docs[0]) {
 			for key, value := range yamltext.Pairs(docs[0]) {
 				if value.Kind != yaml.ScalarNode {
 					value.Style = yaml.FlowStyle
@@ -58,6 +58,11 @@ func (r *reader) readVariables() {
 			}
 		}
 	}
+}
+
+// holdsVariables tells YAML from a line such as NAME=a: b, which also reads as a mapping.
+func holdsVariables(doc *yaml.Node) bool {
+	return doc.Kind == yaml.MappingNode && (len(doc.Content) == 0 || !strings.Contains(doc.Content[0].Value, "="))
 }
 
 func unquote(value string) string {
