@@ -79,27 +79,37 @@ func (r *renderer) manifest(file string, text []byte) string {
 		return ""
 	}
 	for _, object := range objects {
-		for _, key := range []string{"apiVersion", "kind", "metadata.name"} {
-			if value := yamltext.Get(object, strings.Split(key, ".")...); value == nil || value.Value == "" {
-				fail(object.Line, "this is not a Kubernetes object: it has no "+key, "put one object in each YAML document, with --- between them")
-				break
+		for _, each := range unlisted(object) {
+			if key := missingKey(each); key != "" {
+				fail(each.Line, "this is not a Kubernetes object: it has no "+key, "put one object in each YAML document, with --- between them")
 			}
 		}
 		eachScalar(object, func(n *yaml.Node) {
-			for _, found := range secretReference.FindAllStringSubmatch(n.Value, -1) {
-				if _, ok := r.Secret(found[1]); !ok {
-					fail(n.Line, fmt.Sprintf("there is no secret %q", found[1]), "store it with: talwiz secret set "+found[1])
-				}
+			if r.resolve(n, fail) {
 				n.Style = yaml.DoubleQuotedStyle // Kubernetes would read a bare yes or 1e3 as no text
 			}
-			n.Value = secretReference.ReplaceAllStringFunc(n.Value, func(reference string) string {
-				value, _ := r.Secret(secretReference.FindStringSubmatch(reference)[1])
-				return value
-			})
 		})
 	}
 	if len(objects) == 0 {
 		return ""
 	}
 	return string(yamltext.Encode(objects...))
+}
+
+// unlisted gives the items of a List, as kubectl get writes and Talos unwraps, or else the object itself.
+func unlisted(object *yaml.Node) docs {
+	if items := yamltext.Get(object, "items"); items != nil && items.Kind == yaml.SequenceNode && yamltext.Get(object, "kind") != nil {
+		return items.Content
+	}
+	return docs{object}
+}
+
+// missingKey names the first of the keys of every Kubernetes object that this one lacks.
+func missingKey(object *yaml.Node) string {
+	for _, key := range []string{"apiVersion", "kind", "metadata.name"} {
+		if value := yamltext.Get(object, strings.Split(key, ".")...); value == nil || value.Value == "" {
+			return key
+		}
+	}
+	return ""
 }

@@ -59,15 +59,9 @@ func (c *Config) redacted(live config.Provider) (before, after string, err error
 
 // canonical encodes a config so that neither layout nor the order of documents matters.
 func canonical(cfg config.Provider) ([]byte, error) {
-	name := func(doc configdoc.Document) string {
-		if named, ok := doc.(configdoc.NamedDocument); ok {
-			return named.Name()
-		}
-		return ""
-	}
 	documents := cfg.Documents()
 	slices.SortStableFunc(documents, func(a, b configdoc.Document) int {
-		return cmp.Or(cmp.Compare(a.Kind(), b.Kind()), cmp.Compare(name(a), name(b)))
+		return cmp.Or(cmp.Compare(a.Kind(), b.Kind()), cmp.Compare(idOf(a), idOf(b)))
 	})
 	sorted, err := container.New(documents...)
 	if err != nil {

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/siderolabs/talos/pkg/machinery/config"
+
 	"github.com/talwiz/talwiz/engine/spec"
 )
 
@@ -92,6 +94,18 @@ func (c *checker) ranges() {
 	}
 }
 
+// noDisk is the install disk that the metal driver names until a disk is chosen.
+const noDisk = "/dev/disk/by-id/set-installDisk-in-cluster.yaml"
+
+// lacksDisk reports whether the config would install nowhere, on a node that no plan may ever see waiting.
+func (t subject) lacksDisk(cfg config.Provider) bool {
+	if t.traits.InstallDisk != noDisk || t.given.Found.IsValid() || !t.given.Address.IP.IsValid() {
+		return false
+	}
+	selector, _ := cfg.Machine().Install().DiskMatchExpression()
+	return selector == nil && cfg.Machine().Install().Disk() == noDisk
+}
+
 func (c *checker) install() {
 	install := c.cfg.Machine().Install()
 	for _, disk := range c.cfg.Machine().Disks() { //nolint:staticcheck // people's patches use it
@@ -112,7 +126,7 @@ func (c *checker) install() {
 	case c.given.InstallDisk != "":
 		c.refuse("disk", "remove it from the patch, and write in the pool or node:\n"+lines(at("installDisk", str(disk))),
 			"the patch installs on %s, but installDisk is %s", disk, c.given.InstallDisk)
-	case c.traits.InstallDisk != "":
+	case c.traits.InstallDisk != "" && c.traits.InstallDisk != noDisk:
 		c.warn("disk", "remove machine.install.disk from the patch", "the patch installs on %s, but the machine's disk is %s", disk, c.traits.InstallDisk)
 	}
 	image, ours := install.Image(), cmp.Or(c.Talos.Installer, c.Image.Installer())

@@ -141,7 +141,7 @@ func (t target) timeServers() docs {
 		return nil
 	case !t.documents():
 		return docs{at("machine.time.servers", strs(servers))}
-	case strings.HasPrefix(servers[0], "/dev/"):
+	case isClockDevice(servers[0]):
 		return docs{document("TimeSyncConfig", "", at("ptp.devices", strs(servers)))}
 	}
 	return docs{document("TimeSyncConfig", "", at("ntp.servers", strs(servers)))}

@@ -86,7 +86,7 @@ func load(doc *yaml.Node) (steps []*step, faults []fault) {
 	return steps, nil
 }
 
-// exact encodes a node so that it reads back the same, which block scalars do not always.
+// exact encodes a node for machinery, with each value on one line, in quotes that any parser reads the same.
 func exact(n *yaml.Node) []byte {
 	n = yamltext.Expand(n)
 	eachScalar(n, func(n *yaml.Node) {

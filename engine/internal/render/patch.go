@@ -111,6 +111,19 @@ func (r *renderer) read(p *patch, ref spec.Patch) bool {
 
 var secretReference = regexp.MustCompile(`\$\{secret:([^}]*)\}`)
 
+// resolve puts secrets into a parsed value, so that whatever they hold stays text. It reports whether there were any.
+func (r *renderer) resolve(n *yaml.Node, fail func(line int, message, fix string)) (found bool) {
+	n.Value = secretReference.ReplaceAllStringFunc(n.Value, func(reference string) string {
+		name := secretReference.FindStringSubmatch(reference)[1]
+		value, ok := r.Secret(name)
+		if found = true; !ok {
+			fail(n.Line, fmt.Sprintf("there is no secret %q", name), "store it with: talwiz secret set "+name)
+		}
+		return value
+	})
+	return found
+}
+
 func (r *renderer) parse(p *patch) {
 	fail := func(line int, message, fix string) {
 		r.problems = append(r.problems, spec.Problem{Severity: spec.Error, File: p.file, Line: cmp.Or(p.line, line), Message: message, Hint: fix})
@@ -125,19 +138,11 @@ func (r *renderer) parse(p *patch) {
 	for _, doc := range parsed {
 		doc = yamltext.Expand(doc)
 		p.docs = append(p.docs, doc)
-		// Secrets go into parsed values, so whatever they hold stays text.
 		eachScalar(doc, func(n *yaml.Node) {
 			if n.Value == "$$patch" { // as escaped for envsubst
 				n.Value = "$patch"
 			}
-			n.Value = secretReference.ReplaceAllStringFunc(n.Value, func(reference string) string {
-				name := secretReference.FindStringSubmatch(reference)[1]
-				value, ok := r.Secret(name)
-				if !ok {
-					fail(n.Line, fmt.Sprintf("there is no secret %q", name), "store it with: talwiz secret set "+name)
-				}
-				return value
-			})
+			r.resolve(n, fail)
 		})
 	}
 	if len(r.problems) > before {
@@ -208,13 +213,25 @@ func (r *renderer) patchesOf(t subject) (patches []*patch, problems spec.Problem
 		}
 	}
 	for i, name := range t.Profiles {
-		profile, _ := profiles.Find(profiles.Patches(), name)
-		if slices.Index(t.Profiles, name) == i && (t.IsControlPlane() || !profile.ControlPlaneOnly) {
-			parsed, _ := yamltext.Parse([]byte(profile.Text)) // a test parses them all
-			add("profiles/"+name, "from profiles", parsed)
+		if p := r.profile(name); slices.Index(t.Profiles, name) == i && (t.IsControlPlane() || !p.controlPlaneOnly) {
+			add("profiles/"+name, "from profiles", p.docs)
 		}
 	}
 	return append(patches, theirs...), problems
+}
+
+// profile is one of our named patches.
+type profile struct {
+	docs             docs
+	controlPlaneOnly bool
+}
+
+func (r *renderer) profile(name string) profile {
+	return r.profiles.get(name, func() profile {
+		found, _ := profiles.Find(profiles.Patches(), name)
+		parsed, _ := yamltext.Parse([]byte(found.Text)) // a test parses them all
+		return profile{parsed, found.ControlPlaneOnly}
+	})
 }
 
 func (t target) omits(name string) bool { return slices.Contains(t.OmitPatches, name) }

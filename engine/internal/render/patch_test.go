@@ -92,6 +92,25 @@ func TestP33OldAndNewFormsAreTranslated(t *testing.T) {
 	}
 }
 
+func TestAClockDeviceMayStandBesideTimeServers(t *testing.T) {
+	t.Parallel()
+	cp, _, _ := scene{all: "machine: {time: {servers: [/dev/ptp0]}}"}.render(t)
+	says(t, fmt.Sprint(cp.Provider.NetworkTimeSyncConfig().Servers()), "[192.0.2.2 /dev/ptp0]")
+}
+
+// withManifest has worker.yaml serve as a manifest.
+func withManifest(text string) scene {
+	return scene{edits: []string{"    patches: [worker.yaml]\n", "", "pools:", "manifests: [worker.yaml]\npools:"}, worker: text}
+}
+
+func TestAManifestMayBeAList(t *testing.T) {
+	t.Parallel()
+	const list = "apiVersion: v1\nkind: List\nitems:\n  - {apiVersion: v1, kind: Namespace, metadata: {name: apps}}\n"
+	cp, _, _ := withManifest(list).render(t)
+	says(t, cp.Provider.Cluster().InlineManifests()[0].Contents(), list)
+	says(t, withManifest(list+"  - {apiVersion: v1, kind: Namespace}").refusal(t), "worker.yaml:5", "no metadata.name")
+}
+
 func TestMistakesAreNamed(t *testing.T) {
 	kubernetes := func(more string) []string { return []string{"version: v1.33.6", "version: v1.33.6, " + more} }
 	for name, c := range map[string]struct {

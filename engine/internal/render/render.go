@@ -5,15 +5,12 @@ package render
 
 import (
 	"cmp"
-	"fmt"
 	"runtime"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/siderolabs/talos/pkg/machinery/config"
-	"github.com/siderolabs/talos/pkg/machinery/config/configloader"
-	"github.com/siderolabs/talos/pkg/machinery/config/encoder"
 	"github.com/siderolabs/talos/pkg/machinery/config/generate"
 	"github.com/siderolabs/talos/pkg/machinery/config/generate/secrets"
 	"github.com/siderolabs/talos/pkg/machinery/config/machine"
@@ -85,8 +82,10 @@ type renderer struct {
 	loaded        map[spec.Patch]*patch
 	manifestFiles manifestFiles
 	problems      spec.Problems
-	// These two keep what is the same for many nodes.
+	// These keep what is the same for many nodes.
 	generated memo[outcome]
+	profiles  memo[profile]
+	mains     memo[reloaded]
 	blamed    memo[int]
 }
 
@@ -159,12 +158,15 @@ func (r *renderer) node(t subject, base config.Provider) (*Config, spec.Problems
 		}
 	}
 	var err error
-	if c.YAML, c.Provider, err = reload(d.config); err != nil {
+	if c.YAML, c.Provider, err = r.reloadDraft(t.Pool, d); err != nil {
 		problems.Refuse("patches", "look for a patch that deletes something that Talos needs", "%s: its patches leave an unreadable config: %v", t.Name, err)
 		return nil, problems
 	}
 	for _, f := range t.check(c.Provider) {
 		problems = append(problems, r.blame(t, c, f))
+	}
+	if !problems.Failed() && t.lacksDisk(c.Provider) {
+		problems.Warn(t.Path, "set installDisk; or talos.platform, if it runs in a cloud", "%s has no installDisk, so a config that you give it yourself cannot install Talos", t.Name)
 	}
 	return c, problems
 }
@@ -211,29 +213,4 @@ type memo[V any] struct{ values sync.Map }
 func (m *memo[V]) get(key string, work func() V) V {
 	once, _ := m.values.LoadOrStore(key, sync.OnceValue(work))
 	return once.(func() V)()
-}
-
-// reload encodes a config and reads it back, as a node will.
-func reload(cfg config.Provider) ([]byte, config.Provider, error) {
-	text, err := encode(cfg)
-	if err != nil {
-		return nil, nil, err
-	}
-	loaded, err := configloader.NewFromBytes(text)
-	if err != nil {
-		return nil, nil, withoutValues(err)
-	}
-	return text, loaded, nil
-}
-
-func encode(cfg config.Provider) (text []byte, err error) {
-	defer recoverTo(&err)
-	return cfg.EncodeBytes(encoder.WithComments(encoder.CommentsDisabled))
-}
-
-// recoverTo turns a panic into an error. Machinery panics on some odd patches.
-func recoverTo(err *error) {
-	if r := recover(); r != nil {
-		*err = fmt.Errorf("the Talos library cannot handle this: %v", r)
-	}
 }

@@ -125,6 +125,23 @@ func TestDriftKnowsWhatNeedsAReboot(t *testing.T) {
 	}
 }
 
+func TestNodesOfAPoolShareOnlyWhatIsTheSame(t *testing.T) {
+	t.Parallel()
+	const more = "192.0.2.21}\n      - {name: worker-2, address: 192.0.2.22, labels: {own: label}}\n      - {name: worker-3, address: 192.0.2.23}"
+	configs, problems := All(scene{edits: []string{"192.0.2.21}", more}}.input(t))
+	must(t, problems.Err())
+	for _, c := range configs {
+		stages := c.stages()
+		want, _, err := reload(stages[len(stages)-1])
+		must(t, err)
+		read, err := encode(c.Provider)
+		if must(t, err); string(c.YAML) != string(want) || string(read) != string(want) {
+			t.Errorf("%s has\n%s\nwhich reads as\n%s\nwant\n%s", c.Node, c.YAML, read, want)
+		}
+	}
+	says(t, string(configs[2].YAML), "own: label")
+}
+
 func BenchmarkHundredNodes(b *testing.B) {
 	var nodes strings.Builder
 	for i := range 99 {

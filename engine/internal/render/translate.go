@@ -117,11 +117,14 @@ func moveTime(m *v1alpha1.MachineConfig, doc *network.TimeSyncConfigV1Alpha1, do
 	}
 	servers := join(old.TimeServers, doc.Servers(), docIsLast)
 	doc.TimeNTP, doc.TimePTP = nil, nil
-	isDevice := func(server string) bool { return strings.HasPrefix(server, "/dev/") }
-	if ntp := slices.DeleteFunc(slices.Clone(servers), isDevice); len(ntp) > 0 {
-		doc.TimeNTP = &network.NTPConfig{Servers: ntp}
-	}
-	if ptp := slices.DeleteFunc(servers, func(server string) bool { return !isDevice(server) }); len(ptp) > 0 {
-		doc.TimePTP = &network.PTPConfig{Devices: ptp}
+	// Talos refuses a document with both lists, and tells a device by its name in either.
+	switch {
+	case len(servers) == 0:
+	case isClockDevice(servers[0]):
+		doc.TimePTP = &network.PTPConfig{Devices: servers}
+	default:
+		doc.TimeNTP = &network.NTPConfig{Servers: servers}
 	}
 }
+
+func isClockDevice(server string) bool { return strings.HasPrefix(server, "/dev/") }
