@@ -13,25 +13,6 @@ import (
 	"github.com/talwiz/talwiz/profiles"
 )
 
-// CNI is the pod network.
-type CNI string
-
-// The pod networks.
-const (
-	Flannel CNI = "flannel"
-	Cilium  CNI = "cilium"
-	NoCNI   CNI = "none"
-)
-
-// UnmarshalText reads a CNI's name, in any case.
-func (c *CNI) UnmarshalText(text []byte) error { return oneOf(c, text, Flannel, Cilium, NoCNI) }
-
-// synonyms are other names that can mean only one of our words.
-var synonyms = map[string]string{
-	"master": "controlplane", "cp": "controlplane", "pve": "proxmox", "proxmoxve": "proxmox",
-	"hcloud": "hetzner", "hetznercloud": "hetzner", "vmware": "vsphere", "baremetal": "metal",
-}
-
 // Addon is a built-in add-on, or any other Helm chart.
 type Addon struct {
 	Name       string     `yaml:"name"`
@@ -171,13 +152,10 @@ func (v *validator) serviceAddresses(path string, r Range) {
 		name string
 		ip   netip.Addr
 	}
-	holders, onLAN := []holder{{"the VIP", v.c.Network.VIP}}, false
-	if server, err := netip.ParseAddr(Endpoint(v.c.Proxmox.URL).Host()); err == nil {
-		holders = append(holders, holder{"the Proxmox host", server})
-	}
+	holders, onLAN := []holder{{"the VIP", v.c.Network.VIP}, {"the Proxmox host", addressOf(v.c.Proxmox.URL)}}, false
 	for _, m := range v.members {
 		n := m.Network
-		holders = append(holders, holder{m.Name, m.Address.IP}, holder{"the gateway", n.Gateway})
+		holders = append(holders, holder{m.Name, m.Address.IP}, holder{"the gateway", n.Gateway}, holder{"a vCenter", addressOf(m.VSphere.URL)})
 		if n.Subnet.Contains(r.From) && n.Subnet.Contains(r.To) {
 			onLAN = true
 			holders = append(holders, holder{"the subnet itself", RangeOf(n.Subnet).From}, holder{"broadcasts", RangeOf(n.Subnet).To})

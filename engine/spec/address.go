@@ -1,6 +1,7 @@
 package spec
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -93,6 +94,7 @@ func (r Range) Contains(ip netip.Addr) bool {
 	return r.From.IsValid() && !ip.Less(r.From) && !r.To.Less(ip)
 }
 
+// String gives both ends in full, as in "192.0.2.20-192.0.2.49".
 func (r Range) String() string { return r.From.String() + "-" + r.To.String() }
 
 // URL is a service's address: a scheme, a host, and any port and path.
@@ -148,13 +150,13 @@ func parseURL(s string) (*url.URL, error) {
 	s, _, _ = strings.Cut(s, "#") // as copied from a browser
 	u, err := url.Parse(s)
 	if err != nil || !isHost(strings.ToLower(u.Hostname())) || (u.Scheme != "https" && u.Scheme != "http") {
-		return nil, fmt.Errorf("not a URL; write it like https://host.example.com")
+		return nil, errors.New("not a URL; write it like https://host.example.com")
 	}
 	if port, err := strconv.Atoi(u.Port()); u.Port() != "" && (err != nil || port < 1 || port > 65535) {
 		return nil, fmt.Errorf("%s is not a port; give one from 1 to 65535", u.Port())
 	}
 	if u.User != nil {
-		return nil, fmt.Errorf("the URL holds a user name or password; remove it, as credentials come from the environment")
+		return nil, errors.New("the URL holds a user name or password; remove it, as credentials come from the environment")
 	}
 	return &url.URL{Scheme: u.Scheme, Host: strings.TrimSuffix(strings.ToLower(u.Host), ":"), Path: strings.TrimRight(u.Path, "/")}, nil
 }

@@ -171,10 +171,17 @@ func items(n *yaml.Node) []*yaml.Node {
 	return slices.DeleteFunc(slices.Clone(yamltext.Resolve(n).Content), blank)
 }
 
-// words splits "1.1.1.1, 8.8.8.8" as brackets around it would.
-func words(n *yaml.Node) []*yaml.Node {
+// words splits the value of a key, such as "1.1.1.1, 8.8.8.8", as brackets around it would.
+func words(key string, n *yaml.Node) []*yaml.Node {
+	separates := func(r rune) bool { return r == ',' || r == ';' || unicode.IsSpace(r) }
+	switch key {
+	case "patches", "values", "kernelArgs": // each can hold commas and spaces of its own
+		return []*yaml.Node{n}
+	case "datastores", "extraPortGroups", "manifests": // as in "VM Network"
+		separates = func(r rune) bool { return r == ',' || r == '\n' }
+	}
 	var list []*yaml.Node
-	for word := range strings.FieldsFuncSeq(n.Value, func(r rune) bool { return r == ',' || r == ';' || unicode.IsSpace(r) }) {
+	for word := range strings.FieldsFuncSeq(n.Value, separates) {
 		if list = append(list, &yaml.Node{Kind: yaml.ScalarNode, Value: word, Line: n.Line}); len(list) > maxEntries {
 			break
 		}
@@ -184,13 +191,12 @@ func words(n *yaml.Node) []*yaml.Node {
 
 func (d *decoder) list(n *yaml.Node, v reflect.Value, path string) {
 	kind, list := v.Type().Elem(), items(n)
-	// File names and kernel arguments can hold commas and spaces of their own.
-	if n.Kind == yaml.ScalarNode && kind != reflect.TypeFor[Patch]() && lastKey(path) != "kernelArgs" {
-		list = words(n)
+	if n.Kind == yaml.ScalarNode {
+		list = words(lastKey(path), n)
 	}
 	if kind == reflect.TypeFor[Node]() {
-		if d.nodes += len(list); d.nodes > MaxNodes {
-			d.fail(n, path, tooManyNodesHint, tooManyNodes, MaxNodes)
+		if d.nodes += len(list); d.nodes > maxNodes {
+			d.fail(n, path, tooManyNodesHint, tooManyNodes, maxNodes)
 			d.stopped = true
 		}
 	}

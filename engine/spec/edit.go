@@ -96,18 +96,6 @@ func (f *File) set(path, value string, change func(*yamltext.Editor, *yaml.Node)
 	return f.edit(want.Cluster, func(e *yamltext.Editor) { change(e, encode(target, nil)) })
 }
 
-// Member returns the named node. Its error is Problems.
-func (c *Cluster) Member(name string) (Member, error) {
-	var names []string
-	for _, m := range c.Members() {
-		if m.Name == name {
-			return m, nil
-		}
-		names = append(names, m.Name)
-	}
-	return Member{}, Problems{{Severity: Error, Message: fmt.Sprintf("there is no node %q", name), Hint: suggest.Fix(name, names)}}
-}
-
 func poolNode(root *yaml.Node, name string) *yaml.Node { return named(child(root, "pools"), name) }
 
 // child finds a key as the decoder would, or returns an empty node.

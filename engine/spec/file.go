@@ -16,12 +16,12 @@ import (
 // File is a spec together with the text it was read from. Treat it as
 // read-only: edits return a new File.
 type File struct {
+	// Cluster is what Text says, with no defaults filled in.
 	Cluster Cluster
 	// Text is what goes on disk: the user's own bytes, comments and all.
 	Text []byte
 
-	root  *yaml.Node
-	lines map[string]int
+	lines map[string]int // of each key, by its path
 }
 
 // Parse reads a cluster.yaml. Its error is Problems. It checks form only; see
@@ -39,13 +39,12 @@ func Parse(text []byte) (*File, error) {
 	case len(docs) > 1:
 		d.fail(docs[1], "", "keep one cluster in a file, and put Talos documents in a patch", "there is a second YAML document")
 	default:
-		f.root = docs[0]
-		if version := child(f.root, "version"); atoi(strings.TrimLeft(scalar(version), "vV")) > FormatVersion {
+		if version := child(docs[0], "version"); atoi(strings.TrimLeft(scalar(version), "vV")) > FormatVersion {
 			d.fail(version, "version", "install a newer talwiz", "format version %s is newer than this talwiz reads", version.Value)
 			d.stopped = true
 			break
 		}
-		d.decode(f.root, reflect.ValueOf(&f.Cluster).Elem(), "")
+		d.decode(docs[0], reflect.ValueOf(&f.Cluster).Elem(), "")
 	}
 	f.refuseZeros(&d)
 	switch {

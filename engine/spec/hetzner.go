@@ -33,15 +33,7 @@ const (
 
 // UnmarshalText reads a kind of access, in any case.
 func (a *Access) UnmarshalText(text []byte) error {
-	all := []Access{PublicIP, FloatingIP, LoadBalancer, Private}
-	bare := strings.NewReplacer("-", "", "_", "", " ", "")
-	for _, access := range all {
-		if strings.EqualFold(bare.Replace(string(text)), bare.Replace(string(access))) {
-			*a = access
-			return nil
-		}
-	}
-	return oneOf(a, text, all...)
+	return oneOf(a, text, PublicIP, FloatingIP, LoadBalancer, Private)
 }
 
 // Source is whom a firewall lets in: Auto, or a subnet.
@@ -72,11 +64,15 @@ func (s *Source) UnmarshalText(text []byte) error {
 }
 
 // HetznerRanges gives the private network and the pod and service ranges. By
-// default they are the /16 around network.subnet, its upper half, and the eighth below that.
+// default they are the /16 around network.subnet, its upper half, and the eighth below that,
+// cut to the /12 that Kubernetes takes at most.
 func (c *Cluster) HetznerRanges() (network, pods, services netip.Prefix) {
 	around, _ := c.Network.Subnet.Addr().Prefix(16)
 	network = cmp.Or(c.Hetzner.NetworkRange, around).Masked()
-	return network, cmp.Or(c.Kubernetes.PodSubnet, partOf(network, 1, 1)), cmp.Or(c.Kubernetes.ServiceSubnet, partOf(network, 3, 3))
+	if services = partOf(network, 3, 3); services.IsValid() {
+		services = netip.PrefixFrom(services.Addr(), max(services.Bits(), widestServices))
+	}
+	return network, cmp.Or(c.Kubernetes.PodSubnet, partOf(network, 1, 1)), cmp.Or(c.Kubernetes.ServiceSubnet, services)
 }
 
 // partOf lengthens an IPv4 prefix by some bits, and returns the part with that index.
@@ -179,6 +175,7 @@ func (v *validator) hetznerNetwork() netip.Prefix {
 	if pods.Overlaps(services) {
 		v.Refuse(cmp.Or(v.written("kubernetes.serviceSubnet"), rangePath("podSubnet")), "set both, or neither", "the pod range %s overlaps the service range %s", pods, services)
 	}
+	v.serviceRange(services)
 	var subnets []netip.Prefix
 	for _, m := range v.members {
 		subnet, path := m.Network.Subnet, v.setAt(m, "network.subnet")
@@ -200,7 +197,7 @@ func (v *validator) hetznerNetwork() netip.Prefix {
 
 // written returns the path if the spec sets it.
 func (v *validator) written(path string) string {
-	if lookup(reflect.ValueOf(*v.c), path).IsZero() {
+	if lookup(reflect.ValueOf(v.c).Elem(), path).IsZero() {
 		return ""
 	}
 	return path
@@ -212,9 +209,7 @@ func (v *validator) hetznerAddress(m Member, network netip.Prefix) {
 	if n.Gateway.IsValid() && n.Gateway != gateway {
 		v.Refuse(v.setAt(m, "network.gateway"), "remove it", "the gateway of the Hetzner network %s is always %s", network, gateway)
 	}
-	if r := n.AddressRange; r.From.IsValid() && (!n.Subnet.Contains(r.From) || !n.Subnet.Contains(r.To)) {
-		v.Refuse(v.setAt(m, "network.addressRange"), "keep it within the subnet", "the address range %s is outside the subnet %s", r, n.Subnet)
-	}
+	v.addressRange(m)
 	if m.Address.DHCP {
 		v.Refuse(m.Path+".address", "leave it out to have one allocated", "%s needs a fixed private address on Hetzner", m.Name)
 	} else if m.Address.IP.IsValid() {

@@ -30,6 +30,21 @@ func TestHetznerDefaults(t *testing.T) {
 	}
 }
 
+func TestHetznerRangesFollowTheNetwork(t *testing.T) {
+	t.Parallel()
+	for _, c := range [][3]string{
+		{"fsn1", "fsn1, networkRange: 10.0.0.0/8", "10.128.0.0/9 10.96.0.0/12"},
+		{"10.0.1.", "10.100.1.", "10.100.128.0/17 10.100.96.0/19"}, // in the other platforms' service range
+		{"10.0.1.", "10.244.1.", "10.244.128.0/17 10.244.96.0/19"}, // and in their pod range
+	} {
+		f := mustParse(t, strings.ReplaceAll(onHetzner, c[0], c[1]))
+		_, pods, services := f.Cluster.HetznerRanges()
+		if got, problems := fmt.Sprint(pods, " ", services), f.Validate(); got != c[2] || len(problems) > 0 {
+			t.Errorf("%s gives %s, want %s\n%v", c[1], got, c[2], problems)
+		}
+	}
+}
+
 func TestHetznerMistakes(t *testing.T) {
 	t.Parallel()
 	for _, c := range [][3]string{
@@ -43,6 +58,7 @@ func TestHetznerMistakes(t *testing.T) {
 		{"10.0.1.0/24", "10.0.200.0/24", "overlaps the pod range 10.0.128.0/17"},
 		{"pools:", "kubernetes: {podSubnet: 10.244.0.0/16}\npools:", "Hetzner cannot route it"},
 		{"10.0.1.0/24, vip: 10.0.1.100", "10.0.0.0/24, vip: 10.0.0.1", "is the gateway"},
+		{"pools:", "kubernetes: {serviceSubnet: 10.0.96.0/30}\npools:", "between a /12 and a /28"},
 		{"serverType: cpx22, ", "", "pool cp has no serverType"},
 		{"cpx22", "CPX22", "lower case"},
 		{"cpx22", "cpx22, hetzner: {access: private}", "can set only its location"},

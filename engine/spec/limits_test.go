@@ -5,8 +5,6 @@ import (
 	"runtime"
 	"strings"
 	"testing"
-
-	"github.com/talwiz/talwiz/engine/spec"
 )
 
 func numbered(n int, format string) string {
@@ -73,7 +71,7 @@ func TestFilesAtTheLimitsAreRead(t *testing.T) {
 	t.Parallel()
 	manifest := "  - |\n" + strings.Repeat("    some-key: with a value of usual length\n", 95_000)
 	for name, text := range map[string]string{
-		"1,000 nodes": bigCluster(spec.MaxNodes),
+		"1,000 nodes": bigCluster(1000),
 		"4 MiB":       haText + manifest + strings.Repeat(" ", 4<<20-len(haText)-len(manifest)),
 		"nesting":     haText + "x-a: " + strings.Repeat("[", 99) + "x" + strings.Repeat("]", 99),
 	} {
@@ -106,7 +104,7 @@ func BenchmarkRefusal(b *testing.B) {
 }
 
 func BenchmarkThousandNodes(b *testing.B) {
-	text := bigCluster(spec.MaxNodes)
+	text := bigCluster(1000)
 	for b.Loop() {
 		_ = problemsOf(text)
 	}

@@ -6,6 +6,9 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
+
+	"github.com/talwiz/talwiz/engine/internal/suggest"
 )
 
 // Sizes of a node whose pool gives none. They are part of format version 1:
@@ -19,6 +22,7 @@ const (
 // Member is a node with the settings of its pool and cluster filled in.
 type Member struct {
 	Node
+	// Pool is the name of its pool, and Role is that pool's.
 	Pool string
 	Role Role
 	// Path locates the node in the spec, as in "pools[0].nodes[2]".
@@ -41,6 +45,30 @@ func (c *Cluster) Members() []Member {
 		}
 	}
 	return members
+}
+
+// Member returns the named node. Its error is Problems.
+func (c *Cluster) Member(name string) (Member, error) {
+	var names []string
+	for _, m := range c.Members() {
+		if m.Name == name {
+			return m, nil
+		}
+		names = append(names, m.Name)
+	}
+	return Member{}, Problems{{Severity: Error, Message: fmt.Sprintf("there is no node %q", name), Hint: suggest.Fix(name, names)}}
+}
+
+// PathOf says where a member's setting comes from: the node, its pool or the
+// top of the spec. The key is written as in "proxmox.storage".
+func (c *Cluster) PathOf(m Member, key string) string {
+	poolPath, _, _ := strings.Cut(m.Path, ".")
+	for _, path := range []string{m.Path + "." + key, poolPath + "." + key, key} {
+		if value := lookup(reflect.ValueOf(c).Elem(), path); value.IsValid() && !value.IsZero() {
+			return path
+		}
+	}
+	return m.Path
 }
 
 // SettingsOf returns what a node of the pool gets unless it overrides it.

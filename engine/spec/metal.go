@@ -29,15 +29,13 @@ func (v *validator) metal() {
 		}
 		v.metalNetwork(m)
 	}
+	v.ranges()
 	v.layer2VIP()
 }
 
 func (v *validator) installDisk(m Member) {
 	switch disk := m.InstallDisk; {
-	case disk == "":
-		if !m.Found.IsValid() && m.Address.IP.IsValid() && (m.Talos.Platform == "" || m.Talos.Platform == "metal") && !slices.Contains(m.OmitPatches, "platform/metal") {
-			v.Warn(m.Path, "set installDisk; or talos.platform, if it runs in a cloud", "%s has no installDisk, so a config that you give it yourself cannot install Talos", m.Name)
-		}
+	case disk == "": // a plan may find it, or a patch give it
 	case !devicePath.MatchString(disk) || path.Clean(disk) != disk:
 		v.Refuse(v.setAt(m, "installDisk"), "write it like /dev/nvme0n1, or /dev/disk/by-id/<name>", "installDisk %q is not a device path", disk)
 	case partition.MatchString(disk):

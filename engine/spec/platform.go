@@ -13,31 +13,42 @@ const (
 	OnMetal   Platform = "metal"
 )
 
-// platformRules holds the checks that concern one platform only.
-var platformRules = map[Platform]func(*validator){
-	OnProxmox: only((*validator).proxmox, "proxmox", "cpu", "memory", "disk", "host", "vmid"),
-	OnHetzner: only((*validator).hetzner, "hetzner", "serverType"),
-	OnVSphere: only((*validator).vsphere, "vsphere", "cpu", "memory", "disk", "host"),
-	OnMetal:   only((*validator).metal, "found", "installDisk", "link"),
-}
-
 // UnmarshalText reads a platform's name, in any case.
 func (p *Platform) UnmarshalText(text []byte) error {
 	return oneOf(p, text, OnProxmox, OnHetzner, OnVSphere, OnMetal)
 }
 
-// only adds to a platform's checks that the spec has no key of another
-// platform, which would otherwise be ignored without a word.
-func only(check func(*validator), own ...string) func(*validator) {
-	return func(v *validator) {
-		check(v)
-		for _, key := range []string{"proxmox", "hetzner", "vsphere", "cpu", "memory", "disk", "host", "vmid", "serverType", "found", "installDisk", "link"} {
-			for _, m := range v.members {
-				if path := v.setAt(m, key); path != m.Path && !slices.Contains(own, key) {
-					v.Refuse(path, "remove it", "%s has no meaning on %s", key, v.c.Platform)
-				}
+// platformRules holds each platform's own checks, and which of platformKeys it takes.
+var platformRules = map[Platform]struct {
+	check func(*validator)
+	keys  []string
+}{
+	OnProxmox: {(*validator).proxmox, []string{"proxmox", "cpu", "memory", "disk", "host", "vmid"}},
+	OnHetzner: {(*validator).hetzner, []string{"hetzner", "serverType"}},
+	OnVSphere: {(*validator).vsphere, []string{"vsphere", "cpu", "memory", "disk", "host"}},
+	OnMetal:   {(*validator).metal, []string{"found", "installDisk", "link"}},
+}
+
+// platformKeys mean something on some platforms only. On the others they would be ignored without a word.
+var platformKeys = []string{"proxmox", "hetzner", "vsphere", "cpu", "memory", "disk", "host", "vmid", "serverType", "found", "installDisk", "link"}
+
+// platform runs the checks that depend on where the machines run.
+func (v *validator) platform() {
+	rules, known := platformRules[v.c.Platform]
+	if !known {
+		v.Refuse("platform", "add  platform: proxmox", "the platform is missing or unknown")
+		return
+	}
+	rules.check(v)
+	for _, key := range platformKeys {
+		if slices.Contains(rules.keys, key) {
+			continue
+		}
+		for _, m := range v.members {
+			if path := v.setAt(m, key); path != m.Path {
+				v.Refuse(path, "remove it", "%s has no meaning on %s", key, v.c.Platform)
 			}
 		}
-		v.addons()
 	}
+	v.addons()
 }

@@ -18,10 +18,12 @@ const (
 // Problem is one mistake or risk, with where it is and how to fix it.
 type Problem struct {
 	Severity Severity `json:"severity"`
-	Message  string   `json:"message"`
-	Hint     string   `json:"hint,omitempty"`
+	// Message gives the cause, and Hint the fix, which may take several lines.
+	Message string `json:"message"`
+	Hint    string `json:"hint,omitempty"`
 	// Path is the key concerned, as in "pools[0].nodes[1].address".
 	Path string `json:"path,omitempty"`
+	// File and Line are zero where they are not known. Lines count from 1.
 	File string `json:"file,omitempty"`
 	Line int    `json:"line,omitempty"`
 }

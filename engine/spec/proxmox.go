@@ -80,5 +80,7 @@ func (v *validator) proxmox() {
 		v.sizes(m)
 		v.lan(m)
 	}
+	v.reserved(addressOf(v.c.Proxmox.URL), "the Proxmox host")
+	v.ranges()
 	v.layer2VIP()
 }

@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"encoding"
 	"encoding/json"
 	"maps"
 	"reflect"
@@ -47,7 +46,7 @@ func schemaOf(t reflect.Type) *schema {
 	case reflect.TypeFor[Role]():
 		return wordSchema(ControlPlane, Worker)
 	case reflect.TypeFor[CNI]():
-		return wordSchema(Flannel, "cilium", NoCNI)
+		return wordSchema(Flannel, Cilium, NoCNI)
 	case reflect.TypeFor[Channel]():
 		return wordSchema(Standard, Experimental)
 	case reflect.TypeFor[Size]():
@@ -97,16 +96,10 @@ func blockSchema(t reflect.Type) *schema {
 	return s
 }
 
-// wordSchema offers those of the words that this release reads.
-func wordSchema[T ~string, P interface {
-	*T
-	encoding.TextUnmarshaler
-}](all ...T) *schema {
+func wordSchema[T ~string](all ...T) *schema {
 	s := &schema{Type: []string{"string"}}
 	for _, word := range all {
-		if P(new(T)).UnmarshalText([]byte(word)) == nil {
-			s.Enum = append(s.Enum, string(word))
-		}
+		s.Enum = append(s.Enum, string(word))
 	}
 	return s
 }

@@ -1,5 +1,10 @@
 // Package spec is cluster.yaml: its types, reading, validation and
 // comment-keeping edits. It does no I/O.
+//
+// [Parse] reads a file and [Format] writes one. Each field of [Cluster] is the
+// key that its yaml tag names, and docs/spec.md gives its meaning and default.
+// Read the types with Parse only: a YAML library would skip the checks, and does
+// not know the short forms.
 package spec
 
 import "net/netip"

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
-	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
@@ -17,8 +16,8 @@ import (
 	"github.com/talwiz/talwiz/profiles"
 )
 
-// MaxNodes is the largest cluster a spec may describe.
-const MaxNodes = 1000
+// maxNodes is the largest cluster a spec may describe.
+const maxNodes = 1000
 
 const (
 	tooManyNodes     = "there are more than the %d nodes that talwiz handles"
@@ -40,8 +39,8 @@ func (c *Cluster) Validate() Problems {
 	for _, pool := range c.Pools {
 		count += len(pool.Nodes)
 	}
-	if count > MaxNodes {
-		v.Refuse("pools", tooManyNodesHint, tooManyNodes, MaxNodes)
+	if count > maxNodes {
+		v.Refuse("pools", tooManyNodesHint, tooManyNodes, maxNodes)
 		return v.Problems
 	}
 	v.members = c.Members()
@@ -54,11 +53,7 @@ func (c *Cluster) Validate() Problems {
 	v.nodes()
 	v.eachLevel(v.settings)
 	v.network()
-	if rules, ok := platformRules[c.Platform]; ok {
-		rules(v)
-	} else {
-		v.Refuse("platform", "add  platform: proxmox", "the platform is missing or unknown")
-	}
+	v.platform()
 	return presentable(v.Problems)
 }
 
@@ -121,18 +116,6 @@ func (v *validator) label(path, what, name string) {
 }
 
 func (v *validator) setAt(m Member, key string) string { return v.c.PathOf(m, key) }
-
-// PathOf says where a member's setting comes from: the node, its pool or the
-// top of the spec. The key is written as in "proxmox.storage".
-func (c *Cluster) PathOf(m Member, key string) string {
-	poolPath, _, _ := strings.Cut(m.Path, ".")
-	for _, path := range []string{m.Path + "." + key, poolPath + "." + key, key} {
-		if value := lookup(reflect.ValueOf(*c), path); value.IsValid() && !value.IsZero() {
-			return path
-		}
-	}
-	return m.Path
-}
 
 func (v *validator) versions() {
 	talos, kube, before := v.c.Talos, v.c.Kubernetes, len(v.Problems)

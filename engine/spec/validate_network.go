@@ -28,19 +28,29 @@ func (v *validator) network() {
 	if name, taken := holders[v.c.Network.VIP]; taken {
 		v.Refuse("network.vip", "choose an address that nothing else uses", "the VIP %s is also the address of %s", v.c.Network.VIP, name)
 	}
-	if server, err := netip.ParseAddr(Endpoint(v.c.Proxmox.URL).Host()); err == nil {
-		const hint = "choose an address that nothing else uses"
-		if server == v.c.Network.VIP {
-			v.Refuse("network.vip", hint, "the VIP %s is the Proxmox host's address", server)
-		}
-		for _, m := range v.members {
-			if m.Address.IP == server {
-				v.Refuse(m.Path+".address", hint, "%s's address %s is the Proxmox host's", m.Name, server)
-			}
+	v.endpoints()
+}
+
+// addressOf returns the IP address in a URL, or the zero one if it has a name.
+func addressOf[T ProxmoxURL | VSphereURL](url T) netip.Addr {
+	ip, _ := netip.ParseAddr(Endpoint(url).Host())
+	return ip
+}
+
+// reserved refuses the address of the platform's own API to the VIP and to every node.
+func (v *validator) reserved(ip netip.Addr, holder string) {
+	const hint = "choose an address that nothing else uses"
+	if !ip.IsValid() {
+		return
+	}
+	if ip == v.c.Network.VIP {
+		v.Refuse("network.vip", hint, "the VIP %s is %s's address", ip, holder)
+	}
+	for _, m := range v.members {
+		if m.Address.IP == ip {
+			v.Refuse(m.Path+".address", hint, "%s's address %s is %s's", m.Name, ip, holder)
 		}
 	}
-	v.endpoints()
-	v.ranges()
 }
 
 func (v *validator) networkSettings(prefix string, n Network) {
@@ -66,14 +76,14 @@ func (v *validator) endpoints() {
 	vip, kube := v.c.Network.VIP, v.c.Kubernetes
 	for _, endpoint := range v.c.Talos.Endpoints {
 		host := endpoint
-		if before, _, ok := strings.Cut(endpoint, ":"); ok && strings.Count(endpoint, ":") == 1 {
+		if before, port, _ := strings.Cut(endpoint, ":"); atoi(port) >= 1 && atoi(port) <= 65535 {
 			host = before
 		}
 		if host == vip.String() {
 			v.Refuse("talos.endpoints", "list the control planes' own addresses, or leave the key out",
 				"the VIP %s cannot be a Talos endpoint: it is gone whenever etcd needs repair", vip)
 		} else if !isHost(host) {
-			v.Refuse("talos.endpoints", "give a host name or an IP address", "%q is not a Talos endpoint", endpoint)
+			v.Refuse("talos.endpoints", "give a host name or an IP address, with no scheme", "%q is not a Talos endpoint", endpoint)
 		}
 	}
 	for _, name := range kube.CertSANs {
@@ -92,7 +102,7 @@ func (v *validator) endpoints() {
 }
 
 // ranges refuses overlaps, since Talos discards a node address that lies in the
-// pod or service range.
+// pod or service range. Hetzner, whose default ranges are others, has its own check.
 func (v *validator) ranges() {
 	pods := cmp.Or(v.c.Kubernetes.PodSubnet, DefaultPodSubnet())
 	services := cmp.Or(v.c.Kubernetes.ServiceSubnet, DefaultServiceSubnet())
@@ -135,7 +145,14 @@ func (v *validator) ranges() {
 	if pods.Addr().Is4() && (pods.Bits() > 24 || pods.Bits() < 8 || len(v.members) > 1<<(24-pods.Bits())) {
 		v.Refuse("kubernetes.podSubnet", "each node takes a /24 of it; a /16 holds 256 nodes and a /14 holds 1024", "the pod range %s does not suit %d nodes", pods, len(v.members))
 	}
-	if services.Addr().Is4() && (services.Bits() < 12 || services.Bits() > 28) {
+	v.serviceRange(services)
+}
+
+// widestServices is the prefix length of the largest service range that every Kubernetes takes.
+const widestServices = 12
+
+func (v *validator) serviceRange(services netip.Prefix) {
+	if services.Addr().Is4() && (services.Bits() < widestServices || services.Bits() > 28) {
 		v.Refuse("kubernetes.serviceSubnet", "use between a /12 and a /28", "Kubernetes cannot use %s as its service range", services)
 	}
 }
@@ -165,9 +182,7 @@ func (v *validator) lan(m Member) {
 	} else if !m.Address.DHCP {
 		v.Refuse("network.gateway", "add your router under network:  gateway: "+n.Subnet.Addr().Next().String(), "network.gateway is missing, and static addresses need it")
 	}
-	if r := n.AddressRange; r.From.IsValid() && (!n.Subnet.Contains(r.From) || !n.Subnet.Contains(r.To)) {
-		v.Refuse(v.setAt(m, "network.addressRange"), "keep it within the subnet", "the address range %s is outside the subnet %s", r, n.Subnet)
-	}
+	v.addressRange(m)
 	switch a := m.Address; {
 	case a.DHCP && m.IsControlPlane():
 		v.Warn(m.Path+".address", "reserve its lease on your router, or give it a static address", "control plane %s uses DHCP, and etcd breaks if its address changes", m.Name)
@@ -176,6 +191,12 @@ func (v *validator) lan(m Member) {
 		if a.Bits != 0 && a.Bits != n.Subnet.Bits() {
 			v.Refuse(m.Path+".address", "leave out the prefix length", "%s's address has /%d, but the subnet is %s", m.Name, a.Bits, n.Subnet)
 		}
+	}
+}
+
+func (v *validator) addressRange(m Member) {
+	if r, subnet := m.Network.AddressRange, m.Network.Subnet; r.From.IsValid() && (!subnet.Contains(r.From) || !subnet.Contains(r.To)) {
+		v.Refuse(v.setAt(m, "network.addressRange"), "keep it within the subnet", "the address range %s is outside the subnet %s", r, subnet)
 	}
 }
 

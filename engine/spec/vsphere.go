@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"net/netip"
 	"regexp"
 	"slices"
 )
@@ -54,22 +53,17 @@ func (p *Provisioning) UnmarshalText(text []byte) error { return oneOf(p, text, 
 var variableName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_]*$`)
 
 func (v *validator) vsphere() {
+	seen := map[VSphereURL]bool{}
 	for _, m := range v.members {
 		v.vsphereSettings(m)
 		v.sizes(m)
 		v.lan(m)
-		server, err := netip.ParseAddr(Endpoint(m.VSphere.URL).Host())
-		if err != nil {
-			continue
-		}
-		const hint = "choose an address that nothing else uses"
-		if server == v.c.Network.VIP {
-			v.Refuse("network.vip", hint, "the VIP %s is a vCenter's address", server)
-		}
-		if i := slices.IndexFunc(v.members, func(o Member) bool { return o.Address.IP == server }); i >= 0 {
-			v.Refuse(v.members[i].Path+".address", hint, "%s's address %s is a vCenter's", v.members[i].Name, server)
+		if url := m.VSphere.URL; !seen[url] {
+			seen[url] = true
+			v.reserved(addressOf(url), "a vCenter")
 		}
 	}
+	v.ranges()
 	v.layer2VIP()
 
 	planes := v.controlPlanes()

@@ -1,6 +1,7 @@
 package spec_test
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -36,6 +37,7 @@ func TestVSphereSpecs(t *testing.T) {
 		{[]string{"SITE2", "site-2"}, "cannot begin a variable's name"},
 		{[]string{"vip: 192.0.2.10", "vip: 192.0.2.5"}, "is a vCenter's address"},
 		{[]string{"192.0.2.12", "192.0.2.5"}, "cp-2's address 192.0.2.5 is a vCenter's"},
+		{[]string{"pools:", "addons: [{name: load-balancer, addresses: 192.0.2.4-6}]\npools:"}, "the address of a vCenter"},
 		{[]string{"vip:", "vlan: 20, vip:"}, "the port group sets the VLAN"},
 		{[]string{"role: worker", "role: worker\n    memory: 4097MiB"}, "steps of 4MiB"},
 		{[]string{"portGroup:", "provisioning: fat, portGroup:"}, "thick"},
@@ -50,5 +52,13 @@ func TestVSphereSpecs(t *testing.T) {
 		if err == nil && file.Cluster.VSphere.URL != "https://192.0.2.5" {
 			t.Errorf("the URL is read as %s", file.Cluster.VSphere.URL)
 		}
+	}
+}
+
+func TestALoneNameKeepsItsSpaces(t *testing.T) {
+	t.Parallel()
+	s := mustParse(t, "vsphere:\n  datastores: datastore1 (1), NFS share\n  extraPortGroups: VM Network\n").Cluster.VSphere
+	if got, want := fmt.Sprintf("%q %q", s.Datastores, s.ExtraPortGroups), `["datastore1 (1)" "NFS share"] ["VM Network"]`; got != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -1,60 +1,13 @@
 package spec
 
 import (
-	"encoding"
-	"errors"
 	"fmt"
-	"net/netip"
-	"reflect"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/talwiz/talwiz/engine/internal/suggest"
 )
-
-// setScalar's errors have the form "cause; fix".
-func setScalar(v reflect.Value, s string) error {
-	switch dst := v.Addr().Interface().(type) {
-	case *netip.Addr:
-		ip, err := netip.ParseAddr(s)
-		if p, perr := parsePrefix(s); perr == nil {
-			ip, err = p.Addr(), nil
-		}
-		if err != nil || ip.Zone() != "" {
-			return fmt.Errorf("%q is not an IP address; write it like 192.168.1.1", s)
-		}
-		*dst = ip.Unmap()
-	case *netip.Prefix:
-		p, err := parsePrefix(s)
-		if err != nil {
-			return fmt.Errorf("%q is not a subnet; write it like 192.168.1.0/24", s)
-		}
-		*dst = p.Masked()
-	case encoding.TextUnmarshaler:
-		return dst.UnmarshalText([]byte(s))
-	case *int:
-		n, err := strconv.Atoi(strings.ReplaceAll(strings.TrimSuffix(s, ".0"), "_", ""))
-		if err != nil {
-			return fmt.Errorf("%q is not a whole number; write digits only", s)
-		}
-		*dst = n
-	case *bool:
-		on, known := truths[strings.ToLower(s)]
-		if !known {
-			return fmt.Errorf("%q is neither true nor false; write one of those", s)
-		}
-		*dst = on
-	case *string:
-		*dst = s
-	default:
-		return errors.New("this key cannot be set; remove it")
-	}
-	return nil
-}
-
-var truths = map[string]bool{"true": true, "yes": true, "y": true, "on": true, "1": true, "false": false, "no": false, "n": false, "off": false, "0": false}
 
 // Role is what a node does.
 type Role string
@@ -68,12 +21,33 @@ const (
 // UnmarshalText reads a role, in any case and with or without a hyphen.
 func (r *Role) UnmarshalText(text []byte) error { return oneOf(r, text, ControlPlane, Worker) }
 
+// CNI is the pod network.
+type CNI string
+
+// The pod networks.
+const (
+	Flannel CNI = "flannel"
+	Cilium  CNI = "cilium"
+	NoCNI   CNI = "none"
+)
+
+// UnmarshalText reads a CNI's name, in any case.
+func (c *CNI) UnmarshalText(text []byte) error { return oneOf(c, text, Flannel, Cilium, NoCNI) }
+
+// synonyms are other names that can mean only one of our words.
+var synonyms = map[string]string{
+	"master": "controlplane", "cp": "controlplane", "pve": "proxmox", "proxmoxve": "proxmox",
+	"hcloud": "hetzner", "hetznercloud": "hetzner", "vmware": "vsphere", "baremetal": "metal",
+}
+
+var separators = strings.NewReplacer("-", "", "_", "", " ", "")
+
 // oneOf reads one of a few words, ignoring case, separators and a plural s.
 func oneOf[T ~string](dst *T, text []byte, words ...T) error {
-	got := strings.NewReplacer("-", "", "_", "", " ", "").Replace(strings.ToLower(string(text)))
+	got := separators.Replace(strings.ToLower(string(text)))
 	names := make([]string, len(words))
 	for i, word := range words {
-		if got == string(word) || got == string(word)+"s" || synonyms[got] == string(word) {
+		if bare := separators.Replace(string(word)); got == bare || got == bare+"s" || synonyms[got] == bare {
 			*dst = word
 			return nil
 		}
@@ -154,6 +128,7 @@ func (t *Taint) UnmarshalText(text []byte) error {
 	return fmt.Errorf("%q is not a taint; write it like gpu=true:NoSchedule (or PreferNoSchedule, NoExecute)", text)
 }
 
+// String gives the form that UnmarshalText reads.
 func (t Taint) String() string {
 	if t.Value == "" {
 		return t.Key + ":" + t.Effect
