@@ -54,7 +54,7 @@ func Clean(text []byte) []byte {
 const noBreakSpace = "\u00a0"
 
 // webSpacing finds a no-break space where only layout can be meant.
-var webSpacing = regexp.MustCompile(`^(?:[ -]*\w+:)?` + noBreakSpace)
+var webSpacing = regexp.MustCompile(`^(?:[ -]*[\w./-]+:)?` + noBreakSpace)
 
 // respace repairs text that was copied from a web page. Like untab it keeps
 // every character in its line and column.

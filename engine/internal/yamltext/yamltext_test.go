@@ -39,6 +39,15 @@ func TestBlockScalarsKeepTheirTabsAndNoBreakSpaces(t *testing.T) {
 	}
 }
 
+func TestANoBreakSpaceAfterAnyKeyIsASpace(t *testing.T) {
+	t.Parallel()
+	for _, key := range []string{"name", "vm.swappiness", "example.com/bind-address"} {
+		if got := Get(parseOne(t, key+":\u00a0x\nb: 1\n"), key); got == nil || got.Value != "x" {
+			t.Errorf("%s is %v", key, got)
+		}
+	}
+}
+
 func TestStrayTabsAreMendedOutsideBlockScalarsOnly(t *testing.T) {
 	t.Parallel()
 	const makefile = "all:\n\t# note\n\n\t\n\techo\n"
