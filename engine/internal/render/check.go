@@ -4,12 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path"
 	"slices"
 	"strings"
 
 	"github.com/hashicorp/go-multierror"
 	"github.com/siderolabs/talos/pkg/machinery/config"
 	"github.com/siderolabs/talos/pkg/machinery/config/validation"
+	"github.com/siderolabs/talos/pkg/machinery/constants"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/talwiz/talwiz/engine/internal/release"
@@ -58,6 +60,7 @@ func (t subject) check(cfg config.Provider) (faults []fault) {
 	c.identity()
 	c.ranges()
 	c.install()
+	c.files()
 	c.choices()
 	c.links()
 	c.virtualIPs()
@@ -152,6 +155,22 @@ func firstMinor(kind string) int {
 		return 11
 	}
 	return 10
+}
+
+// files refuses what Talos's validation lets pass, and a node then fails on at every boot.
+func (c *checker) files() {
+	files, _ := c.cfg.Machine().Files() // it has no error to give
+	known := []string{"create", "overwrite", "append"}
+	for _, f := range files {
+		top, _, _ := strings.Cut(strings.TrimLeft(f.Path(), "/"), "/")
+		mayBeNew := top == "var" || f.Path() == "/etc/"+constants.CRICustomizationConfigPart || path.Dir(f.Path()) == constants.ManifestsDirectory
+		switch {
+		case !slices.Contains(known, f.Op()):
+			c.refuse(f.Path(), "write  op: create, overwrite or append", "the file %s has the op %.20q, with which the node would not boot", f.Path(), f.Op())
+		case f.Op() == "create" && !mayBeNew:
+			c.refuse(f.Path(), "put it under /var; or, if Talos has that file, write  op: overwrite", "the patch creates %s outside /var, with which the node would not boot", f.Path())
+		}
+	}
 }
 
 // duplicates finds what a patch repeats: lists append, so it is there twice.

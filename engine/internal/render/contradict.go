@@ -35,7 +35,7 @@ func (c *checker) identity() {
 		c.refuse("hostname", "remove the hostname from the patch; to rename the node, write in its entry in cluster.yaml:\n"+lines(at("name", str(NodeName(name)))),
 			"the patch sets the hostname %s, but the spec names the node %s", name, c.Name)
 	}
-	if name := c.cfg.Cluster().Name(); name != "" && Label(name) != s.Name {
+	if name := c.cfg.Cluster().Name(); Label(name) != "" && Label(name) != s.Name {
 		c.refuse("clusterName", "remove clusterName from the patch", "the patch names the cluster %s, but the spec names it %s", name, s.Name)
 	}
 	if endpoint := c.cfg.Cluster().Endpoint(); endpoint != nil && endpoint.String() != string(s.Kubernetes.Endpoint) && EndpointOf(endpoint) != s.Kubernetes.Endpoint {

@@ -23,7 +23,7 @@ func (d *describer) readCluster() {
 	cfg := d.nodes[slices.IndexFunc(d.nodes, func(n *node) bool { return n.role() == spec.ControlPlane })].Config
 	cluster, versions := cfg.Cluster(), render.VersionsOf(cfg)
 	d.cluster = spec.Cluster{
-		Name: render.Label(cluster.Name()), Platform: spec.OnMetal,
+		Name: cmp.Or(render.Label(cluster.Name()), "cluster"), Platform: spec.OnMetal,
 		Talos: spec.Talos{Version: d.Talos, Contract: d.Contract, Factory: d.Factory},
 		Kubernetes: spec.Kubernetes{
 			Version: spec.Version(cmp.Or(versions["kube-apiserver"], versions[render.Kubelet])), CNI: spec.NoCNI, Endpoint: render.EndpointOf(cluster.Endpoint()),

@@ -179,6 +179,17 @@ func TestTalhelperNamesAllThatIsMissing(t *testing.T) {
 	}
 }
 
+func TestTalhelperKeepsANameThatTheSpecCannotSpell(t *testing.T) {
+	t.Parallel()
+	s := newSetup(t, map[string]string{"talconfig.yaml": `clusterName: дом
+endpoint: https://192.0.2.11:6443
+nodes: [{hostname: cp-1, ipAddress: 192.0.2.11, controlPlane: true, installDisk: /dev/sda}]
+`})
+	_, configs := s.run()
+	says(t, s.Read(spec.FileName), "name: cluster\n")
+	says(t, configs["cp-1"], "clusterName: дом")
+}
+
 func TestTalhelperRunsSops(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("the stand-in for sops is a shell script")
