@@ -38,6 +38,7 @@ func Parse(text []byte) (*File, error) {
 		d.fail(&yaml.Node{}, "", "run talwiz init to write an example", "the file is empty")
 	case len(docs) > 1:
 		d.fail(docs[1], "", "keep one cluster in a file, and put Talos documents in a patch", "there is a second YAML document")
+	case !d.within(docs[0], "", len(docs[0].Content)/2): // before every key is searched for the version
 	default:
 		if version := child(docs[0], "version"); atoi(strings.TrimLeft(scalar(version), "vV")) > FormatVersion {
 			d.fail(version, "version", "install a newer talwiz", "format version %s is newer than this talwiz reads", version.Value)

@@ -43,7 +43,8 @@ func pastTheLimits() map[string][2]string {
 		"millions of lines":   {fill("\n"), "the file is empty"},
 		"millions of remarks": {fill("#\n"), "too many values"},
 		"most values allowed": {"pools: [{labels: {" + numbered(199_000, "k%d,") + "}}]\n\t\n", "more than the 1000 entries"},
-		"unknown keys":        {numbered(199_000, "k%d: 1\n"), "more problems than are listed"},
+		"unknown keys":        {"talos:\n" + numbered(199_000, " k%d: 1\n"), "more problems than are listed"},
+		"top-level keys":      {numbered(199_000, "k%d: 1\n"), "more than the 1000 entries"},
 		"words":               {"profiles: " + fill("a "), "more than the 1000 entries"},
 		"inherited mistakes":  {strings.Replace(bigCluster(1000), "role: worker", "role: worker\n    labels: {"+numbered(1000, "-%d: x, ")+"}", 1), "more problems than are listed"},
 	}
