@@ -42,7 +42,7 @@ func TestP31StoredFilesOpenAndRenderTheSame(t *testing.T) {
 	r.Must(err)
 	var digests strings.Builder
 	digest := func(f *spec.File) {
-		configs, err := r.Engine().Render(t.Context(), f)
+		configs, _, err := r.Engine().Render(t.Context(), f)
 		r.Must(err)
 		for _, config := range configs {
 			fmt.Fprintf(&digests, "%x %s/%s\n", sha256.Sum256(config.YAML), f.Cluster.Name, config.Node)

@@ -32,8 +32,8 @@ type Imported struct {
 	Warnings spec.Problems
 }
 
-// Talhelper names the files of a talhelper setup.
-type Talhelper struct {
+// TalhelperFiles names the files of a talhelper setup.
+type TalhelperFiles struct {
 	Config string
 	// EnvFiles and SecretFile default to the talenv and talsecret files beside Config.
 	EnvFiles   []string
@@ -42,7 +42,7 @@ type Talhelper struct {
 
 // ImportTalhelper writes a spec, patches and secrets that render the configs
 // that a talconfig describes. It works offline, and runs sops for encrypted files.
-func (e *Engine) ImportTalhelper(ctx context.Context, from Talhelper) (*Imported, error) {
+func (e *Engine) ImportTalhelper(ctx context.Context, from TalhelperFiles) (*Imported, error) {
 	if err := e.mustBeNew(); err != nil {
 		return nil, err
 	}

@@ -25,8 +25,8 @@ import (
 	"github.com/talwiz/talwiz/engine/spec"
 )
 
-// Running says how to reach a cluster that runs.
-type Running struct {
+// RunningCluster says how to reach a cluster that runs.
+type RunningCluster struct {
 	// Talosconfig is the path of one whose current context has the role os:admin.
 	Talosconfig string
 	// Nodes are addresses to ask, beside those in the talosconfig. One control plane is enough.
@@ -38,7 +38,7 @@ type Running struct {
 // ImportCluster writes a spec, patches and secrets that render what a running
 // cluster has. It only reads from the nodes. In a folder that has its spec, it
 // recovers only the secrets.
-func (e *Engine) ImportCluster(ctx context.Context, from Running) (*Imported, error) {
+func (e *Engine) ImportCluster(ctx context.Context, from RunningCluster) (*Imported, error) {
 	imported, err := e.importCluster(ctx, from)
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
@@ -46,7 +46,7 @@ func (e *Engine) ImportCluster(ctx context.Context, from Running) (*Imported, er
 	return imported, e.public(err, "")
 }
 
-func (e *Engine) importCluster(ctx context.Context, from Running) (*Imported, error) {
+func (e *Engine) importCluster(ctx context.Context, from RunningCluster) (*Imported, error) {
 	var f *spec.File
 	var err error
 	if e.has(spec.FileName) {
@@ -96,7 +96,7 @@ func (e *Engine) importCluster(ctx context.Context, from Running) (*Imported, er
 }
 
 // readTalosconfig returns a client, and the hosts to start from.
-func (e *Engine) readTalosconfig(from Running) (*talos.Client, []string, error) {
+func (e *Engine) readTalosconfig(from RunningCluster) (*talos.Client, []string, error) {
 	refuse := func(fix string, err error) error {
 		return spec.Problems{{Severity: spec.Error, File: from.Talosconfig, Message: err.Error(), Hint: fix}}
 	}

@@ -49,40 +49,39 @@ func (e *Engine) Validate(f *spec.File) spec.Problems {
 
 // Render gives the machine configs of the named nodes, or of all. It works
 // offline. The first call creates the secrets and the state, so later ones repeat it.
-func (e *Engine) Render(ctx context.Context, f *spec.File, nodes ...string) ([]MachineConfig, error) {
-	if err := f.Validate().Err(); err != nil {
-		return nil, err
+func (e *Engine) Render(ctx context.Context, f *spec.File, nodes ...string) (list []MachineConfig, warnings spec.Problems, _ error) {
+	if warnings = f.Validate(); warnings.Failed() {
+		return nil, nil, warnings.Err()
 	}
 	for _, name := range nodes {
 		if _, err := f.Cluster.Member(name); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	unlock, err := e.folder.Lock()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer unlock()
 	c, err := e.open(f)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	c.chooseTalos(ctx)
 	c.resolve()
 	if err := f.Locate(append(c.allocate(nil), c.checkPins()...)).Err(); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	configs, problems := c.render(false)
 	if err := cmp.Or(ctx.Err(), f.Locate(problems).Err()); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	var list []MachineConfig
 	for _, n := range c.want.Nodes {
 		if len(nodes) == 0 || slices.Contains(nodes, n.Name) {
 			list = append(list, MachineConfig{n.Name, configs[n.Name].YAML})
 		}
 	}
-	return list, c.keep()
+	return list, e.scrubbed(f.Locate(append(warnings, problems...))), c.keep()
 }
 
 // renderInput is what rendering needs. Lenient takes any ${secret:NAME} for set.

@@ -19,7 +19,7 @@ func TestE2EHelmSeesTheReleasesAndCanTakeThemOver(t *testing.T) {
 	r.Write("team.yaml", "{apiVersion: v1, kind: Namespace, metadata: {name: team}}\n")
 	r.base += "manifests: [team.yaml, https://github.com/kubernetes-sigs/gateway-api/releases/download/v1.4.1/standard-install.yaml]\n"
 	r.want(everything)
-	configs, err := r.Engine().Render(t.Context(), r.File())
+	configs, _, err := r.Engine().Render(t.Context(), r.File())
 	r.Must(err)
 	r.Write("config.yaml", string(configs[0].YAML))
 	r.Program("talosctl", "validate", "--strict", "--mode", "cloud", "--config", "config.yaml")

@@ -137,6 +137,9 @@ type Node struct {
 	Facts map[string]string
 }
 
+// NoDisk stands in for the install disk until one is chosen. Talos wants one named, and any guess might be the boot stick.
+const NoDisk = "/dev/disk/by-id/set-installDisk-in-cluster.yaml"
+
 // Traits is what a machine config must know about a machine.
 type Traits struct {
 	// UUID and MAC identify the machine before any secret is sent to it.

@@ -157,7 +157,7 @@ func firstMinor(kind string) int {
 	return 10
 }
 
-// files refuses what Talos's validation lets pass, and a node then fails on at every boot.
+// files warns of what Talos's validation lets pass, and a node then fails on at every boot.
 func (c *checker) files() {
 	files, _ := c.cfg.Machine().Files() // it has no error to give
 	known := []string{"create", "overwrite", "append"}
@@ -166,9 +166,9 @@ func (c *checker) files() {
 		mayBeNew := top == "var" || f.Path() == "/etc/"+constants.CRICustomizationConfigPart || path.Dir(f.Path()) == constants.ManifestsDirectory
 		switch {
 		case !slices.Contains(known, f.Op()):
-			c.refuse(f.Path(), "write  op: create, overwrite or append", "the file %s has the op %.20q, with which the node would not boot", f.Path(), f.Op())
+			c.warn(f.Path(), "write  op: create, overwrite or append", "the file %s has the op %.20q, with which the node would not boot", f.Path(), f.Op())
 		case f.Op() == "create" && !mayBeNew:
-			c.refuse(f.Path(), "put it under /var; or, if Talos has that file, write  op: overwrite", "the patch creates %s outside /var, with which the node would not boot", f.Path())
+			c.warn(f.Path(), "put it under /var; or, if Talos has that file, write  op: overwrite", "the patch creates %s outside /var, with which the node would not boot", f.Path())
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/siderolabs/talos/pkg/machinery/config"
 
+	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/spec"
 )
 
@@ -94,16 +95,13 @@ func (c *checker) ranges() {
 	}
 }
 
-// noDisk is the install disk that the metal driver names until a disk is chosen.
-const noDisk = "/dev/disk/by-id/set-installDisk-in-cluster.yaml"
-
 // lacksDisk reports whether the config would install nowhere, on a node that no plan may ever see waiting.
 func (t subject) lacksDisk(cfg config.Provider) bool {
-	if t.traits.InstallDisk != noDisk || t.given.Found.IsValid() || !t.given.Address.IP.IsValid() {
+	if t.traits.InstallDisk != platform.NoDisk || t.given.Found.IsValid() || !t.given.Address.IP.IsValid() {
 		return false
 	}
 	selector, _ := cfg.Machine().Install().DiskMatchExpression()
-	return selector == nil && cfg.Machine().Install().Disk() == noDisk
+	return selector == nil && cfg.Machine().Install().Disk() == platform.NoDisk
 }
 
 func (c *checker) install() {
@@ -126,7 +124,7 @@ func (c *checker) install() {
 	case c.given.InstallDisk != "":
 		c.refuse("disk", "remove it from the patch, and write in the pool or node:\n"+lines(at("installDisk", str(disk))),
 			"the patch installs on %s, but installDisk is %s", disk, c.given.InstallDisk)
-	case c.traits.InstallDisk != "" && c.traits.InstallDisk != noDisk:
+	case c.traits.InstallDisk != "" && c.traits.InstallDisk != platform.NoDisk:
 		c.warn("disk", "remove machine.install.disk from the patch", "the patch installs on %s, but the machine's disk is %s", disk, c.traits.InstallDisk)
 	}
 	image, ours := install.Image(), cmp.Or(c.Talos.Installer, c.Image.Installer())

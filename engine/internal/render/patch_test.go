@@ -150,8 +150,6 @@ func TestMistakesAreNamed(t *testing.T) {
 		"label":          {scene{edits: []string{"role: worker", "role: worker\n    labels: {a: b}"}, all: "machine: {nodeLabels: {a: c}}"}, []string{`"b"`, `"c"`}},
 		"installer":      {scene{all: "machine: {install: {image: 'a.example/installer:v1.8.1'}}"}, []string{"v1.8.1", "v1.12.6"}},
 		"install disk":   {scene{all: "machine: {install: {disk: sda}}"}, []string{"no device path"}},
-		"file's op":      {scene{all: "machine:\n  files:\n    - {op: Create, path: /var/a, content: a}"}, []string{"all.yaml:3", `"Create"`, "op: create"}},
-		"file in /etc":   {scene{all: "machine:\n  files:\n    - {op: create, path: /etc/a.conf, content: a}"}, []string{"all.yaml:3", "/etc/a.conf outside /var"}},
 		"data disk":      {scene{all: "machine: {disks: [{device: /dev/sda, partitions: [{mountpoint: /var/mnt/a}]}]}"}, []string{"/dev/sda", "install disk"}},
 		"VIP on worker":  {scene{worker: "{apiVersion: v1alpha1, kind: Layer2VIPConfig, name: 192.0.2.10, link: net0}"}, []string{"worker.yaml:1", "is a worker"}},
 		"another VIP":    {scene{cp: "{apiVersion: v1alpha1, kind: Layer2VIPConfig, name: 192.0.2.99, link: net0}"}, []string{"192.0.2.99", "192.0.2.10"}},
@@ -170,6 +168,12 @@ func TestAPatchMayOverrideADefault(t *testing.T) {
 	cp, _, warnings := scene{all: "cluster: {allowSchedulingOnControlPlanes: true, network: {cni: {name: none}, podSubnets: [10.42.0.0/16], dnsDomain: b.local}}"}.render(t)
 	says(t, string(cp.YAML), "name: none", "10.42.0.0/16", "dnsDomain: b.local", "allowSchedulingOnControlPlanes: true")
 	says(t, warnings, "cni: none")
+}
+
+func TestAFileThatStopsTheBootIsNamed(t *testing.T) {
+	t.Parallel()
+	_, _, warnings := scene{all: "machine:\n  files:\n    - {op: Create, path: /var/a, content: a}\n    - {op: create, path: /etc/a.conf, content: a}"}.render(t)
+	says(t, warnings, "all.yaml:3", `"Create"`, "all.yaml:4", "/etc/a.conf outside /var")
 }
 
 // refusedSamples contradict testSpec, and these are the two sides.

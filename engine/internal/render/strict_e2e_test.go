@@ -19,7 +19,7 @@ func TestE2ETalosctlAcceptsEveryContractStrictly(t *testing.T) {
 					r.Append("talos:\n")
 				}
 				r.Replace("\ntalos:\n", "\ntalos:\n  contract: "+contract+"\n")
-				configs, err := r.Engine().Render(t.Context(), r.File())
+				configs, _, err := r.Engine().Render(t.Context(), r.File())
 				r.Must(err)
 				if want := len(r.File().Cluster.Members()); len(configs) != want {
 					t.Fatalf("%d configs for %d nodes", len(configs), want)

@@ -21,7 +21,7 @@ func elsewhere(t *testing.T, r *enginetest.Rig) *enginetest.Rig {
 }
 
 // importInto imports, and checks that nothing was written to a node and that the first plan is empty.
-func importInto(r *enginetest.Rig, from engine.Running) *engine.Imported {
+func importInto(r *enginetest.Rig, from engine.RunningCluster) *engine.Imported {
 	r.T.Helper()
 	before := r.Lab.Report().Writes
 	imported, err := r.Engine().ImportCluster(r.T.Context(), from)
@@ -58,7 +58,7 @@ func TestARunningClusterImportsWithAnEmptyPlan(t *testing.T) {
 			built.Replace("\ntalos:\n", "\ntalos:\n  contract: "+c.contract+"\n")
 			built.Apply()
 			r := elsewhere(t, built)
-			importInto(r, engine.Running{Talosconfig: built.Path(workspace.Talosconfig), Nodes: []string{"192.0.2.10"}})
+			importInto(r, engine.RunningCluster{Talosconfig: built.Path(workspace.Talosconfig), Nodes: []string{"192.0.2.10"}})
 			r.Settled()
 			says(t, folder(r), "~MARKER", "maxPods: 200")
 			says(t, r.Read(spec.FileName), "vip: 192.0.2.10", "contract: "+c.contract, "~address: 192.0.2.10", "~installer:")
@@ -68,7 +68,7 @@ func TestARunningClusterImportsWithAnEmptyPlan(t *testing.T) {
 			} else {
 				says(t, r.Read(spec.FileName), "platform: nocloud", "siderolabs/iscsi-tools", "worker-2")
 				built.Fault("power-off", "worker-2")
-				from := engine.Running{Talosconfig: built.Path(workspace.Talosconfig)}
+				from := engine.RunningCluster{Talosconfig: built.Path(workspace.Talosconfig)}
 				_, err := elsewhere(t, built).Engine().ImportCluster(t.Context(), from)
 				r.Says(err, "worker-2", "--skip")
 				from.Skip = []string{"worker-2"}
@@ -84,7 +84,7 @@ func TestALostKeyIsRecovered(t *testing.T) {
 	r.Apply()
 	before := r.Read(spec.FileName) + r.Read(workspace.StateFile)
 	r.Must(os.Remove(r.Env["TALWIZ_AGE_KEY_FILE"]))
-	from := engine.Running{Talosconfig: r.Path(workspace.Talosconfig)}
+	from := engine.RunningCluster{Talosconfig: r.Path(workspace.Talosconfig)}
 
 	other := elsewhere(t, r)
 	other.Write(spec.FileName, enginetest.Spec("metal"))

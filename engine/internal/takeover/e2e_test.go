@@ -38,7 +38,7 @@ func TestE2EAClusterThatTalosctlBuiltIsImportedAndGrows(t *testing.T) {
 			theirs.Program("talosctl", append([]string{"gen", "config", "theirs", "https://" + c.endpoint + ":6443", "--install-disk", "/dev/nvme0n1", "--kubernetes-version", "1.34.3"}, c.flags...)...)
 			theirs.Program("talosctl", "apply-config", "--insecure", "--nodes", "192.0.2.101", "--file", "controlplane.yaml")
 			theirs.Program("talosctl", "apply-config", "--insecure", "--nodes", "192.0.2.102", "--file", "worker.yaml")
-			from := engine.Running{Talosconfig: theirs.Path("talosconfig"), Nodes: []string{"192.0.2.101"}}
+			from := engine.RunningCluster{Talosconfig: theirs.Path("talosconfig"), Nodes: []string{"192.0.2.101"}}
 			// A trial import tells when the control plane is up, and then when the worker has joined.
 			await := func(nodes int) {
 				ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)

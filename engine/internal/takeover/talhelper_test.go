@@ -39,7 +39,7 @@ func newSetup(t *testing.T, files map[string]string) setup {
 }
 
 func (s setup) try() (*engine.Imported, error) {
-	return s.Engine().ImportTalhelper(s.T.Context(), engine.Talhelper{Config: filepath.Join(s.from, "talconfig.yaml")})
+	return s.Engine().ImportTalhelper(s.T.Context(), engine.TalhelperFiles{Config: filepath.Join(s.from, "talconfig.yaml")})
 }
 
 // run imports, and returns the warnings and each node's config.
@@ -47,7 +47,7 @@ func (s setup) run() (warnings string, configs map[string]string) {
 	s.T.Helper()
 	imported, err := s.try()
 	s.Must(err)
-	rendered, err := s.Engine().Render(s.T.Context(), s.File())
+	rendered, _, err := s.Engine().Render(s.T.Context(), s.File())
 	s.Must(err)
 	configs = map[string]string{}
 	for _, c := range rendered {

@@ -18,7 +18,7 @@ func (c *cli) importCommand() *cobra.Command {
 }
 
 func (c *cli) importTalhelperCommand() *cobra.Command {
-	var from engine.Talhelper
+	var from engine.TalhelperFiles
 	cmd := &cobra.Command{
 		Use:   "talhelper FILE",
 		Short: "Write cluster.yaml from a talconfig.yaml, offline",
@@ -41,7 +41,7 @@ files around it. It works offline, and runs sops for encrypted files.`,
 }
 
 func (c *cli) importClusterCommand() *cobra.Command {
-	var from engine.Running
+	var from engine.RunningCluster
 	cmd := &cobra.Command{
 		Use:   "cluster --talosconfig FILE",
 		Short: "Write cluster.yaml from a running cluster, or recover its secrets",

@@ -34,10 +34,11 @@ the cluster's private keys, so only you can read them.`,
 			if err != nil {
 				return err
 			}
-			configs, err := e.Render(cmd.Context(), f, nodes...)
+			configs, warnings, err := e.Render(cmd.Context(), f, nodes...)
 			if err != nil {
 				return err
 			}
+			c.err.Problems(warnings)
 			for _, config := range configs {
 				path, text := filepath.Join(out, config.Node+".yaml"), config.YAML
 				if format == "base64" {

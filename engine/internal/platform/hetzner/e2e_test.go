@@ -11,7 +11,7 @@ func TestE2ETalosctlAcceptsEveryConfig(t *testing.T) {
 	r := start(t)
 	for _, variant := range [][2]string{{"", ""}, {"cni: cilium", "cni: flannel"}, {"version: v1.12.6", "version: v1.12.6\n  contract: v1.11"}, {"access: floating-ip", "access: load-balancer"}} {
 		r.Replace(variant[0], variant[1])
-		configs, err := r.Engine().Render(t.Context(), r.File())
+		configs, _, err := r.Engine().Render(t.Context(), r.File())
 		r.Must(err)
 		for _, config := range configs {
 			r.Write("config.yaml", string(config.YAML))

@@ -104,7 +104,7 @@ func liveFacts(s scan.Sighting, n *platform.Node, old facts) facts {
 	switch install := cfg.RawV1Alpha1().MachineConfig.MachineInstall; {
 	case install == nil || !installed:
 	case install.InstallDiskSelector == nil:
-		if n.InstallDisk == "" && install.InstallDisk != noDisk {
+		if n.InstallDisk == "" && install.InstallDisk != platform.NoDisk {
 			f.device = install.InstallDisk
 		}
 	case selects(install.InstallDiskSelector.Serial, system.Serial, old.serial):

@@ -89,7 +89,7 @@ func (r rack) waits(address string) status.Machine {
 
 func (r rack) config(node string) []byte {
 	r.T.Helper()
-	configs, err := r.Engine().Render(r.T.Context(), r.File(), node)
+	configs, _, err := r.Engine().Render(r.T.Context(), r.File(), node)
 	r.Must(err)
 	return configs[0].YAML
 }

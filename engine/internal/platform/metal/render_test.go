@@ -89,7 +89,7 @@ func TestUserData(t *testing.T) {
 	t.Parallel()
 	r := newRack(t, lab.Options{})
 	r.Write(spec.FileName, cloud)
-	configs, err := r.Engine().Render(t.Context(), r.File())
+	configs, _, err := r.Engine().Render(t.Context(), r.File())
 	r.Must(err)
 	for i, address := range []string{"203.0.113.11", "203.0.113.21"} {
 		text := string(configs[i].YAML)

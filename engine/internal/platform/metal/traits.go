@@ -13,14 +13,11 @@ import (
 	"github.com/talwiz/talwiz/engine/internal/release"
 )
 
-// noDisk stands in until a disk is chosen. Talos wants one named, and any guess might be the boot stick.
-const noDisk = "/dev/disk/by-id/set-installDisk-in-cluster.yaml"
-
 func traits(c *platform.Cluster, n platform.Node) platform.Traits {
 	f := readFacts(n.Facts)
 	t := platform.Traits{UUID: f.uuid, MAC: f.mac, InstallDisk: cmp.Or(n.InstallDisk, f.device), DataDisks: map[string]string{}}
 	if t.InstallDisk == "" && f.diskID() == "" && n.Image.Platform == bare {
-		t.InstallDisk = noDisk
+		t.InstallDisk = platform.NoDisk
 	}
 	for _, disk := range n.DataDisks {
 		t.DataDisks[disk.Name] = fmt.Sprintf(`!system_disk && disk.transport != "" && disk.transport != "usb" && disk.size >= %du`, int64(disk.Size))

@@ -155,7 +155,7 @@ func TestDHCPWithAndWithoutTools(t *testing.T) {
 
 func render(r *enginetest.Rig) []engine.MachineConfig {
 	r.T.Helper()
-	configs, err := r.Engine().Render(r.T.Context(), r.File())
+	configs, _, err := r.Engine().Render(r.T.Context(), r.File())
 	r.Must(err)
 	return configs
 }
