@@ -13,13 +13,9 @@ import (
 
 // syncBudgets works out how many pods each disruption budget can spare.
 func (r *round) syncBudgets() {
-	budgets, err := r.policy.PodDisruptionBudgets("").List(r.ctx, metav1.ListOptions{})
-	if !r.ok(err) {
-		return
-	}
-	for _, b := range budgets.Items {
-		pods := slices.DeleteFunc(slices.Clone(r.pods), func(pod core.Pod) bool {
-			return pod.Namespace != b.Namespace || pod.DeletionTimestamp != nil || !selects(b.Spec.Selector, &pod)
+	for _, b := range r.listed.budgets.read(r) {
+		pods := slices.DeleteFunc(slices.Clone(r.pods), func(pod *core.Pod) bool {
+			return pod.Namespace != b.Namespace || pod.DeletionTimestamp != nil || !selects(b.Spec.Selector, pod)
 		})
 		needed := len(pods) // a budget that cannot be read spares nothing
 		if n, err := intstr.GetScaledValueFromIntOrPercent(b.Spec.MinAvailable, len(pods), true); err == nil {
@@ -33,8 +29,9 @@ func (r *round) syncBudgets() {
 			CurrentHealthy: healthy, DesiredHealthy: int32(needed), DisruptionsAllowed: max(0, healthy-int32(needed)),
 		}
 		if !equality.Semantic.DeepEqual(status, b.Status) {
+			b = b.DeepCopy()
 			b.Status = status
-			_, err := r.policy.PodDisruptionBudgets(b.Namespace).UpdateStatus(r.ctx, &b, metav1.UpdateOptions{})
+			_, err := r.policy.PodDisruptionBudgets(b.Namespace).UpdateStatus(r.ctx, b, metav1.UpdateOptions{})
 			r.ok(err)
 		}
 	}
@@ -44,7 +41,7 @@ func (r *round) syncBudgets() {
 // that the pdb fault names, and takes them away when it is lifted.
 func (r *round) syncBudgetFault() {
 	node := ""
-	if i := slices.IndexFunc(r.view.Kubelets, func(k Kubelet) bool { return k.Budgeted }); i >= 0 {
+	if i := slices.IndexFunc(r.view.Kubelets, func(k *Kubelet) bool { return k.Budgeted }); i >= 0 {
 		node = r.view.Kubelets[i].Name
 	}
 	if node == r.budgeted || r.failed {

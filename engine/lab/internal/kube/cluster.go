@@ -28,14 +28,14 @@ import (
 
 // View is the machines as Kubernetes gets to see them.
 type View struct {
-	Serving  bool      // some API server works
-	Kubelets []Kubelet // a Node without one turns NotReady
+	Serving  bool       // some API server works
+	Kubelets []*Kubelet // a Node without one turns NotReady
 
 	Manifests        []Manifest
 	ManifestsVersion string // changes whenever they are to be applied again
 }
 
-// Kubelet is what one machine reports.
+// Kubelet is what one machine reports. Once in a view it is never changed, only replaced.
 type Kubelet struct {
 	Name       string
 	Address    netip.Addr
@@ -74,9 +74,11 @@ type Cluster struct {
 
 	writing    sync.Mutex
 	mu         sync.Mutex // one round of the controllers at a time
+	listed     listings
 	registered map[string]string
-	applied    string // the version of the manifests
-	cloud      bool   // a cloud controller is installed
+	inStep     map[string]nodeInputs // what each Node needed no change for
+	applied    string                // the version of the manifests
+	cloud      bool                  // a cloud controller is installed
 	budgeted   string
 }
 
@@ -96,7 +98,7 @@ func Start(w *world.World, cfg config.Provider, realPrograms bool, from *Snapsho
 	ctx, stop := context.WithCancel(w.Context())
 	c := &Cluster{
 		world: w, builtIn: !realPrograms, changed: changed, kick: make(chan struct{}, 1), stop: stop,
-		registered: map[string]string{},
+		listed: newListings(), registered: map[string]string{}, inStep: map[string]nodeInputs{},
 	}
 	c.view.Store(&View{})
 	fail := func(err error) {

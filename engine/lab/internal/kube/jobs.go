@@ -10,19 +10,15 @@ import (
 
 // finishJobs lets each job succeed, without a pod, once some node could run it.
 func (r *round) finishJobs() {
-	jobs, err := r.batch.Jobs("").List(r.ctx, metav1.ListOptions{})
-	if !r.ok(err) {
-		return
-	}
-	for _, job := range jobs.Items {
-		if job.Status.CompletionTime != nil || !slices.ContainsFunc(r.nodes, func(n core.Node) bool { return fits(&job.Spec.Template.Spec, &n, false) }) {
+	for _, job := range r.listed.jobs.read(r) {
+		if job.Status.CompletionTime != nil || !slices.ContainsFunc(r.nodes, func(n *core.Node) bool { return fits(&job.Spec.Template.Spec, n, false) }) {
 			continue
 		}
-		now := metav1.Now()
+		job, now := job.DeepCopy(), metav1.Now()
 		job.Status = batch.JobStatus{StartTime: &now, CompletionTime: &now, Succeeded: 1, Conditions: []batch.JobCondition{
 			{Type: batch.JobSuccessCriteriaMet, Status: core.ConditionTrue}, {Type: batch.JobComplete, Status: core.ConditionTrue},
 		}}
-		_, err := r.batch.Jobs(job.Namespace).UpdateStatus(r.ctx, &job, metav1.UpdateOptions{})
+		_, err := r.batch.Jobs(job.Namespace).UpdateStatus(r.ctx, job, metav1.UpdateOptions{})
 		r.ok(err)
 	}
 }

@@ -16,7 +16,7 @@ import (
 
 const uninitializedTaint = "node.cloudprovider.kubernetes.io/uninitialized"
 
-func (r *round) syncNodes() {
+func (r *round) registerNodes() {
 	if r.failed {
 		return // without the list, every node would look new
 	}
@@ -25,47 +25,66 @@ func (r *round) syncNodes() {
 		if k.Silent || r.registered[k.Name] == k.BootID+k.Version {
 			continue
 		}
-		if r.node(k.Name) == nil {
-			node, err := r.core.Nodes().Create(r.ctx, k.register(), metav1.CreateOptions{})
-			if !r.ok(err) {
+		if r.named[k.Name] == nil {
+			if _, err := r.core.Nodes().Create(r.ctx, k.register(), metav1.CreateOptions{}); !r.ok(err) {
 				continue
 			}
-			r.nodes = append(r.nodes, *node)
 		}
 		r.registered[k.Name] = k.BootID + k.Version
 	}
+}
+
+// nodeInputs is all that decides what a Node should be.
+type nodeInputs struct {
+	node    *core.Node
+	kubelet *Kubelet
+	cloud   bool
+}
+
+func (r *round) syncNodes() {
 	for _, old := range r.nodes {
-		node, k := old.DeepCopy(), r.kubelet(old.Name)
-		switch {
-		case k == nil:
-			setReady(node, core.ConditionUnknown, "NodeStatusUnknown", "Kubelet stopped posting node status.")
-		case !k.Silent:
-			k.report(node)
-			k.applyConfig(node)
-		}
-		if k != nil {
-			k.cordon(node)
-		}
-		if k != nil && r.cloud && slices.ContainsFunc(node.Spec.Taints, func(t core.Taint) bool { return t.Key == uninitializedTaint }) {
-			setTaint(node, core.Taint{Key: uninitializedTaint, Effect: core.TaintEffectNoSchedule}, false)
-			node.Spec.ProviderID = cmp.Or(node.Spec.ProviderID, k.ProviderID)
-		}
-		ready := readyStatus(node)
-		setTaint(node, core.Taint{Key: core.TaintNodeNotReady, Effect: core.TaintEffectNoSchedule}, ready == core.ConditionFalse)
-		setTaint(node, core.Taint{Key: core.TaintNodeUnreachable, Effect: core.TaintEffectNoSchedule}, ready == core.ConditionUnknown)
-		setTaint(node, core.Taint{Key: core.TaintNodeUnschedulable, Effect: core.TaintEffectNoSchedule}, node.Spec.Unschedulable)
-		if !equality.Semantic.DeepEqual(old.Spec, node.Spec) || !equality.Semantic.DeepEqual(old.ObjectMeta, node.ObjectMeta) {
-			updated, err := r.core.Nodes().Update(r.ctx, node, metav1.UpdateOptions{})
-			if !r.ok(err) {
-				continue
-			}
-			node.ObjectMeta = updated.ObjectMeta
-		}
-		if !equality.Semantic.DeepEqual(old.Status, node.Status) {
-			_, err := r.core.Nodes().UpdateStatus(r.ctx, node, metav1.UpdateOptions{})
-			r.ok(err)
+		inputs := nodeInputs{old, r.kubelets[old.Name], r.cloud}
+		if r.inStep[old.Name] != inputs && r.syncNode(old, inputs.kubelet) {
+			r.inStep[old.Name] = inputs
 		}
 	}
+}
+
+// syncNode reports whether the Node was right as it was.
+func (r *round) syncNode(old *core.Node, k *Kubelet) bool {
+	node := old.DeepCopy()
+	switch {
+	case k == nil:
+		setReady(node, core.ConditionUnknown, "NodeStatusUnknown", "Kubelet stopped posting node status.")
+	case !k.Silent:
+		k.report(node)
+		k.applyConfig(node)
+	}
+	if k != nil {
+		k.cordon(node)
+	}
+	if k != nil && r.cloud && slices.ContainsFunc(node.Spec.Taints, func(t core.Taint) bool { return t.Key == uninitializedTaint }) {
+		setTaint(node, core.Taint{Key: uninitializedTaint, Effect: core.TaintEffectNoSchedule}, false)
+		node.Spec.ProviderID = cmp.Or(node.Spec.ProviderID, k.ProviderID)
+	}
+	ready := readyStatus(node)
+	setTaint(node, core.Taint{Key: core.TaintNodeNotReady, Effect: core.TaintEffectNoSchedule}, ready == core.ConditionFalse)
+	setTaint(node, core.Taint{Key: core.TaintNodeUnreachable, Effect: core.TaintEffectNoSchedule}, ready == core.ConditionUnknown)
+	setTaint(node, core.Taint{Key: core.TaintNodeUnschedulable, Effect: core.TaintEffectNoSchedule}, node.Spec.Unschedulable)
+	sameSpec := equality.Semantic.DeepEqual(old.Spec, node.Spec) && equality.Semantic.DeepEqual(old.ObjectMeta, node.ObjectMeta)
+	if !sameSpec {
+		updated, err := r.core.Nodes().Update(r.ctx, node, metav1.UpdateOptions{})
+		if !r.ok(err) {
+			return false
+		}
+		node.ObjectMeta = updated.ObjectMeta
+	}
+	sameStatus := equality.Semantic.DeepEqual(old.Status, node.Status)
+	if !sameStatus {
+		_, err := r.core.Nodes().UpdateStatus(r.ctx, node, metav1.UpdateOptions{})
+		r.ok(err)
+	}
+	return sameSpec && sameStatus
 }
 
 func (k *Kubelet) register() *core.Node {

@@ -23,20 +23,23 @@ func (k *Kubelet) staticPod(name string) *StaticPod {
 
 // syncStaticPods keeps a mirror pod for each static pod.
 func (r *round) syncStaticPods() {
+	mirrors := map[string][]*core.Pod{}
+	for _, pod := range r.pods {
+		if mirrored(pod) {
+			mirrors[pod.Spec.NodeName] = append(mirrors[pod.Spec.NodeName], pod)
+		}
+	}
 	for _, k := range r.view.Kubelets {
-		node := r.node(k.Name)
+		node := r.named[k.Name]
 		if k.Silent || node == nil {
 			continue
 		}
 		present := map[string]bool{}
-		for _, pod := range r.pods {
-			if !mirrored(&pod) || pod.Spec.NodeName != k.Name {
-				continue
-			}
+		for _, pod := range mirrors[k.Name] {
 			if p := k.staticPod(pod.Name); p != nil && p.hash() == pod.Annotations[core.MirrorPodAnnotationKey] && pod.DeletionTimestamp == nil {
 				present[p.Name] = true
 			} else {
-				r.removePod(&pod)
+				r.removePod(pod)
 			}
 		}
 		for _, p := range k.StaticPods {
@@ -84,7 +87,7 @@ func (r *round) schedulePods() {
 		}
 		best := ""
 		for _, node := range r.nodes {
-			if fits(&pod.Spec, &node, false) && (best == "" || load[node.Name] < load[best]) {
+			if fits(&pod.Spec, node, false) && (best == "" || load[node.Name] < load[best]) {
 				best = node.Name
 			}
 		}
@@ -102,23 +105,23 @@ func (r *round) schedulePods() {
 // whose node is gone.
 func (r *round) runPods() {
 	for _, pod := range r.pods {
-		k := r.kubelet(pod.Spec.NodeName)
+		k := r.kubelets[pod.Spec.NodeName]
 		switch {
 		case pod.Spec.NodeName == "":
-		case r.node(pod.Spec.NodeName) == nil:
+		case r.named[pod.Spec.NodeName] == nil:
 			if !r.failed { // or the list of nodes may be at fault
-				r.removePod(&pod)
+				r.removePod(pod)
 			}
 		case k == nil:
-			r.setPodReady(&pod, false)
+			r.setPodReady(pod, false)
 		case k.Silent:
 		case pod.DeletionTimestamp != nil:
-			r.removePod(&pod)
-		case mirrored(&pod):
+			r.removePod(pod)
+		case mirrored(pod):
 			p := k.staticPod(pod.Name)
-			r.setPodReady(&pod, p != nil && p.Ready)
+			r.setPodReady(pod, p != nil && p.Ready)
 		default:
-			r.setPodReady(&pod, k.Ready || pod.Spec.HostNetwork)
+			r.setPodReady(pod, k.Ready || pod.Spec.HostNetwork)
 		}
 	}
 }
@@ -131,6 +134,7 @@ func (r *round) setPodReady(pod *core.Pod, ready bool) {
 	if ready {
 		status = core.ConditionTrue
 	}
+	pod = pod.DeepCopy()
 	pod.Status.Phase, pod.Status.ContainerStatuses = core.PodRunning, nil
 	pod.Status.Conditions = []core.PodCondition{
 		{Type: core.PodScheduled, Status: core.ConditionTrue, LastTransitionTime: pod.CreationTimestamp},

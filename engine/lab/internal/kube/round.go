@@ -15,16 +15,25 @@ import (
 type round struct {
 	*Cluster
 	*backend
-	ctx    context.Context
-	view   *View
-	nodes  []core.Node
-	pods   []core.Pod
-	failed bool
+	ctx      context.Context
+	view     *View
+	kubelets map[string]*Kubelet
+	nodes    []*core.Node
+	named    map[string]*core.Node // the same
+	pods     []*core.Pod
+	failed   bool
 }
 
 func (r *round) run() {
+	r.kubelets = make(map[string]*Kubelet, len(r.view.Kubelets))
+	for _, k := range r.view.Kubelets {
+		r.kubelets[k.Name] = k
+	}
 	for _, step := range []func(){
-		r.applyManifests, r.listNodes, r.syncNodes, r.listNodes, r.syncBudgetFault,
+		r.applyManifests,
+		r.listNodes, r.registerNodes,
+		r.listNodes, r.syncNodes,
+		r.listNodes, r.syncBudgetFault,
 		r.listPods, r.syncStaticPods, r.syncWorkloads,
 		r.listPods, r.schedulePods,
 		r.listPods, r.runPods,
@@ -44,30 +53,14 @@ func (r *round) ok(err error) bool {
 }
 
 func (r *round) listNodes() {
-	if list, err := r.core.Nodes().List(r.ctx, metav1.ListOptions{}); r.ok(err) {
-		r.nodes = list.Items
+	r.nodes = r.listed.nodes.read(r)
+	r.named = make(map[string]*core.Node, len(r.nodes))
+	for _, node := range r.nodes {
+		r.named[node.Name] = node
 	}
 }
 
-func (r *round) listPods() {
-	if list, err := r.core.Pods("").List(r.ctx, metav1.ListOptions{}); r.ok(err) {
-		r.pods = list.Items
-	}
-}
-
-func (r *round) node(name string) *core.Node {
-	if i := slices.IndexFunc(r.nodes, func(n core.Node) bool { return n.Name == name }); i >= 0 {
-		return &r.nodes[i]
-	}
-	return nil
-}
-
-func (r *round) kubelet(name string) *Kubelet {
-	if i := slices.IndexFunc(r.view.Kubelets, func(k Kubelet) bool { return k.Name == name }); i >= 0 {
-		return &r.view.Kubelets[i]
-	}
-	return nil
-}
+func (r *round) listPods() { r.pods = r.listed.pods.read(r) }
 
 func (r *round) createPod(pod *core.Pod) {
 	_, err := r.core.Pods(pod.Namespace).Create(r.ctx, pod, metav1.CreateOptions{})

@@ -25,6 +25,10 @@ import (
 
 type key struct{ resource, namespace, name string }
 
+func compareKeys(a, b key) int {
+	return cmp.Or(strings.Compare(a.namespace, b.namespace), strings.Compare(a.name, b.name))
+}
+
 func namespaceKey(name string) key { return key{resource: namespaces, name: name} }
 
 // store is the built-in API. A stored object is never changed, only replaced,
@@ -97,17 +101,24 @@ func (s *store) get(q request) (*unstructured.Unstructured, error) {
 	return nil, apierrors.NewNotFound(q.kind.resource(), q.name)
 }
 
-// all returns the objects of a resource in order, from every namespace if none is given.
-func (s *store) all(resource, namespace string) []*unstructured.Unstructured {
-	var found []*unstructured.Unstructured
-	for k, o := range s.objects {
+// keys returns those of a resource in order, from every namespace if none is given.
+func (s *store) keys(resource, namespace string) []key {
+	var found []key
+	for k := range s.objects {
 		if k.resource == resource && (namespace == "" || k.namespace == namespace) {
-			found = append(found, o)
+			found = append(found, k)
 		}
 	}
-	slices.SortFunc(found, func(a, b *unstructured.Unstructured) int {
-		return cmp.Or(cmp.Compare(a.GetNamespace(), b.GetNamespace()), cmp.Compare(a.GetName(), b.GetName()))
-	})
+	slices.SortFunc(found, compareKeys)
+	return found
+}
+
+// all returns the objects that go with keys.
+func (s *store) all(resource, namespace string) []*unstructured.Unstructured {
+	var found []*unstructured.Unstructured
+	for _, k := range s.keys(resource, namespace) {
+		found = append(found, s.objects[k])
+	}
 	return found
 }
 

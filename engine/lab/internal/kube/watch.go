@@ -34,6 +34,15 @@ func (s *store) record(c change) {
 	s.changed = make(chan struct{})
 }
 
+// since returns the changes after a revision, if the history has them all.
+func (s *store) since(revision int) (changes []change, known bool) {
+	missed := s.revision - revision
+	if missed < 0 || missed > len(s.history) {
+		return nil, false
+	}
+	return s.history[len(s.history)-missed:], true
+}
+
 func (s *store) watch(w http.ResponseWriter, r *http.Request, q request) error {
 	matches, err := q.selector()
 	if err != nil {
@@ -89,11 +98,11 @@ func (s *store) initialEvents(q request, matches func(*unstructured.Unstructured
 func (s *store) eventsSince(seen int, q request, matches func(*unstructured.Unstructured) bool) (events []event, revision int, changed <-chan struct{}) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	missed := s.revision - seen
-	if missed < 0 || missed > len(s.history) {
+	missed, known := s.since(seen)
+	if !known {
 		return []event{{watch.Error, statusOf(apierrors.NewResourceExpired("too old resource version"))}}, seen, nil
 	}
-	for i, c := range s.history[len(s.history)-missed:] {
+	for i, c := range missed {
 		if c.resource != q.resource || q.namespace != "" && c.namespace != q.namespace {
 			continue
 		}

@@ -19,38 +19,32 @@ const cloudController = "cloud-controller"
 const ownerLabel = "controller-revision-hash"
 
 func (r *round) syncWorkloads() {
-	daemonSets, err := r.apps.DaemonSets("").List(r.ctx, metav1.ListOptions{})
-	if !r.ok(err) {
-		return
+	daemonSets := r.listed.daemonSets.read(r)
+	deployments := r.listed.deployments.read(r)
+	statefulSets := r.listed.statefulSets.read(r)
+	if r.failed {
+		return // with a list missing, pods would look absent or orphaned
 	}
-	deployments, err := r.apps.Deployments("").List(r.ctx, metav1.ListOptions{})
-	if !r.ok(err) {
-		return
-	}
-	statefulSets, err := r.apps.StatefulSets("").List(r.ctx, metav1.ListOptions{})
-	if !r.ok(err) || r.failed {
-		return
-	}
-	owned := map[types.UID][]core.Pod{}
+	owned := map[types.UID][]*core.Pod{}
 	for _, pod := range r.pods {
-		if owner := metav1.GetControllerOf(&pod); owner != nil && pod.Labels[ownerLabel] == string(owner.UID) && pod.DeletionTimestamp == nil {
+		if owner := metav1.GetControllerOfNoCopy(pod); owner != nil && pod.Labels[ownerLabel] == string(owner.UID) && pod.DeletionTimestamp == nil {
 			owned[owner.UID] = append(owned[owner.UID], pod)
 		}
 	}
 	var cni, cloud bool
-	for _, d := range daemonSets.Items {
-		r.syncDaemonSet(&d, owned[d.UID])
+	for _, d := range daemonSets {
+		r.syncDaemonSet(d.DeepCopy(), owned[d.UID])
 		delete(owned, d.UID)
 		cni = cni || slices.Contains([]string{"cilium", "calico-node", "kube-flannel", "kube-flannel-ds"}, d.Name)
 		cloud = cloud || strings.Contains(d.Name, cloudController)
 	}
-	for _, d := range deployments.Items {
-		r.syncDeployment(&d, owned[d.UID])
+	for _, d := range deployments {
+		r.syncDeployment(d.DeepCopy(), owned[d.UID])
 		delete(owned, d.UID)
 		cloud = cloud || strings.Contains(d.Name, cloudController)
 	}
-	for _, s := range statefulSets.Items {
-		r.syncStatefulSet(&s, owned[s.UID])
+	for _, s := range statefulSets {
+		r.syncStatefulSet(s.DeepCopy(), owned[s.UID])
 		delete(owned, s.UID)
 	}
 	if r.cloud != cloud {
@@ -59,7 +53,7 @@ func (r *round) syncWorkloads() {
 	}
 	for _, orphans := range owned {
 		for _, pod := range orphans {
-			r.removePod(&pod)
+			r.removePod(pod)
 		}
 	}
 	if r.cni.Swap(cni) != cni {
@@ -77,34 +71,38 @@ func podOf(owner metav1.Object, kind string, template *core.PodTemplateSpec) *co
 }
 
 // current removes the pods whose images are not the template's, and returns the rest.
-func (r *round) current(pods []core.Pod, template *core.PodTemplateSpec) []core.Pod {
-	return slices.DeleteFunc(pods, func(pod core.Pod) bool {
+func (r *round) current(pods []*core.Pod, template *core.PodTemplateSpec) []*core.Pod {
+	return slices.DeleteFunc(pods, func(pod *core.Pod) bool {
 		same := slices.EqualFunc(pod.Spec.Containers, template.Spec.Containers, func(a, b core.Container) bool { return a.Image == b.Image })
 		if !same {
-			r.removePod(&pod)
+			r.removePod(pod)
 		}
 		return !same
 	})
 }
 
-func countReady(pods []core.Pod) (n int32) {
+func countReady(pods []*core.Pod) (n int32) {
 	for _, pod := range pods {
-		if podReady(&pod) {
+		if podReady(pod) {
 			n++
 		}
 	}
 	return n
 }
 
-func (r *round) syncDaemonSet(d *apps.DaemonSet, pods []core.Pod) {
+func (r *round) syncDaemonSet(d *apps.DaemonSet, pods []*core.Pod) {
 	pods = r.current(pods, &d.Spec.Template)
+	covered := make(map[string]bool, len(pods))
+	for _, pod := range pods {
+		covered[pod.Spec.NodeName] = true
+	}
 	var wanted int32
 	for _, node := range r.nodes {
-		if !fits(&d.Spec.Template.Spec, &node, true) {
+		if !fits(&d.Spec.Template.Spec, node, true) {
 			continue
 		}
 		wanted++
-		if !slices.ContainsFunc(pods, func(p core.Pod) bool { return p.Spec.NodeName == node.Name }) {
+		if !covered[node.Name] {
 			pod := podOf(d, "DaemonSet", &d.Spec.Template)
 			pod.Spec.NodeName = node.Name
 			r.createPod(pod)
@@ -129,20 +127,20 @@ func replicas(n *int32) int {
 	return max(0, int(*n))
 }
 
-func (r *round) syncStatefulSet(s *apps.StatefulSet, pods []core.Pod) {
+func (r *round) syncStatefulSet(s *apps.StatefulSet, pods []*core.Pod) {
 	pods = r.current(pods, &s.Spec.Template)
 	have, ready := int32(len(pods)), countReady(pods)
 	for n := range replicas(s.Spec.Replicas) {
 		pod := podOf(s, "StatefulSet", &s.Spec.Template)
 		pod.Name = pod.GenerateName + strconv.Itoa(n)
-		if i := slices.IndexFunc(pods, func(p core.Pod) bool { return p.Name == pod.Name }); i >= 0 {
+		if i := slices.IndexFunc(pods, func(p *core.Pod) bool { return p.Name == pod.Name }); i >= 0 {
 			pods = slices.Delete(pods, i, i+1)
 		} else {
 			r.createPod(pod)
 		}
 	}
 	for _, surplus := range pods {
-		r.removePod(&surplus)
+		r.removePod(surplus)
 	}
 	status := apps.StatefulSetStatus{
 		ObservedGeneration: s.Generation, Replicas: have, CurrentReplicas: have, UpdatedReplicas: have, ReadyReplicas: ready, AvailableReplicas: ready,
@@ -155,14 +153,14 @@ func (r *round) syncStatefulSet(s *apps.StatefulSet, pods []core.Pod) {
 }
 
 // syncDeployment also stands in for the ReplicaSet, which is never stored.
-func (r *round) syncDeployment(d *apps.Deployment, pods []core.Pod) {
+func (r *round) syncDeployment(d *apps.Deployment, pods []*core.Pod) {
 	pods = r.current(pods, &d.Spec.Template)
 	wanted := replicas(d.Spec.Replicas)
 	for range wanted - len(pods) {
 		r.createPod(podOf(d, "ReplicaSet", &d.Spec.Template))
 	}
 	for ; len(pods) > wanted; pods = pods[1:] {
-		r.removePod(&pods[0])
+		r.removePod(pods[0])
 	}
 	have, ready := int32(len(pods)), countReady(pods)
 	status := apps.DeploymentStatus{

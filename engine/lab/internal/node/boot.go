@@ -104,6 +104,9 @@ func (m *Machine) advance() {
 			m.enter(firmware)
 		}
 	}
+	if m.sys != nil {
+		m.sys.advance()
+	}
 }
 
 // boot does the firmware's work: it starts Talos from the first medium that has it.

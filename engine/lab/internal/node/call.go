@@ -47,7 +47,7 @@ func look[T any](ctx context.Context, f func(s *system) (T, error)) (reply T, er
 // change answers a call that changes its system.
 func change[T any](ctx context.Context, f func(s *system) (T, error)) (reply T, err error) {
 	c := callOf(ctx)
-	c.target.fleet.change(func() {
+	c.target.machine.change(func() {
 		if err = errLost; c.port.open.Err() == nil {
 			reply, err = f(c.target)
 		}

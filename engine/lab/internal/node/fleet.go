@@ -10,7 +10,6 @@ package node
 import (
 	"context"
 	"net/netip"
-	"slices"
 	"sync"
 	"time"
 
@@ -57,6 +56,8 @@ type Fleet struct {
 	now, next  time.Time             // of this settling, and of the next one due
 	moved      bool
 	settled    chan struct{} // closed and replaced after each settling
+
+	controlPlaneAddresses []netip.Addr // as of the last settling of the whole fleet
 }
 
 // Options say how a fleet runs its clusters.
@@ -107,14 +108,6 @@ func (f *Fleet) look(read func()) {
 	read()
 }
 
-func (f *Fleet) change(edit func()) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.now = time.Now()
-	edit()
-	f.settle()
-}
-
 // await waits until done, which is called under the lock, reports true.
 func (f *Fleet) await(ctx context.Context, done func() bool) error {
 	for {
@@ -132,72 +125,12 @@ func (f *Fleet) await(ctx context.Context, done func() bool) error {
 	}
 }
 
-func (f *Fleet) settle() {
-	for f.moved = true; f.moved; {
-		f.moved, f.next = false, time.Time{}
-		for _, m := range f.machines {
-			m.advance()
-			if m.sys != nil {
-				m.sys.advance()
-			}
-		}
-		for _, c := range f.clusters {
-			c.advance()
-		}
-	}
-	f.forgetLostClusters()
-	for _, m := range f.machines {
-		m.publish()
-	}
-	f.machines = slices.DeleteFunc(f.machines, func(m *Machine) bool { return m.destroyed })
-	for _, c := range f.clusters {
-		c.publish()
-	}
-	f.world.Ledger.SetEtcdClusters(len(f.clusters))
-	if !f.next.IsZero() {
-		f.alarm.Reset(time.Until(f.next))
-	}
-	close(f.settled)
-	f.settled = make(chan struct{})
-}
-
-// set changes a value that other steps depend on.
-func set[T comparable](f *Fleet, field *T, value T) {
-	if *field != value {
-		*field, f.moved = value, true
-	}
-}
-
-// reached reports whether t has come, and otherwise has the fleet settle then.
-func (f *Fleet) reached(t time.Time) bool {
-	if !f.now.Before(t) {
-		return true
-	}
-	if f.next.IsZero() || t.Before(f.next) {
-		f.next = t
-	}
-	return false
-}
-
-// held reports whether a condition has been true for d of simulated time,
-// keeping in since when it began.
-func (f *Fleet) held(since *time.Time, condition bool, d time.Duration) bool {
-	if !condition {
-		*since = time.Time{}
-		return false
-	}
-	if since.IsZero() {
-		*since = f.now
-	}
-	return f.reached(since.Add(f.world.Clock.Scale(d)))
-}
-
 // at returns the system that answers at an address outside private LANs, or nil.
 func (f *Fleet) at(addr netip.Addr) *system {
 	holder := f.world.Net.Holder(addr.String())
 	var found *system
 	for _, m := range f.machines {
-		has := m.sys != nil && slices.Contains(m.sys.exposedAt(), addr)
+		has := m.sys != nil && m.sys.exposes(addr)
 		switch {
 		case m.host == holder && has:
 			return m.sys

@@ -20,11 +20,12 @@ type kubeletProcess struct {
 	running, ready, apiServer bool
 	cluster                   *etcdCluster // the one it reports to now
 	networked, etcdHealthy    time.Time
+	report                    *kube.Kubelet // as last published; nil if it makes none
 }
 
 // heartbeat is the last that a cluster heard of a kubelet.
 type heartbeat struct {
-	kubelet kube.Kubelet
+	kubelet *kube.Kubelet
 	silent  time.Time
 }
 
@@ -136,31 +137,42 @@ func (s *system) staticPods() []kube.StaticPod {
 	return pods
 }
 
+// kubeletReport returns what the kubelet tells its cluster, or nil.
+func (s *system) kubeletReport() *kube.Kubelet {
+	if s.kubelet.cluster == nil || s.config.Machine().Kubelet().SkipNodeRegistration() {
+		return nil
+	}
+	hw, providerID := s.machine.hw, ""
+	if data := s.platformData(); data != nil {
+		providerID = data.ProviderID
+	}
+	return &kube.Kubelet{
+		Name: s.nodeName(), Address: s.nodeIP(), Config: s.config, Ready: s.kubelet.ready,
+		Arch: s.machine.arch(), BootID: s.bootID, UUID: hw.UUID, Cores: hw.Cores, Memory: hw.Memory,
+		Version: tagOf(s.config.Machine().Kubelet().Image()),
+		OSImage: fmt.Sprintf("Talos (%s)", s.image.Version), Kernel: s.release.kernel + "-talos",
+		ProviderID: providerID, StaticPods: s.staticPods(), Budgeted: s.machine.suffers(s.fleet.faults.pdb),
+	}
+}
+
 // publish tells Kubernetes what its kubelets would.
 func (c *etcdCluster) publish() {
-	f := c.fleet
-	for _, h := range c.kubelets {
-		h.kubelet.Silent = true
-	}
+	f, heard := c.fleet, make(map[string]bool, len(c.kubelets))
 	for _, s := range f.configured() {
-		if s.kubelet.cluster != c || s.config.Machine().Kubelet().SkipNodeRegistration() {
-			continue
+		if k := s.kubelet.report; k != nil && s.kubelet.cluster == c {
+			c.kubelets[k.Name], heard[k.Name] = &heartbeat{kubelet: k}, true
 		}
-		hw, providerID := s.machine.hw, ""
-		if data := s.platformData(); data != nil {
-			providerID = data.ProviderID
+	}
+	for name, h := range c.kubelets {
+		if !heard[name] && !h.kubelet.Silent {
+			h.kubelet = new(*h.kubelet)
+			h.kubelet.Silent = true
 		}
-		c.kubelets[s.nodeName()] = &heartbeat{kubelet: kube.Kubelet{
-			Name: s.nodeName(), Address: s.nodeIP(), Config: s.config, Ready: s.kubelet.ready,
-			Arch: s.machine.arch(), BootID: s.bootID, UUID: hw.UUID, Cores: hw.Cores, Memory: hw.Memory,
-			Version: tagOf(s.config.Machine().Kubelet().Image()),
-			OSImage: fmt.Sprintf("Talos (%s)", s.image.Version), Kernel: s.release.kernel + "-talos",
-			ProviderID: providerID, StaticPods: s.staticPods(), Budgeted: s.machine.suffers(f.faults.pdb),
-		}}
 	}
 	for _, m := range f.machines {
 		if m.phase == stopping && m.sys.ending.stage == runtime.MachineStageUpgrading {
-			if h := c.kubelets[m.sys.nodeName()]; h != nil && h.kubelet.BootID == m.sys.bootID {
+			if h := c.kubelets[m.sys.nodeName()]; h != nil && h.kubelet.BootID == m.sys.bootID && !h.kubelet.Upgrading {
+				h.kubelet = new(*h.kubelet)
 				h.kubelet.Upgrading = true
 			}
 		}
@@ -173,7 +185,7 @@ func (c *etcdCluster) publish() {
 			view.Kubelets = append(view.Kubelets, h.kubelet)
 		}
 	}
-	slices.SortFunc(view.Kubelets, func(a, b kube.Kubelet) int { return strings.Compare(a.Name, b.Name) })
+	slices.SortFunc(view.Kubelets, func(a, b *kube.Kubelet) int { return strings.Compare(a.Name, b.Name) })
 	if s := c.apiServer(); s != nil {
 		view.Serving, view.Manifests, view.ManifestsVersion = true, s.manifests.parsed, s.manifestsVersion()
 	}

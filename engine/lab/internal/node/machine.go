@@ -11,8 +11,8 @@ import (
 	"github.com/talwiz/talwiz/engine/lab/internal/world"
 )
 
-// ErrNoAgent means that no guest agent answers inside the machine.
-var ErrNoAgent = errors.New("the guest agent is not running")
+// errNoAgent means that no guest agent answers inside the machine.
+var errNoAgent = errors.New("the guest agent is not running")
 
 const (
 	guestAgent  = "siderolabs/qemu-guest-agent"
@@ -47,8 +47,11 @@ type Machine struct {
 }
 
 // Create adds a machine that is switched off.
-func (f *Fleet) Create(hw Hardware) (m *Machine) {
-	f.change(func() { m = f.add(hw) })
+func (f *Fleet) Create(hw Hardware) *Machine {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	m := f.add(hw)
+	m.publish()
 	return m
 }
 
@@ -76,7 +79,7 @@ func (m *Machine) arch() string { return cmp.Or(m.hw.Arch, amd64) }
 // PowerOn starts the machine and returns at once; booting takes its own time.
 // It does nothing to a machine that is on.
 func (m *Machine) PowerOn(b Boot) {
-	m.fleet.change(func() {
+	m.change(func() {
 		if m.phase != off || m.destroyed {
 			return
 		}
@@ -91,7 +94,7 @@ func (m *Machine) PowerOn(b Boot) {
 
 // StartBooted is PowerOn for a machine that was started long ago.
 func (m *Machine) StartBooted(b Boot) {
-	m.fleet.change(func() {
+	m.change(func() {
 		m.media, m.everOn = b, true
 		m.boot()
 	})
@@ -99,7 +102,7 @@ func (m *Machine) StartBooted(b Boot) {
 
 // PowerOff pulls the plug, on a client's request.
 func (m *Machine) PowerOff() {
-	m.fleet.change(func() {
+	m.change(func() {
 		m.disturb("stopping")
 		m.unplug()
 	})
@@ -108,7 +111,7 @@ func (m *Machine) PowerOff() {
 // Shutdown presses the power button and waits until the machine is off or ctx
 // ends. A machine that is not running Talos ignores the button.
 func (m *Machine) Shutdown(ctx context.Context) error {
-	m.fleet.change(func() {
+	m.change(func() {
 		if m.sys != nil {
 			m.disturb("shutting down")
 			m.stop(shutdown())
@@ -127,7 +130,7 @@ func (m *Machine) Running() (on bool) {
 // SetHardware changes the machine at once, running or not. A platform holds
 // back whatever it cannot change live until the machine is off.
 func (m *Machine) SetHardware(hw Hardware) {
-	m.fleet.change(func() {
+	m.change(func() {
 		m.fit(hw)
 		switch s := m.sys; {
 		case s == nil:
@@ -142,11 +145,11 @@ func (m *Machine) SetHardware(hw Hardware) {
 }
 
 // SetISO swaps the ISO of a running machine; nil ejects it.
-func (m *Machine) SetISO(iso *Image) { m.fleet.change(func() { m.media.ISO = iso }) }
+func (m *Machine) SetISO(iso *Image) { m.change(func() { m.media.ISO = iso }) }
 
 // Destroy removes the machine and its disks, on a client's request.
 func (m *Machine) Destroy() {
-	m.fleet.change(func() {
+	m.change(func() {
 		m.disturb("deleting")
 		m.unplug()
 		m.disks, m.destroyed = nil, true
@@ -154,20 +157,20 @@ func (m *Machine) Destroy() {
 }
 
 // AgentInterfaces asks the guest agent for the machine's links, loopback and
-// any VIP included. It fails with ErrNoAgent.
+// any VIP included. It fails if no agent answers.
 func (m *Machine) AgentInterfaces() ([]Interface, error) {
 	m.fleet.mu.Lock()
 	defer m.fleet.mu.Unlock()
 	s := m.sys
 	if s == nil || m.phase == installing {
-		return nil, ErrNoAgent
+		return nil, errNoAgent
 	}
 	agent := guestAgent
 	if s.image.Platform == "vmware" {
 		agent = vmwareTools
 	}
 	if !m.hw.AgentChannel || !slices.Contains(s.image.Extensions, agent) {
-		return nil, ErrNoAgent
+		return nil, errNoAgent
 	}
 	all := []Interface{{Name: "lo", MAC: "00:00:00:00:00:00", Addresses: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/8")}}}
 	for _, l := range s.net.links {

@@ -38,9 +38,21 @@ func (s *system) exposedAt() []netip.Addr {
 	return all
 }
 
+// exposes reports whether addr is among exposedAt, without making that list.
+func (s *system) exposes(addr netip.Addr) bool {
+	return slices.ContainsFunc(s.net.links, func(l *link) bool { return s.delivers(l, addr) && !l.lan.Private })
+}
+
+// delivers is the same for deliveredOn.
+func (s *system) delivers(l *link, addr netip.Addr) bool {
+	held := slices.ContainsFunc(l.addresses, func(p netip.Prefix) bool { return p.Addr() == addr }) ||
+		slices.Contains(l.vips, addr) && slices.Contains(s.vips, addr)
+	return held && l.works(addr)
+}
+
 func (s *system) linkAt(addr netip.Addr) *link {
 	for _, l := range s.net.links {
-		if slices.Contains(s.deliveredOn(l), addr) {
+		if s.delivers(l, addr) {
 			return l
 		}
 	}

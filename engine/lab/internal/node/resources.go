@@ -34,7 +34,7 @@ func with[S any, R interface {
 	return r
 }
 
-// resources returns everything that the system's COSI state should hold.
+// resources returns what the system's COSI state should hold, members aside.
 func (s *system) resources() []resource.Resource {
 	all := slices.Concat(s.runtimeResources(), s.hardwareResources(), s.networkResources())
 	if s.complete() && s.disk != nil {
@@ -186,19 +186,6 @@ func (s *system) clusterResources() []resource.Resource {
 	for key, value := range cfg.Machine().Sysctls() {
 		all = append(all, with(runtime.NewKernelParamStatus(runtime.NamespaceName, "proc.sys."+key), runtime.KernelParamStatusSpec{Current: value}))
 	}
-	for _, peer := range s.discovered() {
-		// A member lists every address it holds, so a VIP may well come first.
-		addresses := append(peer.addressesIn(nil), peer.vips...)
-		slices.SortFunc(addresses, netip.Addr.Compare)
-		spec := cluster.MemberSpec{
-			NodeID: peer.nodeID(), Addresses: addresses, Hostname: peer.net.fqdn(),
-			MachineType: peer.config.Machine().Type(), OperatingSystem: fmt.Sprintf("Talos (%s)", peer.image.Version),
-		}
-		if peer.controlPlane() {
-			spec.ControlPlane = &cluster.ControlPlane{APIServerPort: peer.config.Cluster().LocalAPIServerPort()}
-		}
-		all = append(all, with(cluster.NewMember(cluster.NamespaceName, peer.nodeName()), spec))
-	}
 	if s.controlPlane() && len(s.advertised()) > 0 {
 		all = append(all, with(etcd.NewSpec(etcd.NamespaceName, etcd.SpecID), etcd.SpecSpec{
 			Name: s.net.hostname, AdvertisedAddresses: s.advertised(), Image: cfg.Cluster().Etcd().Image(),
@@ -218,6 +205,28 @@ func (s *system) clusterResources() []resource.Resource {
 		all = append(all, with(k8s.NewStaticPodStatus(k8s.NamespaceName, "kube-system/"+p.Name+"-"+s.nodeName()), k8s.StaticPodStatusSpec{
 			PodStatus: map[string]any{"phase": phase, "conditions": []any{map[string]any{"type": "Ready", "status": ready}}},
 		}))
+	}
+	return all
+}
+
+// memberResources is apart from the rest, as it alone changes with every other machine.
+func (s *system) memberResources() []resource.Resource {
+	if !s.complete() || s.disk == nil {
+		return nil
+	}
+	var all []resource.Resource
+	for _, peer := range s.discovered(s.fleet.configured()) {
+		// A member lists every address it holds, so a VIP may well come first.
+		addresses := append(peer.addressesIn(nil), peer.vips...)
+		slices.SortFunc(addresses, netip.Addr.Compare)
+		spec := cluster.MemberSpec{
+			NodeID: peer.nodeID(), Addresses: addresses, Hostname: peer.net.fqdn(),
+			MachineType: peer.config.Machine().Type(), OperatingSystem: fmt.Sprintf("Talos (%s)", peer.image.Version),
+		}
+		if peer.controlPlane() {
+			spec.ControlPlane = &cluster.ControlPlane{APIServerPort: peer.config.Cluster().LocalAPIServerPort()}
+		}
+		all = append(all, with(cluster.NewMember(cluster.NamespaceName, peer.nodeName()), spec))
 	}
 	return all
 }

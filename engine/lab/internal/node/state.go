@@ -82,18 +82,22 @@ func newState() (state.State, error) {
 	})), nil
 }
 
-// publishResources brings the system's COSI state up to date, so that
-// watchers see only what changed.
-func (s *system) publishResources() {
+func (s *system) publishResources() { s.published = s.replace(s.published, s.resources()) }
+
+func (s *system) publishMembers() { s.members = s.replace(s.members, s.memberResources()) }
+
+// replace puts new resources in place of the published ones, so that watchers
+// see only what changed. It returns them by type and ID.
+func (s *system) replace(published map[string]resource.Resource, wanted []resource.Resource) map[string]resource.Resource {
 	ctx, next := context.Background(), map[string]resource.Resource{}
 	check := func(err error) {
 		if err != nil {
 			s.kernel("[talos] controller failed: %v", err)
 		}
 	}
-	for _, r := range s.resources() {
+	for _, r := range wanted {
 		key := r.Metadata().Type() + "/" + r.Metadata().ID()
-		switch old := s.published[key]; {
+		switch old := published[key]; {
 		case next[key] != nil:
 			continue
 		case old == nil:
@@ -106,21 +110,28 @@ func (s *system) publishResources() {
 		}
 		next[key] = r
 	}
-	for key, old := range s.published {
+	for key, old := range published {
 		if next[key] == nil {
 			check(s.state.Destroy(ctx, old.Metadata()))
 		}
 	}
-	s.published = next
+	return next
 }
 
-// refresh brings the resources up to date, and with watch keeps them so.
-func (s *system) refresh(watch bool) {
+// refresh brings the resources of a type up to date, and with watch keeps them so.
+func (s *system) refresh(kind resource.Type, watch bool) {
 	s.fleet.mu.Lock()
 	defer s.fleet.mu.Unlock()
-	if s.watched = s.watched || watch; s.stale && s.machine.sys == s {
-		s.stale = false
-		s.publishResources()
+	switch {
+	case s.machine.sys != s:
+	case kind == cluster.MemberType:
+		s.membersWatched = s.membersWatched || watch
+		s.publishMembers()
+	default:
+		if s.watched = s.watched || watch; s.stale {
+			s.stale = false
+			s.publishResources()
+		}
 	}
 }
 
@@ -131,7 +142,6 @@ type stateAPI struct {
 
 func stateOf(ctx context.Context) *server.State {
 	c := callOf(ctx)
-	c.target.refresh(false)
 	st := c.target.state
 	return server.NewState(state.Filter(st, func(ctx context.Context, access state.Access) error {
 		if !access.Verb.Readonly() {
@@ -153,15 +163,17 @@ func stateOf(ctx context.Context) *server.State {
 }
 
 func (stateAPI) Get(ctx context.Context, r *cosiapi.GetRequest) (*cosiapi.GetResponse, error) {
+	callOf(ctx).target.refresh(r.Type, false)
 	return stateOf(ctx).Get(ctx, r)
 }
 
 func (stateAPI) List(r *cosiapi.ListRequest, stream cosiapi.State_ListServer) error {
+	callOf(stream.Context()).target.refresh(r.Type, false)
 	return stateOf(stream.Context()).List(r, stream)
 }
 
 func (stateAPI) Watch(r *cosiapi.WatchRequest, stream cosiapi.State_WatchServer) error {
-	callOf(stream.Context()).target.refresh(true)
+	callOf(stream.Context()).target.refresh(r.Type, true)
 	return stateOf(stream.Context()).Watch(r, stream)
 }
 

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"net/netip"
+	"reflect"
 	"slices"
 	"time"
 
@@ -49,8 +50,9 @@ type system struct {
 
 	talosCert, kubeCert leafCache
 	state               state.State
-	published           map[string]resource.Resource
+	published, members  map[string]resource.Resource
 	stale, watched      bool // published lags until someone asks, unless a watch was ever opened
+	membersWatched      bool // and so do members
 }
 
 func newSystem(m *Machine, image Image, disk *contents) (*system, error) {
@@ -199,7 +201,8 @@ func (s *system) controlPlanePeers() []*system {
 	if s.controlPlane() {
 		port = constants.EtcdClientPort
 	}
-	peers := append(s.discovered(), s.connect(s.resolve(s.config.Cluster().Endpoint().Hostname()), port))
+	controlPlanes := slices.DeleteFunc(s.fleet.configured(), func(p *system) bool { return !p.controlPlane() })
+	peers := append(s.discovered(controlPlanes), s.connect(s.resolve(s.config.Cluster().Endpoint().Hostname()), port))
 	if c := s.kubelet.cluster; c != nil {
 		for _, m := range c.members {
 			peers = append(peers, m.machine.sys)
@@ -216,13 +219,13 @@ func (s *system) usesDiscovery() bool {
 	return d.Enabled() && d.Registries().Service().Enabled() && s.online()
 }
 
-// discovered returns the members that the discovery service lists, itself included.
-func (s *system) discovered() []*system {
+// discovered keeps those of the systems that the discovery service lists for this one, itself included.
+func (s *system) discovered(among []*system) []*system {
 	if !s.usesDiscovery() {
 		return nil
 	}
 	mine := s.config.Cluster()
-	return slices.DeleteFunc(s.fleet.configured(), func(p *system) bool {
+	return slices.DeleteFunc(among, func(p *system) bool {
 		theirs := p.config.Cluster()
 		return theirs.ID() != mine.ID() || theirs.Secret() != mine.Secret() || !p.usesDiscovery()
 	})
@@ -249,8 +252,11 @@ func (s *system) publish() {
 		}
 	}
 	s.updateServices()
-	// Each worker lists all the others, so those that nobody looks at can wait.
+	// Nothing in the lab reads a worker's resources, so they can wait for a client to.
 	if s.stale = s.complete() && !s.controlPlane() && s.published != nil && !s.watched; !s.stale {
 		s.publishResources()
+	}
+	if report := s.kubeletReport(); !reflect.DeepEqual(report, s.kubelet.report) {
+		s.kubelet.report = report
 	}
 }

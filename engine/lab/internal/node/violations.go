@@ -1,6 +1,7 @@
 package node
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/siderolabs/talos/pkg/machinery/config"
@@ -140,15 +141,20 @@ func (f *Fleet) forgetLostClusters() {
 		c.kube.Stop()
 		return true
 	})
-	inUse := map[string]bool{}
-	for _, m := range f.machines {
-		for _, disk := range m.disks {
-			inUse[clusterCA(disk)] = true
+}
+
+// forgetUnusedSecrets drops the bootstraps whose secrets are on no disk.
+func (f *Fleet) forgetUnusedSecrets() {
+	maps.DeleteFunc(f.bootstraps, func(_ string, b *bootstrap) bool {
+		return !b.machine.holds(b.clusterCA) && !slices.ContainsFunc(f.machines, func(m *Machine) bool { return m.holds(b.clusterCA) })
+	})
+}
+
+func (m *Machine) holds(ca string) bool {
+	for _, disk := range m.disks {
+		if clusterCA(disk) == ca {
+			return true
 		}
 	}
-	for ca, b := range f.bootstraps {
-		if !inUse[b.clusterCA] {
-			delete(f.bootstraps, ca)
-		}
-	}
+	return false
 }
