@@ -28,7 +28,6 @@ const platforms = `(metal|nocloud|hcloud|vmware|aws|azure|gcp|openstack|digital-
 var (
 	fileName  = regexp.MustCompile(`^` + platforms + `-(amd64|arm64)(?:-secureboot)?\.(iso|(?:raw|qcow2|ova)(?:\.(?:xz|gz|zst|tar\.gz))?)$`)
 	installer = regexp.MustCompile(`^` + regexp.QuoteMeta(Host) + `/(?:` + platforms + `-)?installer(?:-secureboot)?/([0-9a-f]{64}):([^@]+)$`)
-	imageURL  = regexp.MustCompile(`^https://` + regexp.QuoteMeta(Host) + `(?::443)?/image/([^/]+)/([^/]+)/([^/?]+)$`)
 
 	errNotFound = errors.New("not found")
 	errDown     = errors.New("service unavailable")
@@ -72,16 +71,6 @@ func Start(w *world.World) (*Factory, error) {
 			mux.ServeHTTP(rw, r)
 		})))
 	return f, nil
-}
-
-// Resolve tells which file a download of url would give, or fails as the
-// download would.
-func (f *Factory) Resolve(url string) (File, error) {
-	m := imageURL.FindStringSubmatch(url)
-	if m == nil {
-		return File{}, fmt.Errorf("%s: %w", url, errNotFound)
-	}
-	return f.file(m[1], m[2], m[3])
 }
 
 func (f *Factory) file(id, version, name string) (File, error) {

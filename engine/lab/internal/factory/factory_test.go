@@ -110,7 +110,7 @@ func TestRefusals(t *testing.T) {
 	s.want("/versions", "", 503, "")
 }
 
-func TestBytesAndURLsTellTheirImage(t *testing.T) {
+func TestBytesTellTheirImage(t *testing.T) {
 	s := start(t)
 	s.want("/schematics", with("siderolabs/qemu-guest-agent"), 201, agentID)
 	for _, name := range [][3]string{
@@ -122,18 +122,12 @@ func TestBytesAndURLsTellTheirImage(t *testing.T) {
 		if got, _ := Identify(data); !reflect.DeepEqual(got, want) {
 			t.Errorf("the bytes of %s are %+v", path, got)
 		}
-		if got, err := s.Resolve("https://" + Host + path); !reflect.DeepEqual(got, want) {
-			t.Errorf("%s resolves to %+v, %v", path, got, err)
-		}
 		s.ok(s.world.Faults.Inject("corrupt-image", ""))
 		for _, broken := range [][]byte{nil, data[1:], data[:len(data)-1], s.want(path, "", 200, "")} {
 			if _, ok := Identify(broken); ok {
 				t.Errorf("a broken %s passes for an image", path)
 			}
 		}
-	}
-	if _, err := s.Resolve("https://example.com/image/" + agentID + "/v1.11.6/metal-amd64.iso"); err == nil {
-		t.Error("another host's URL resolves")
 	}
 }
 

@@ -44,8 +44,8 @@ func (w *World) tunnel(rw http.ResponseWriter, r *http.Request) {
 	inside, err := w.Net.DialContext(r.Context(), "tcp", r.Host)
 	if err != nil {
 		code, reason := http.StatusGatewayTimeout, ErrNoRoute.Error()
-		if errors.Is(err, ErrRefused) {
-			code, reason = http.StatusBadGateway, ErrRefused.Error()
+		if errors.Is(err, errRefused) {
+			code, reason = http.StatusBadGateway, errRefused.Error()
 		}
 		_, _ = fmt.Fprintf(outside, "HTTP/1.1 %d %s\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s", code, reason, len(reason), reason)
 		_ = outside.Close()

@@ -28,8 +28,8 @@ type Faults struct {
 	watchers []func()
 }
 
-// NewFaults makes a registry.
-func NewFaults() *Faults {
+// newFaults makes a registry.
+func newFaults() *Faults {
 	f := &Faults{byName: map[string]Fault{}}
 	f.Register(Fault{Name: "clear", Arg: "[NAME]", Help: "Lift one fault, or all of them", Inject: f.clear})
 	return f

@@ -6,7 +6,7 @@ import (
 )
 
 func TestFaultsOfOneNameAreAllKept(t *testing.T) {
-	f := NewFaults()
+	f := newFaults()
 	first, second, named := f.Switch("rain", "", "Here"), f.Switch("rain", "", "There"), f.Switch("rain", "NODE", "On a node")
 	for _, step := range []struct{ fault, want string }{
 		{"rain=a", "false false true"}, {"clear=rain", "false false false"}, {"rain", "true true false"},

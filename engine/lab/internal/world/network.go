@@ -13,7 +13,7 @@ import (
 
 // The two ways in which a dial fails.
 var (
-	ErrRefused = errors.New("connection refused") // the host is up, the port closed
+	errRefused = errors.New("connection refused") // the host is up, the port closed
 	ErrNoRoute = errors.New("no route to host")   // nothing holds the address
 )
 
@@ -28,8 +28,8 @@ type Network struct {
 	holders map[string][]*Host // the first one answers
 }
 
-// NewNetwork makes a network with no hosts.
-func NewNetwork() *Network { return &Network{holders: map[string][]*Host{}} }
+// newNetwork makes a network with no hosts.
+func newNetwork() *Network { return &Network{holders: map[string][]*Host{}} }
 
 // Host owns addresses and listens on ports, on all of its addresses at once.
 type Host struct {
@@ -121,7 +121,7 @@ func (h *Host) Listen(port int) net.Listener {
 }
 
 // DialContext connects to a virtual host:port. It fits http.Transport, and
-// fails with ErrRefused or ErrNoRoute.
+// fails with errRefused or ErrNoRoute.
 func (n *Network) DialContext(_ context.Context, _, hostport string) (net.Conn, error) {
 	address, portText, err := net.SplitHostPort(hostport)
 	if err != nil {
@@ -163,7 +163,7 @@ func (h *Host) dial(address string, port int) (net.Conn, error) {
 		default: // the backlog is full
 		}
 	}
-	return nil, fmt.Errorf("dial tcp %s: %w", hostport, ErrRefused)
+	return nil, fmt.Errorf("dial tcp %s: %w", hostport, errRefused)
 }
 
 func (n *Network) close() {

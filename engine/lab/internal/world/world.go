@@ -39,7 +39,7 @@ func New(speed float64) (*World, error) {
 	ctx, cancel := context.WithCancel(context.Background())
 	return &World{
 		Clock: Clock{Speed: speed},
-		Net:   NewNetwork(),
+		Net:   newNetwork(),
 		LAN: &LAN{
 			Subnet:    netip.MustParsePrefix("192.0.2.0/24"),
 			Gateway:   netip.MustParseAddr("192.0.2.1"),
@@ -47,7 +47,7 @@ func New(speed float64) (*World, error) {
 			DHCPLast:  netip.MustParseAddr("192.0.2.199"),
 		},
 		CA:     ca,
-		Faults: NewFaults(),
+		Faults: newFaults(),
 		Ledger: &Ledger{},
 		ctx:    ctx,
 		cancel: cancel,
