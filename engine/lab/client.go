@@ -15,13 +15,11 @@ import (
 
 // controls answers the requests of a Client.
 func (l *Lab) controls() http.Handler {
-	reply := func(w http.ResponseWriter, body any) {
-		w.Header().Set("Content-Type", "application/json")
-		_ = json.NewEncoder(w).Encode(body) // fails only if the client has gone
-	}
 	mux := http.NewServeMux()
-	mux.HandleFunc("GET /report", func(w http.ResponseWriter, _ *http.Request) { reply(w, l.Report()) })
-	mux.HandleFunc("GET /faults", func(w http.ResponseWriter, _ *http.Request) { reply(w, l.Faults()) })
+	mux.HandleFunc("GET /report", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(l.Report()) // fails only if the client has gone
+	})
 	mux.HandleFunc("POST /faults", func(w http.ResponseWriter, r *http.Request) {
 		if err := l.Fault(r.FormValue("name"), r.FormValue("arg")); err != nil {
 			http.Error(w, err.Error(), http.StatusBadRequest)
@@ -40,12 +38,6 @@ func Connect(address string) *Client { return &Client{address: address} }
 func (c *Client) Report(ctx context.Context) (r Report, err error) {
 	err = c.do(ctx, http.MethodGet, "/report", &r)
 	return r, err
-}
-
-// Faults lists the faults by name.
-func (c *Client) Faults(ctx context.Context) (all []Fault, err error) {
-	err = c.do(ctx, http.MethodGet, "/faults", &all)
-	return all, err
 }
 
 // Fault injects a fault.

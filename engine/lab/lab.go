@@ -37,36 +37,44 @@ type Options struct {
 	After func(Call) error
 }
 
-// Call is one request to one of the lab's services.
-type Call = world.Call
-
 // Lab is a running datacentre. Labs share nothing, so tests may run many at once.
 type Lab struct {
-	options  Options
-	world    *world.World
-	fleet    *node.Fleet
-	registry node.Registry // where machines pull installers from
-	env      map[string]string
-	closers  []func() error // run last to first, once the world has stopped
+	options Options
+	world   *world.World
+	fleet   *node.Fleet
+	env     map[string]string
+	closers []func() error // run last to first, once the world has stopped
 
 	closing sync.Once
 }
 
 // Start starts a lab. The caller must close it.
 func Start(o Options) (*Lab, error) {
-	o.PVE = cmp.Or(o.PVE, 9)
 	if o.RealKubernetes {
 		if err := kube.FindPrograms(); err != nil {
 			return nil, err
 		}
 	}
+	l, err := build(o)
+	if err != nil {
+		return nil, err
+	}
+	if err := l.open(); err != nil {
+		return nil, errors.Join(err, l.Close())
+	}
+	return l, nil
+}
+
+// build makes a lab that has no door yet.
+func build(o Options) (*Lab, error) {
+	o.PVE = cmp.Or(o.PVE, 9)
 	w, err := world.New(o.Speed)
 	if err != nil {
 		return nil, err
 	}
-	w.Hooks = world.Hooks{Trace: o.Trace, Before: o.Before, After: o.After}
+	w.Hooks = o.hooks()
 	l := &Lab{options: o, world: w, fleet: node.NewFleet(w, node.Options{RealKubernetes: o.RealKubernetes}), env: map[string]string{}}
-	for _, start := range []func() error{l.startLAN, l.startProxmox, l.startHetzner, l.startVSphere, l.startCharts, l.open} {
+	for _, start := range []func() error{l.startLAN, l.startFactory, l.startProxmox, l.startHetzner, l.startVSphere, l.startCharts} {
 		if err := start(); err != nil {
 			return nil, errors.Join(err, l.Close())
 		}
@@ -76,7 +84,6 @@ func Start(o Options) (*Lab, error) {
 
 // open lets clients in, once every platform is there.
 func (l *Lab) open() error {
-	l.fleet.SetRegistry(l.registry)
 	if err := l.world.Faults.InjectAll(l.options.Faults); err != nil {
 		return err
 	}

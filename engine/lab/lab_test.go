@@ -25,7 +25,7 @@ func TestClientReportsAndInjects(t *testing.T) {
 	for _, want := range []string{`"machines":[]`, `"resources":0`, `"talos":0`, `"vsphere":0`, `"violations":[]`} {
 		r.contains(report, want)
 	}
-	if !slices.Contains(sure(c.Faults(r.ctx)), Fault{Name: "power-off", Arg: "NODE", Help: "The node loses power"}) {
+	if !slices.Contains(sure(Faults()), Fault{Name: "power-off", Arg: "NODE", Help: "The node loses power"}) {
 		t.Error("power-off is not listed")
 	}
 	r.ok(c.Fault(r.ctx, "power-off", "metal-2"))

@@ -46,11 +46,15 @@ func (l *Lab) Report() Report {
 // Fault injects a fault. The fault "clear" lifts the one it names, or all.
 func (l *Lab) Fault(name, arg string) error { return l.world.Faults.Inject(name, arg) }
 
-// Faults lists the faults by name.
-func (l *Lab) Faults() []Fault {
+// Faults lists by name the faults that every lab has.
+func Faults() ([]Fault, error) {
+	l, err := build(Options{})
+	if err != nil {
+		return nil, err
+	}
 	var all []Fault
 	for _, f := range l.world.Faults.List() {
 		all = append(all, Fault{Name: f.Name, Arg: f.Arg, Help: f.Help})
 	}
-	return all
+	return all, l.Close()
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math"
 	"os"
 	"os/exec"
@@ -179,7 +178,7 @@ func (c *cli) labFaultCommand() *cobra.Command {
 		Args:    arguments(0, 2),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 0 {
-				return c.listFaults(cmd.Context())
+				return c.listFaults()
 			}
 			l, err := c.connectLab()
 			if err != nil {
@@ -190,18 +189,14 @@ func (c *cli) labFaultCommand() *cobra.Command {
 	}
 }
 
-func (c *cli) listFaults(ctx context.Context) error {
-	l, err := c.connectLab()
-	if err != nil {
-		return err
-	}
-	faults, err := l.Faults(ctx)
+func (c *cli) listFaults() error {
+	faults, err := lab.Faults()
 	if err != nil {
 		return err
 	}
 	var rows [][]string
 	for _, f := range faults {
-		rows = append(rows, []string{fmt.Sprint(f.Name, " ", f.Arg), f.Help})
+		rows = append(rows, []string{f.Name + " " + f.Arg, f.Help})
 	}
 	c.out.Table("", rows)
 	return nil

@@ -1,0 +1,55 @@
+package lab
+
+import (
+	"github.com/talwiz/talwiz/engine/lab/internal/charts"
+	"github.com/talwiz/talwiz/engine/lab/internal/factory"
+	"github.com/talwiz/talwiz/engine/lab/internal/hetzner"
+	"github.com/talwiz/talwiz/engine/lab/internal/proxmox"
+	"github.com/talwiz/talwiz/engine/lab/internal/vsphere"
+)
+
+// startFactory adds the Image Factory, where machines also pull their installers.
+func (l *Lab) startFactory() error {
+	images, err := factory.Start(l.world)
+	if err != nil {
+		return err
+	}
+	l.fleet.SetRegistry(images)
+	return nil
+}
+
+// startProxmox adds a Proxmox VE cluster.
+func (l *Lab) startProxmox() error {
+	cluster, err := proxmox.Start(l.world, l.fleet, l.options.PVE)
+	if err != nil {
+		return err
+	}
+	l.setenv("PROXMOX_VE_ENDPOINT", proxmox.Endpoint)
+	l.setenv("PROXMOX_VE_API_TOKEN", cluster.Token())
+	return nil
+}
+
+// startHetzner adds a Hetzner Cloud project.
+func (l *Lab) startHetzner() error {
+	cloud, err := hetzner.Start(l.world, l.fleet)
+	if err != nil {
+		return err
+	}
+	l.setenv("HCLOUD_TOKEN", cloud.Token())
+	return nil
+}
+
+// startVSphere adds two vCenters. One login works on both, and the second has one of its own too.
+func (l *Lab) startVSphere() error {
+	sites := vsphere.Start(l.world, l.fleet)
+	l.onClose(sites.Close)
+	l.setenv("GOVC_URL", vsphere.Endpoint)
+	l.setenv("GOVC_USERNAME", sites.Shared.User)
+	l.setenv("GOVC_PASSWORD", sites.Shared.Password)
+	l.setenv("SITE2_USERNAME", sites.Second.User)
+	l.setenv("SITE2_PASSWORD", sites.Second.Password)
+	return nil
+}
+
+// startCharts adds the Helm repositories, a registry and Gateway API's releases.
+func (l *Lab) startCharts() error { return charts.Start(l.world) }
