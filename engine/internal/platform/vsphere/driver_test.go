@@ -150,6 +150,14 @@ func TestARoleOnOneFolderIsEnough(t *testing.T) {
 	r.Must(inventory.Problems.Err())
 }
 
+func TestAUserWithNoRoleOnTheRootReadsALargeInventory(t *testing.T) {
+	r := start(t, single, "vcenter-unreadable=Datacenters")
+	r.Must(r.Plan().Findings.Problems.Err())
+	if r.sent("ContinueRetrievePropertiesEx") == 0 {
+		t.Error("the inventory fitted on one page")
+	}
+}
+
 func TestNodesSpreadOverWhatWorks(t *testing.T) {
 	r := start(t, header+`
   - {name: cp, role: controlplane, nodes: [{name: cp-1, address: 192.0.2.11}, {name: cp-2, address: 192.0.2.12}]}

@@ -31,8 +31,23 @@ func property[T any](e *entity, name string) T {
 // vSphere escapes these three in every name.
 var unescape = strings.NewReplacer("%2f", "/", "%2F", "/", "%5c", `\`, "%5C", `\`, "%25", "%")
 
+// collect falls back on the older call, which has no pages: vCenter 7.0.3 to 8.0.2
+// refuse all but the first 100 objects to a user who has no role on the root folder.
+func (s *session) collect(ctx context.Context, filter types.PropertyFilterSpec) ([]types.ObjectContent, error) {
+	collector, filters := s.client.ServiceContent.PropertyCollector, []types.PropertyFilterSpec{filter}
+	contents, err := mo.RetrievePropertiesEx(ctx, s, types.RetrievePropertiesEx{This: collector, SpecSet: filters})
+	if !is[*types.NoPermission](err) {
+		return contents, err
+	}
+	res, err := methods.RetrieveProperties(ctx, s, &types.RetrieveProperties{This: collector, SpecSet: filters})
+	if err != nil {
+		return nil, err
+	}
+	return res.Returnval, nil
+}
+
 func (s *session) retrieve(ctx context.Context, filter types.PropertyFilterSpec) ([]*entity, error) {
-	contents, err := mo.RetrievePropertiesEx(ctx, s, types.RetrievePropertiesEx{This: s.client.ServiceContent.PropertyCollector, SpecSet: []types.PropertyFilterSpec{filter}})
+	contents, err := s.collect(ctx, filter)
 	if err != nil {
 		return nil, err
 	}

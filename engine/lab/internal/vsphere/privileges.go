@@ -79,6 +79,21 @@ func noPermission(on types.ManagedObjectReference, id string) *types.NoPermissio
 	return &types.NoPermission{MissingPrivileges: []types.NoPermissionEntityPrivileges{{Entity: on, PrivilegeIds: []string{id}}}}
 }
 
+// page treats a user with no role on the root folder as vCenter 7.0.3 to 8.0.2 do: it gets
+// the first page of an answer, and is refused the rest. Theirs hold 100 objects, more than the lab has.
+func (v *vcenter) page(m *simulator.Method) types.BaseMethodFault {
+	if !v.faults.unreadable.On("Datacenters") {
+		return nil
+	}
+	switch req := m.Body.(type) {
+	case *types.RetrievePropertiesEx:
+		req.Options.MaxObjects = 10
+	case *types.ContinueRetrievePropertiesEx:
+		return noPermission(v.model.ServiceContent.RootFolder, "System.View")
+	}
+	return nil
+}
+
 // authorization answers in place of vcsim's manager, which grants everything.
 type authorization struct {
 	Self               types.ManagedObjectReference

@@ -50,7 +50,7 @@ func Start(w *world.World, fleet *node.Fleet) *Sites {
 			down:             f.Switch("vcenter-down", "[ADDRESS]", "A vCenter answers 503 to everything"),
 			ownLogin:         f.Switch("vcenter-own-login", "", "The second vCenter takes only SITE2_USERNAME and SITE2_PASSWORD"),
 			denied:           f.Switch("vcenter-denies", "[PRIVILEGE]", "The vCenter user lacks a privilege, such as Network.Assign, or all but reading"),
-			unreadable:       f.Switch("vcenter-unreadable", "NAME", "The vCenter user may not read an object, such as the folder vm or the switch DVS0"),
+			unreadable:       f.Switch("vcenter-unreadable", "NAME", "The vCenter user may not read an object, such as the root folder Datacenters, the folder vm or the switch DVS0"),
 			sessionsExpire:   f.Switch("vcenter-session-expires", "", "The next write finds that its vCenter session has expired"),
 			hostsUnreachable: f.Switch("esxi-unreachable", "", "The operator cannot reach the ESXi hosts, which take uploads"),
 			maintenance:      f.Switch("esxi-maintenance", "HOST", "An ESXi host, such as DC0_C0_H0, is in maintenance mode"),

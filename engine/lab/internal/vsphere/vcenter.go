@@ -134,6 +134,9 @@ func (v *vcenter) route(ctx *simulator.Context, m *simulator.Method) (mo.Referen
 			return nil, noPermission(m.This, id)
 		}
 	}
+	if fault := v.page(m); fault != nil {
+		return nil, fault
+	}
 	switch m.Name {
 	case "HasPrivilegeOnEntity", "HasPrivilegeOnEntities":
 		return &authorization{Self: m.This, denied: v.faults.denied, unreadable: v.faults.unreadable}, nil
