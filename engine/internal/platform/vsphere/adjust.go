@@ -183,7 +183,8 @@ func (s *session) cardBacking(ctx context.Context, network *entity) (types.BaseV
 		summary := property[types.OpaqueNetworkSummary](network, "summary")
 		return &types.VirtualEthernetCardOpaqueNetworkBackingInfo{OpaqueNetworkId: summary.OpaqueNetworkId, OpaqueNetworkType: summary.OpaqueNetworkType}, nil
 	}
+	// The name alone decides, and must be as the API gave it, escapes and all.
 	return &types.VirtualEthernetCardNetworkBackingInfo{
-		VirtualDeviceDeviceBackingInfo: types.VirtualDeviceDeviceBackingInfo{DeviceName: network.name}, Network: &network.ref,
+		VirtualDeviceDeviceBackingInfo: types.VirtualDeviceDeviceBackingInfo{DeviceName: property[string](network, "name")}, Network: &network.ref,
 	}, nil
 }

@@ -158,6 +158,13 @@ func TestAUserWithNoRoleOnTheRootReadsALargeInventory(t *testing.T) {
 	}
 }
 
+func TestAPortGroupIsNamedAsTheVSphereClientShowsIt(t *testing.T) {
+	r := start(t, single, "port-group-slash")
+	r.Spec.VSphere.PortGroup = "LAN 192.0.2.0/24 100%"
+	r.Converge()
+	r.Booted()
+}
+
 func TestNodesSpreadOverWhatWorks(t *testing.T) {
 	r := start(t, header+`
   - {name: cp, role: controlplane, nodes: [{name: cp-1, address: 192.0.2.11}, {name: cp-2, address: 192.0.2.12}]}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/vmware/govmomi/simulator"
 	"github.com/vmware/govmomi/vim25/methods"
+	"github.com/vmware/govmomi/vim25/mo"
 	"github.com/vmware/govmomi/vim25/soap"
 	"github.com/vmware/govmomi/vim25/types"
 )
@@ -106,6 +107,14 @@ func (v *vcenter) refresh() {
 			if group.Config.DistributedVirtualSwitch = &v.dvs.Self; v.faults.unreadable.On(v.dvs.Name) {
 				group.Config.DistributedVirtualSwitch = nil
 			}
+		})
+	}
+	for _, network := range all[*mo.Network](ctx, "Network") {
+		ctx.WithLock(network, func() {
+			if network.Name = "VM Network"; v.faults.escapedName.On("") {
+				network.Name = "LAN 192.0.2.0%2f24 100%25"
+			}
+			network.Entity().Name = network.Name
 		})
 	}
 	for _, c := range all[*simulator.ClusterComputeResource](ctx, "ClusterComputeResource") {

@@ -36,7 +36,7 @@ type faults struct {
 	selfSigned, down, ownLogin, denied, sessionsExpire *world.Switch
 	hostsUnreachable, maintenance, disconnected, noDRS *world.Switch
 	datastoreFull, cloneFails, toolsAbsent, csiVolume  *world.Switch
-	unreadable                                         *world.Switch
+	unreadable, escapedName                            *world.Switch
 }
 
 // Start puts the vCenters on the LAN. Each builds its inventory when it is first asked something.
@@ -51,6 +51,7 @@ func Start(w *world.World, fleet *node.Fleet) *Sites {
 			ownLogin:         f.Switch("vcenter-own-login", "", "The second vCenter takes only SITE2_USERNAME and SITE2_PASSWORD"),
 			denied:           f.Switch("vcenter-denies", "[PRIVILEGE]", "The vCenter user lacks a privilege, such as Network.Assign, or all but reading"),
 			unreadable:       f.Switch("vcenter-unreadable", "NAME", "The vCenter user may not read an object, such as the root folder Datacenters, the folder vm or the switch DVS0"),
+			escapedName:      f.Switch("port-group-slash", "", "vSphere's VM Network is called LAN 192.0.2.0/24 100%, which the API escapes"),
 			sessionsExpire:   f.Switch("vcenter-session-expires", "", "The next write finds that its vCenter session has expired"),
 			hostsUnreachable: f.Switch("esxi-unreachable", "", "The operator cannot reach the ESXi hosts, which take uploads"),
 			maintenance:      f.Switch("esxi-maintenance", "HOST", "An ESXi host, such as DC0_C0_H0, is in maintenance mode"),
