@@ -18,7 +18,7 @@ import (
 // canned connects a cluster, with a node pinned to VM 201, to a server with fixed
 // replies, for states that the lab cannot get into. A reply that is not JSON is a refusal.
 func canned(t *testing.T, replies map[string]string) (*driver, *platform.Cluster) {
-	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	return served(t, func(w http.ResponseWriter, r *http.Request) {
 		path := strings.TrimPrefix(r.URL.Path, "/api2/json") + r.URL.Query().Get("path")
 		reply, ok := replies[path]
 		switch {
@@ -30,7 +30,11 @@ func canned(t *testing.T, replies map[string]string) (*driver, *platform.Cluster
 			w.WriteHeader(http.StatusBadRequest)
 			_, _ = fmt.Fprintf(w, `{"data":null,"errors":{"vmid":%q}}`, reply)
 		}
-	}))
+	})
+}
+
+func served(t *testing.T, handler http.HandlerFunc) (*driver, *platform.Cluster) {
+	server := httptest.NewTLSServer(handler)
 	t.Cleanup(server.Close)
 	c := &platform.Cluster{Nodes: []platform.Node{{Member: spec.Member{Node: spec.Node{Name: "cp-1", VMID: 201}}}}}
 	c.Spec.Proxmox.URL = spec.ProxmoxURL(server.URL)

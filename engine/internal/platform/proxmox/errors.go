@@ -56,11 +56,12 @@ var texts = []struct {
 	fix     string
 }{
 	{regexp.MustCompile(`Configuration file '.*' does not exist|unable to find configuration file`), notHere, ""},
+	{regexp.MustCompile(`vm-\d+-cloudinit.*(already|File) exists`), other, "an earlier VM with this id left that volume behind: remove it with  pvesm free, or give the node another vmid"},
 	{regexp.MustCompile(`(VM|CT) \d+ already exists|unable to create VM \d+.*File exists`), idTaken, ""},
 	{regexp.MustCompile(`refusing to override existing file`), fileExists, ""},
 	{regexp.MustCompile(`download failed`), noDownload, ""},
 	{regexp.MustCompile(`VM is locked`), busy, "wait for the task that holds it; if there is none, run  qm unlock <id>  on its host"},
-	{regexp.MustCompile(`can't lock file|lock request timeout|got no worker upid`), busy, "let the host's other tasks finish, then run this again"},
+	{regexp.MustCompile(`can't lock file|lock request timeout|got no worker upid`), busy, fixBusy},
 	{regexp.MustCompile(`file change by other user|detected modified configuration|VM \d+ already running|is running - destroy failed`), outdated, ""},
 	{regexp.MustCompile(`no quorum`), other, fixQuorum},
 	{regexp.MustCompile(`protection mode enabled`), other, fixProtection},
@@ -72,7 +73,10 @@ var texts = []struct {
 	{regexp.MustCompile(`(?i)cannot allocate memory`), other, "free memory on that host, or give the node less"},
 	{regexp.MustCompile(`(?i)no space left|out of space|insufficient free space`), other, "free space on that storage, then run this again"},
 	{regexp.MustCompile(`volume '.*' does not exist`), other, "if the Talos image was deleted, put it back, or remove the VM's CD drive"},
-	{regexp.MustCompile(`got timeout|timeout waiting on systemd|no zvol device link`), busy, "let the host's other tasks finish, then run this again"},
+	{regexp.MustCompile(`qemu-img resize .*preallocation=.*got timeout`), busy, "Proxmox allows a resize only 10 s; run  pvesm set <storage> --preallocation off  on the host, then run this again"},
+	{regexp.MustCompile(`got timeout|timeout waiting on systemd|no zvol device link`), busy, fixBusy},
+	// When qemu-img info times out, only the log says so.
+	{regexp.MustCompile(`Could not determine current size of volume|could not get size of|failed to query file information`), busy, fixBusy},
 }
 
 const (
@@ -80,6 +84,7 @@ const (
 	fixProtection = "switch off Protection in the VM's Options, if you mean to delete it"
 	fixPrivilege  = "grant it to the token; talwiz plan prints the pveum commands"
 	fixKVM        = "switch on VT-x or AMD-V in the host's firmware, or nested virtualisation if the host is a VM"
+	fixBusy       = "let the host's other tasks finish, then run this again"
 	fixOffline    = "bring the host back online, then run this again"
 )
 
@@ -128,6 +133,11 @@ func (c *client) explain(err error) error {
 	return f
 }
 
+// statusStaleConnection is the last of the codes for a forwarded request that
+// broke off. Before 8.3, even a single host answers so, as "Too many
+// redirections", when a slow request has outlasted another's idle connection.
+const statusStaleConnection = 599
+
 func (c *client) explainRefusal(e *pve.APIError) error {
 	text := e.Message
 	for _, name := range slices.Sorted(maps.Keys(e.Errors)) {
@@ -142,7 +152,7 @@ func (c *client) explainRefusal(e *pve.APIError) error {
 		f.cause, f.fix = forbidden, fixPrivilege
 	case code == pve.StatusNodeConnectFailed:
 		return &failure{cause: unreachable, text: "one Proxmox host cannot reach another: " + f.text, fix: fixOffline}
-	case code == pve.StatusNodeRequestFailed, code >= http.StatusBadGateway && code <= http.StatusGatewayTimeout:
+	case code >= pve.StatusNodeRequestFailed && code <= statusStaleConnection, code >= http.StatusBadGateway && code <= http.StatusGatewayTimeout:
 		return &failure{cause: lostReply, text: "a Proxmox host did not answer: " + f.text, fix: "check that the host is up and not overloaded, then run this again"}
 	case code == http.StatusNotFound, code/100 == 3:
 		return c.notProxmox(platform.Clean(e.Status))

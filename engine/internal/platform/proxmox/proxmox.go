@@ -84,9 +84,15 @@ func (d *driver) Ensure(ctx context.Context, c *platform.Cluster, req platform.R
 
 // persist repeats a step for as long as it fails in a way that may pass. The
 // step must begin by looking at what exists, as its last try may have worked.
+// The deadline runs from the first failure: a download, or a wait for a turn
+// on a storage, can take all of it.
 func (d *driver) persist(ctx context.Context, say task.Say, step func(context.Context) error) error {
+	err, again := step(ctx), false
 	return task.Poll(ctx, d.env.Deadline(retryDeadline), say, func(ctx context.Context) error {
-		err := step(ctx)
+		if again {
+			err = step(ctx)
+		}
+		again = true
 		if transient(err) {
 			return err
 		}
