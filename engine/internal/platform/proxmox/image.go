@@ -24,6 +24,10 @@ func (d *driver) ensureImage(ctx context.Context, c *platform.Cluster, r platfor
 	file := d.spools.hold(url)
 	defer d.spools.release(url)
 	err := d.persist(ctx, say, func(ctx context.Context) error {
+		// Proxmox copies an upload straight to its name, so after one that broke off the list proves nothing.
+		if refused != nil {
+			return d.upload(ctx, c, file, host, image, say)
+		}
 		// An earlier download may be running, perhaps to another storage. The list then tells.
 		id, err := d.running(ctx, host, "download", image.file())
 		if err != nil {
@@ -35,12 +39,10 @@ func (d *driver) ensureImage(ctx context.Context, c *platform.Cluster, r platfor
 		if volumes, err := d.volumes(ctx, host, image); err != nil || slices.Contains(volumes, image) {
 			return err
 		}
-		if refused == nil {
-			if err = d.download(ctx, host, image, url, say); !is(err, forbidden, noDownload) {
-				return err
-			}
-			refused = err
+		if err = d.download(ctx, host, image, url, say); !is(err, forbidden, noDownload) {
+			return err
 		}
+		refused = err
 		return d.upload(ctx, c, file, host, image, say)
 	})
 	switch {
