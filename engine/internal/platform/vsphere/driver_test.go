@@ -165,6 +165,16 @@ func TestAPortGroupIsNamedAsTheVSphereClientShowsIt(t *testing.T) {
 	r.Booted()
 }
 
+func TestARefusalKeepsItsReasons(t *testing.T) {
+	t.Parallel()
+	refusal := &types.InvalidArgument{}
+	refusal.FaultMessage = []types.LocalizableMessage{{Message: "Not correct."}, {Key: "msg.disk.extendFailure"}, {Key: "msg.full", Message: "It is full."}}
+	err := (&vcenter{}).failure(refusal, "Not correct.")
+	if want := "says: Not correct. (msg.disk.extendFailure) (It is full.)"; !strings.HasSuffix(err.Error(), want) {
+		t.Errorf("%q does not end in %q", err, want)
+	}
+}
+
 func TestNodesSpreadOverWhatWorks(t *testing.T) {
 	r := start(t, header+`
   - {name: cp, role: controlplane, nodes: [{name: cp-1, address: 192.0.2.11}, {name: cp-2, address: 192.0.2.12}]}

@@ -96,6 +96,13 @@ func (v *vcenter) explain(err error) error {
 func (v *vcenter) failure(f types.BaseMethodFault, message string) error {
 	kind := strings.TrimPrefix(fmt.Sprintf("%T", f), "*types.")
 	e := &faultError{fault: f, text: fmt.Sprintf("vCenter %s says: %s", v.host(), cmp.Or(platform.Clean(message), kind))}
+	if f != nil { // "Invalid configuration for device '0'" has its reason only here
+		for _, detail := range f.GetMethodFault().FaultMessage {
+			if text := platform.Clean(cmp.Or(detail.Message, detail.Key)); !strings.Contains(e.text, text) {
+				e.text += " (" + text + ")"
+			}
+		}
+	}
 	switch f := f.(type) {
 	case *types.NoPermission:
 		var lacks []string
