@@ -27,7 +27,7 @@ type File struct {
 func (f File) Bytes() []byte {
 	if f.Format == "ova" {
 		f.Format = "vmdk"
-		return packOVA(f.Bytes())
+		return packOVA(f.Bytes(), f.Image.Version)
 	}
 	description, _ := json.Marshal(f) // it holds only strings
 	return append(append([]byte(magic), description...), bytes.Repeat([]byte{'\n'}, padding)...)

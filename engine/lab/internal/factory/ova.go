@@ -4,11 +4,16 @@ import (
 	"archive/tar"
 	"bytes"
 	"fmt"
+	"strings"
 )
 
 // packOVA wraps a disk as Talos's imager does: descriptor, manifest, disk.
-func packOVA(disk []byte) []byte {
-	ovf := fmt.Appendf(nil, descriptor, len(disk))
+func packOVA(disk []byte, version string) []byte {
+	mebibytes := 11193 // Talos 1.11 doubled its boot partitions
+	if strings.HasPrefix(version, "v1.10.") {
+		mebibytes = 8192
+	}
+	ovf := fmt.Appendf(nil, descriptor, len(disk), mebibytes)
 	manifest := fmt.Appendf(nil, "SHA256(disk.vmdk)= %s\nSHA256(disk.ovf)= %s\n", digest(disk), digest(ovf))
 	var out bytes.Buffer
 	archive := tar.NewWriter(&out)
@@ -25,7 +30,7 @@ func packOVA(disk []byte) []byte {
 }
 
 // descriptor declares the hardware of Talos's appliance: vmx-15, 2 CPUs,
-// 2 GiB, one 8 GiB disk on paravirtual SCSI and one VmxNet3 on "VM Network".
+// 2 GiB, one disk on paravirtual SCSI and one VmxNet3 on "VM Network".
 const descriptor = `<?xml version="1.0" encoding="UTF-8"?>
 <Envelope xmlns="http://schemas.dmtf.org/ovf/envelope/1"
     xmlns:ovf="http://schemas.dmtf.org/ovf/envelope/1"
@@ -37,7 +42,7 @@ const descriptor = `<?xml version="1.0" encoding="UTF-8"?>
   </References>
   <DiskSection>
     <Info>Disks</Info>
-    <Disk ovf:diskId="vmdisk1" ovf:fileRef="file1" ovf:capacity="8192" ovf:capacityAllocationUnits="byte * 2^20"
+    <Disk ovf:diskId="vmdisk1" ovf:fileRef="file1" ovf:capacity="%d" ovf:capacityAllocationUnits="byte * 2^20"
         ovf:format="http://www.vmware.com/interfaces/specifications/vmdk.html#streamOptimized"/>
   </DiskSection>
   <NetworkSection>

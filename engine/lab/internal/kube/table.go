@@ -1,6 +1,9 @@
 package kube
 
 import (
+	"cmp"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,20 +26,20 @@ func nodeTable(list *unstructured.UnstructuredList) (*metav1.Table, error) {
 		if err := runtime.DefaultUnstructuredConverter.FromUnstructured(item.Object, &node); err != nil {
 			return nil, err
 		}
-		status, role := "NotReady", "<none>"
+		status, roles := "NotReady", []string{}
 		if readyStatus(&node) == core.ConditionTrue {
 			status = "Ready"
 		}
 		if node.Spec.Unschedulable {
 			status += ",SchedulingDisabled"
 		}
-		for label := range node.Labels {
+		for _, label := range slices.Sorted(maps.Keys(node.Labels)) {
 			if name, ok := strings.CutPrefix(label, "node-role.kubernetes.io/"); ok {
-				role = name
+				roles = append(roles, name)
 			}
 		}
 		table.Rows = append(table.Rows, metav1.TableRow{
-			Cells:  []any{node.Name, status, role, duration.HumanDuration(time.Since(node.CreationTimestamp.Time)), node.Status.NodeInfo.KubeletVersion},
+			Cells:  []any{node.Name, status, cmp.Or(strings.Join(roles, ","), "<none>"), duration.HumanDuration(time.Since(node.CreationTimestamp.Time)), node.Status.NodeInfo.KubeletVersion},
 			Object: runtime.RawExtension{Object: &item},
 		})
 	}
