@@ -175,7 +175,7 @@ func (p *Progress) Chrome() theme.Chrome {
 			c.More = append(c.More, theme.Key("d", "dashboard"))
 		}
 	}
-	offer(p.Running() && !p.stopping, "ctrl+c", "stop safely (run again to resume)")
+	offer(p.Running() && !p.stopping, "ctrl+c", "stop safely (it can be resumed)")
 	offer(p.Running() && p.stopping, "ctrl+c", "leave at once")
 	offer(!p.Running() && !c.Typing, "q", "quit")
 	return c
