@@ -123,6 +123,14 @@ func talosArch(arch hcloud.Architecture) string {
 	return "amd64"
 }
 
+// firmwareOf goes by a server type's name, as the API does not tell. The last digit is the generation.
+func firmwareOf(serverType string) string {
+	if strings.HasPrefix(serverType, "cx") || (strings.HasPrefix(serverType, "cpx") && strings.HasSuffix(serverType, "1")) {
+		return "BIOS"
+	}
+	return "UEFI"
+}
+
 // location has no name if there is no such one.
 func (all catalog) location(name string) status.Location {
 	if i := slices.IndexFunc(all, func(l status.Location) bool { return l.Name == name }); i >= 0 {

@@ -42,3 +42,18 @@ func TestNodesComeAndGo(t *testing.T) {
 		t.Errorf("%d resources are left, and %d snapshots were made", left, made)
 	}
 }
+
+func TestANodeIsNotMovedToFirmwareThatCannotBootIt(t *testing.T) {
+	r := startSmall(t)
+	r.Replace("cpx32", "cx23")
+	r.Apply()
+	r.Replace("cx23", "cx33")
+	r.plans(usual, "update machine worker-1 reboot")
+	r.Replace("cx33", "cpx32")
+	r.Refuses(nil, usual, "worker-1's firmware cannot change from BIOS to UEFI", "node replace worker-1")
+	r.Change(nil, engine.PlanOptions{Replace: []string{"worker-1"}})
+	r.Replace("cpx32", "ccx23")
+	r.plans(usual, "update machine worker-1 reboot")
+	r.Replace("ccx23", "cx43")
+	r.Refuses(nil, usual, "firmware cannot change from UEFI to BIOS")
+}

@@ -144,6 +144,7 @@ func (m machine) resource(name string, p prices) platform.Resource {
 	r := platform.Resource{Kind: plan.KindMachine, Name: name, Summary: m.serverType + " in " + m.location, Fields: []plan.Field{
 		{Name: fieldType, Value: m.serverType, Impact: plan.Reboot},
 		{Name: "architecture", Value: m.arch, Impact: plan.Wipe},
+		{Name: "firmware", Value: firmwareOf(m.serverType), Impact: plan.Wipe}, // at its first boot, Talos deletes the other's boot loader
 		{Name: "disk", Value: m.disk.String(), Impact: plan.Reboot, Size: int64(m.disk)},
 		{Name: "hetzner.location", Value: m.location, Impact: plan.Wipe},
 		{Name: "network", Value: m.network, Impact: plan.Wipe},
