@@ -68,12 +68,23 @@ func (h *helm) release() *Release {
 	return &Release{Chart: r.Chart.Metadata.Name, Version: r.Chart.Metadata.Version, Status: r.Info.Status.String(), Values: r.Config}
 }
 
+// dismantling reports whether an uninstall got past the chart's pre-delete hooks. The status
+// alone does not say: Helm stores "uninstalling" before they run, and leaves it if one refuses.
+func (h *helm) dismantling() bool {
+	return h.last().Info.Status == common.StatusUninstalling && !slices.ContainsFunc(h.last().Hooks, func(hook *release.Hook) bool {
+		return slices.Contains(hook.Events, release.HookPreDelete) && hook.LastRun.Phase != release.HookPhaseSucceeded
+	})
+}
+
 // recover undoes the lock that a stopped run leaves on a release.
 func (h *helm) recover(deadline time.Duration) error {
 	switch {
 	case len(h.history) == 0:
-	case h.last().Info.Status == common.StatusUninstalling:
+	case h.dismantling():
 		return h.uninstall(deadline)
+	case h.last().Info.Status == common.StatusUninstalling: // Helm has deleted nothing, so it is upgraded in place
+		h.last().SetStatus(common.StatusSuperseded, "Kept after an uninstall that did not go ahead")
+		return h.config.Releases.Update(h.last())
 	case h.last().Info.Status.IsPending():
 		h.last().SetStatus(common.StatusFailed, "Stopped before it finished")
 		return h.config.Releases.Update(h.last())
@@ -131,7 +142,7 @@ func (h *helm) uninstall(deadline time.Duration) error {
 	}
 	un := action.NewUninstall(h.config)
 	un.DeletionPropagation, un.WaitStrategy, un.WaitOptions, un.Timeout = "background", helmkube.HookOnlyStrategy, h.waitOptions(), deadline
-	un.DisableHooks = h.last().Info.Status == common.StatusUninstalling // they have run, and what they need may be gone
+	un.DisableHooks = h.dismantling() // they have run, and what they need may be gone
 	if _, err := un.Run(h.name); err != nil {
 		return err
 	}

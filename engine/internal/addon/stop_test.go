@@ -1,13 +1,18 @@
 package addon_test
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"net"
 	"net/http"
 	"strings"
 	"sync/atomic"
 	"testing"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/talwiz/talwiz/engine"
 	"github.com/talwiz/talwiz/engine/internal/access"
 	"github.com/talwiz/talwiz/engine/internal/addon"
 	"github.com/talwiz/talwiz/engine/internal/dial"
@@ -96,5 +101,38 @@ func TestEveryStopAndLostReplyIsRecovered(t *testing.T) {
 				t.Errorf("only %d writes were cut", cuts)
 			}
 		})
+	}
+}
+
+// Longhorn's pre-delete hook fails until the user consents to losing the volumes.
+func TestAChartThatRefusesToGoIsLeftWhole(t *testing.T) {
+	r := newRig(t, spec.Flannel, lab.Options{})
+	uid := func() string {
+		var app metav1.PartialObjectMetadata
+		r.Must(json.Unmarshal([]byte(cmp.Or(r.get(helloApp), "{}")), &app))
+		return string(app.UID)
+	}
+	const values = ", values: {farewellIn: consent}"
+	r.wantHello(values)
+	r.Apply()
+	first := uid()
+	refuses := func() {
+		t.Helper()
+		r.want("[]")
+		_, err := r.Try(t.Context(), nil, engine.PlanOptions{})
+		r.Says(err, "uninstall hello", "pre-delete")
+	}
+
+	refuses()
+	r.wantHello(values)
+	if r.Apply(); first == "" || uid() != first {
+		t.Fatal("listing it again did not keep its objects")
+	}
+
+	refuses()
+	refuses()
+	r.Must(r.api().Apply(t.Context(), "user", []addon.Values{{"apiVersion": "v1", "kind": "Namespace", "metadata": addon.Values{"name": "consent"}}}))
+	if r.Apply(); uid() != "" || r.get("/api/v1/namespaces/consent/configmaps/hello-farewell") == "" {
+		t.Error("it was not uninstalled by way of its hook")
 	}
 }

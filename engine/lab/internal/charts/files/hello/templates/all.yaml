@@ -29,3 +29,13 @@ kind: ConfigMap
 metadata:
   name: {{ .Release.Name }}-welcome
   annotations: {helm.sh/hook: post-install}
+{{- with .Values.farewellIn }}
+---
+# Until that namespace exists, this hook fails and the chart refuses to be uninstalled.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ $.Release.Name }}-farewell
+  namespace: {{ . }}
+  annotations: {helm.sh/hook: pre-delete}
+{{- end }}
