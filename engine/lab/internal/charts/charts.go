@@ -29,8 +29,8 @@ type chart struct {
 
 var catalog = []chart{
 	{"helm.cilium.io", "cilium", []string{"1.18.6", "1.19.5", "1.19.6", "1.20.0-pre.1"}, ""},
-	{"charts.hetzner.cloud", "hcloud-cloud-controller-manager", []string{"1.34.0", "1.35.0"}, "hetznercloud/hcloud-cloud-controller-manager/releases/download/v%s"},
-	{"charts.hetzner.cloud", "hcloud-csi", []string{"2.22.0", "2.22.1"}, "hetznercloud/csi-driver/releases/download/v%s"},
+	{"charts.hetzner.cloud", "hcloud-cloud-controller-manager", []string{"1.34.0", "1.35.0"}, ""},
+	{"charts.hetzner.cloud", "hcloud-csi", []string{"2.22.0", "2.22.1"}, ""},
 	{"charts.longhorn.io", "longhorn", []string{"1.11.2", "1.11.3", "1.12.1"}, "longhorn/charts/releases/download/longhorn-%s"},
 	{"kubernetes-sigs.github.io/metrics-server", "metrics-server", []string{"3.13.0", "3.13.1"}, "kubernetes-sigs/metrics-server/releases/download/metrics-server-helm-chart-%s"},
 	{"metallb.github.io/metallb", "metallb", []string{"0.16.0", "0.16.1"}, "metallb/metallb/releases/download/metallb-chart-%s"},
