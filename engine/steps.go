@@ -35,7 +35,9 @@ func (r *run) step(w *work, do func(context.Context, *work, task.Say) error) tas
 
 // poll is task.Poll with the deadline in force. What a node rejects ends it at once.
 func (r *run) poll(ctx context.Context, usual time.Duration, say task.Say, try func(context.Context) error) error {
-	return task.Poll(ctx, r.deadline(usual), say, func(ctx context.Context) error {
+	// A build is a chain of waits, and each pause adds to it. Nodes are not rationed as a platform is, but many take CPU here.
+	longest := min(400*time.Millisecond+time.Duration(len(r.works))*20*time.Millisecond, time.Second)
+	return task.PollEvery(ctx, r.deadline(usual), longest, say, func(ctx context.Context) error {
 		err := try(ctx)
 		if talos.Rejected(err) {
 			return task.Permanent(err)

@@ -48,8 +48,13 @@ func Span(d time.Duration) string {
 // error as the reason for the wait. It starts eagerly and slows to once a
 // second. The deadline is checked between tries, so each must bound its own time.
 func Poll(ctx context.Context, deadline time.Duration, say Say, try func(context.Context) error) error {
+	return PollEvery(ctx, deadline, time.Second, say, try)
+}
+
+// PollEvery is Poll with another longest pause.
+func PollEvery(ctx context.Context, deadline, longest time.Duration, say Say, try func(context.Context) error) error {
 	end := time.Now().Add(deadline)
-	for pause := 20 * time.Millisecond; ; pause = min(pause*3/2, time.Second) {
+	for pause := 20 * time.Millisecond; ; pause = min(pause*3/2, longest) {
 		err := try(ctx)
 		if stop, ok := errors.AsType[permanent](err); ok && ctx.Err() == nil {
 			return stop.error
