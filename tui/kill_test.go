@@ -5,6 +5,7 @@ package tui
 import (
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -25,17 +26,20 @@ func succeeds(t *testing.T, cmd *exec.Cmd) {
 // effect and before it hears so, again and again in one cluster's life.
 func TestKilledAtTheWorstMoments(t *testing.T) {
 	t.Parallel()
+	if signal.Ignored(syscall.SIGHUP) { // under nohup, talwiz would inherit that and rightly carry on
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
 	var mu sync.Mutex
 	var victim *exec.Cmd
 	var at string
-	var signal syscall.Signal
+	var sent syscall.Signal
 	l, err := lab.Start(lab.Options{After: func(c lab.Call) error {
 		mu.Lock()
 		defer mu.Unlock()
 		if victim == nil || !strings.HasSuffix(c.Path+" "+c.Method, at) {
 			return nil
 		}
-		_ = victim.Process.Signal(signal)
+		_ = victim.Process.Signal(sent)
 		victim = nil
 		return os.ErrClosed
 	}})
@@ -50,7 +54,7 @@ func TestKilledAtTheWorstMoments(t *testing.T) {
 		cmd := talwiz(append(args, "--yes", "--allow-destroy")...)
 		mu.Lock()
 		err := cmd.Start()
-		victim, at, signal = cmd, call, with
+		victim, at, sent = cmd, call, with
 		mu.Unlock()
 		if err != nil || cmd.Wait() == nil {
 			t.Fatalf("%v was not killed at %s: %v", args, call, err)
