@@ -43,8 +43,8 @@ func TestEditsWriteExactlyThis(t *testing.T) {
 		after  string
 	}{
 		"add":                  {haText, addNode("worker", "new"), haWith("patches:", added+"patches:")},
-		"add in UTF-16":        {powerShell(haText), addNode("worker", "new"), powerShell(haWith("patches:", added+"patches:"))},
-		"add after a mark":     {"\ufeff" + haText, addNode("worker", "new"), "\ufeff" + haWith("patches:", added+"patches:")},
+		"add in UTF-16":        {powerShell(haText), addNode("worker", "new"), crlf(haWith("patches:", added+"patches:"))},
+		"add after a mark":     {"\ufeff" + haText, addNode("worker", "new"), haWith("patches:", added+"patches:")},
 		"add a pool":           {haText, addPool, haWith("patches:", "  - name: gpu\n    role: worker\npatches:")},
 		"add in block style":   {pool + "\n  - name: a", addNode("w", "new"), pool + "\n  - name: a\n  - name: new\n    vmid: 300"},
 		"add to an empty list": {pool + " [ ] # none\n", addNode("w", "new"), pool + " # none\n    - {name: new, vmid: 300}\n"},

@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
 
 	"github.com/talwiz/talwiz/engine/spec"
 )
@@ -110,8 +109,6 @@ func sameAsHA() map[string]string {
 		"CR":                     strings.ReplaceAll(haText, "\n", "\r"),
 		"PowerShell":             savedAs(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), crlf(haText)),
 		"UTF-16 big-endian":      savedAs(unicode.UTF16(unicode.BigEndian, unicode.UseBOM), haText),
-		"UTF-16 with no mark":    savedAs(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM), haText),
-		"UTF-32":                 savedAs(utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), haText),
 		"no last line end":       strings.TrimSpace(haText),
 		"empty documents":        "---\n---\n" + haText + "---\n# nothing\n---\n...\n",
 		"trailing blanks":        strings.ReplaceAll(haText, "\n", " \t\n"),

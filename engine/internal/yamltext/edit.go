@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding"
 )
 
 // Editor makes one change to a document, in two ways: as a splice of the text,
@@ -18,9 +17,8 @@ type Editor struct {
 	Root *yaml.Node
 
 	source
-	encoding encoding.Encoding
-	newline  string
-	splices  []splice
+	newline string
+	splices []splice
 }
 
 type splice struct {
@@ -37,24 +35,20 @@ func Edit(text []byte) (*Editor, error) {
 	if len(docs) == 0 {
 		return nil, errors.New("the file is empty")
 	}
-	e := &Editor{Root: docs[0], source: newSource(string(decode(text))), encoding: encodingOf(text), newline: "\n"}
+	e := &Editor{Root: docs[0], source: newSource(string(Decode(text))), newline: "\n"}
 	if at := e.until(0, "\r\n"); at < len(e.text) {
 		e.newline = string(e.text[at:e.lineStart(e.lineOf(at)+1)])
 	}
 	return e, nil
 }
 
-// Results returns the edited text, best first, in the encoding and line ends of the original.
+// Results returns the edited text, best first, as UTF-8 with the line ends of the original.
 func (e *Editor) Results() [][]byte {
-	texts := []string{strings.ReplaceAll(string(Encode(e.Root)), "\n", e.newline)}
+	rewritten := []byte(strings.ReplaceAll(string(Encode(e.Root)), "\n", e.newline))
 	if text, ok := e.spliced(); ok {
-		texts = slices.Insert(texts, 0, text)
+		return [][]byte{[]byte(text), rewritten}
 	}
-	results := make([][]byte, len(texts))
-	for i, text := range texts {
-		results[i], _ = e.encoding.NewEncoder().Bytes([]byte(text)) // the text is valid UTF-8
-	}
-	return results
+	return [][]byte{rewritten}
 }
 
 func (e *Editor) spliced() (string, bool) {

@@ -1,9 +1,7 @@
 package yamltext
 
 import (
-	"bytes"
 	"iter"
-	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -93,43 +91,4 @@ func String(s string) *yaml.Node {
 		n.Style = yaml.DoubleQuotedStyle
 	}
 	return n
-}
-
-// Encode writes documents with an indent of two, so that each value reads back the same.
-func Encode(docs ...*yaml.Node) []byte {
-	var buf bytes.Buffer
-	encoder := yaml.NewEncoder(&buf)
-	encoder.SetIndent(2)
-	for _, doc := range docs {
-		_ = encoder.Encode(steady(doc)) // nodes and a buffer: nothing can fail
-	}
-	_ = encoder.Close()
-	return buf.Bytes()
-}
-
-// steady avoids the styles in which the library changes a text of several lines:
-// it adds blank lines to a folded one, and misplaces the indent of one that starts
-// with white space. It copies only the nodes that lead to such a text.
-func steady(n *yaml.Node) *yaml.Node {
-	out := n
-	if n.Kind == yaml.ScalarNode && strings.Contains(n.Value, "\n") {
-		switch tagged := n.Style & yaml.TaggedStyle; {
-		case strings.ContainsAny(n.Value[:1], " \t\n"):
-			out = new(*n)
-			out.Style = tagged | yaml.DoubleQuotedStyle
-		case n.Style&yaml.FoldedStyle != 0:
-			out = new(*n)
-			out.Style = tagged | yaml.LiteralStyle
-		}
-	}
-	for i, child := range n.Content {
-		if changed := steady(child); changed != child {
-			if out == n {
-				out = new(*n)
-				out.Content = slices.Clone(n.Content)
-			}
-			out.Content[i] = changed
-		}
-	}
-	return out
 }

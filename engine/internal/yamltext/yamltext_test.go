@@ -48,6 +48,18 @@ func TestANoBreakSpaceAfterAnyKeyIsASpace(t *testing.T) {
 	}
 }
 
+func TestPastedTextKeepsTheNoBreakSpacesOfItsValues(t *testing.T) {
+	t.Parallel()
+	// _ is a no-break space of the layout, and ~ one of a value.
+	const text = "a:_10~km_#_it's\nb:\n__-_c:_\"x,~y\"_\n_ _ d:_&d_{_e:_[1,_'2:~3'_],_f:_*d2_}\ng:_|_#_note\n__Note:~this\n____deeper\n"
+	anchored := "z: &d2 1\n" + text
+	pasted := parseOne(t, strings.NewReplacer("_", "\u00a0", "~", "\u00a0").Replace(anchored))
+	clean := parseOne(t, strings.NewReplacer("_", " ", "~", "\u00a0").Replace(anchored))
+	if got, want := string(Encode(Expand(pasted))), string(Encode(Expand(clean))); got != want {
+		t.Errorf("got:\n%q\nwant:\n%q", got, want)
+	}
+}
+
 func TestStrayTabsAreMendedOutsideBlockScalarsOnly(t *testing.T) {
 	t.Parallel()
 	const makefile = "all:\n\t# note\n\n\t\n\techo\n"
@@ -112,6 +124,7 @@ func FuzzParse(f *testing.F) {
 			t.Fatalf("%v is not an Error with a fix", err)
 		}
 		for _, doc := range docs {
+			Encode(doc) // which must not panic
 			var direct, expanded map[string]map[string]string
 			if doc.Decode(&direct) != nil {
 				continue
