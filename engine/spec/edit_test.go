@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/talwiz/talwiz/engine/internal/yamltext"
 	"github.com/talwiz/talwiz/engine/spec"
 )
 
@@ -277,7 +278,7 @@ func TestEveryWayOfSavingCanBeEdited(t *testing.T) {
 		if err == nil {
 			f, err = f.RemoveNode("new")
 		}
-		if err != nil || string(f.Text) != text {
+		if err != nil || string(f.Text) != string(yamltext.Decode([]byte(text))) {
 			t.Errorf("%s: adding and removing a node does not restore the file: %v", name, err)
 		}
 	}
