@@ -68,8 +68,23 @@ type Kind struct {
 	PublicEndpoint func(c *Cluster) spec.Endpoint
 	// Traits describes a node's machine, before it exists and with no I/O.
 	Traits func(c *Cluster, n Node) Traits
+	// Verify, if set, takes the place of Discover in TryCredentials.
+	Verify func(ctx context.Context, c *Cluster, env Env) error
 	// Connect returns a driver. It sends nothing yet.
 	Connect func(c spec.Cluster, env Env) (Driver, error)
+}
+
+// TryCredentials says why the credentials in env would not do for a cluster. It changes nothing.
+// The cluster needs only its Spec, Owner and Remembered.
+func (k Kind) TryCredentials(ctx context.Context, c *Cluster, env Env) error {
+	if k.Verify != nil {
+		return k.Verify(ctx, c, env)
+	}
+	driver, err := k.Connect(c.Spec, env)
+	if err == nil {
+		_, err = driver.Discover(ctx)
+	}
+	return err
 }
 
 // Credential is an environment variable that a platform needs.

@@ -58,6 +58,7 @@ func Kind() platform.Kind {
 		Defaults:       defaults,
 		PublicEndpoint: publicEndpoint,
 		Traits:         traits,
+		Verify:         verify,
 		Connect:        connect,
 	}
 }
