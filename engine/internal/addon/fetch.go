@@ -39,7 +39,7 @@ type Download struct {
 
 // Fetch downloads an add-on at its version, or else at the newest stable one.
 func Fetch(ctx context.Context, d *dial.Dialer, i Installation) (*Download, error) {
-	transport := d.Transport("")
+	transport := d.Transport("", dial.MaxDownload)
 	defer transport.CloseIdleConnections()
 	client := &http.Client{Transport: transport, CheckRedirect: staySecure}
 	switch {

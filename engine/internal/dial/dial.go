@@ -10,10 +10,13 @@ import (
 	"crypto/x509"
 	"encoding/base64"
 	"fmt"
+	"io"
+	"math"
 	"net"
 	"net/http"
 	"net/url"
 	"os"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -22,6 +25,7 @@ import (
 	"golang.org/x/net/proxy"
 
 	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/yamltext"
 )
 
 const connectTimeout = 10 * time.Second
@@ -44,6 +48,7 @@ type Dialer struct {
 	direct   Func
 	proxyFor func(*url.URL) (*url.URL, error)
 	roots    func() (*x509.CertPool, error)
+	clocks   clocks
 }
 
 // New reads the environment. Sockets are opened with direct, or by the
@@ -81,7 +86,8 @@ func proxyFunc(config httpproxy.Config) func(*url.URL) (*url.URL, error) {
 		if via, err := needed(target); via == nil {
 			return nil, err
 		}
-		return nil, hint.Errorf("write it like http://host:3128 or socks5://localhost:1080, with any password percent-encoded", "HTTPS_PROXY is not a URL")
+		const fix = "write it like http://host:3128 or socks5://localhost:1080, with any password percent-encoded"
+		return nil, hint.Errorf(fix, "HTTPS_PROXY is not a URL")
 	}
 }
 
@@ -94,15 +100,25 @@ func loadRoots(extra string) (*x509.CertPool, error) {
 		return pool, nil
 	}
 	const fix = "point TALWIZ_CA_FILE at a file of PEM certificates, or unset it"
-	text, err := os.ReadFile(extra)
+	file, err := os.Open(extra)
 	if err != nil {
 		return nil, hint.Errorf(fix, "read TALWIZ_CA_FILE: %w", err)
 	}
-	if !pool.AppendCertsFromPEM(text) {
-		return nil, hint.Errorf(fix, "%s holds no certificate", extra)
+	defer func() { _ = file.Close() }()
+	text, err := io.ReadAll(io.LimitReader(file, yamltext.MaxBytes+1))
+	switch {
+	case err != nil:
+		return nil, hint.Errorf(fix, "read TALWIZ_CA_FILE: %w", err)
+	case len(text) > yamltext.MaxBytes:
+		return nil, hint.Errorf(fix, "%s is larger than %d MiB", extra, yamltext.MaxBytes>>20)
+	case !pool.AppendCertsFromPEM(margins.ReplaceAll(yamltext.Clean(text), nil)):
+		return nil, hint.Errorf(fix, "%s holds no certificate in PEM, which starts with -----BEGIN CERTIFICATE-----", extra)
 	}
 	return pool, nil
 }
+
+// margins matches a line's indent and trailing blanks, and the byte-order mark of a file that was appended to another.
+var margins = regexp.MustCompile(`(?m)^[\t\p{Zs}\x{FEFF}]+|[\t\p{Zs}]+$`)
 
 // DialContext connects to a host and port.
 func (d *Dialer) DialContext(ctx context.Context, network, address string) (net.Conn, error) {
@@ -148,7 +164,8 @@ func (d *Dialer) tunnel(ctx context.Context, via *url.URL, address string) (net.
 		conn = tls.Client(raw, d.TLS(via.Hostname(), ""))
 	}
 	stop := context.AfterFunc(ctx, func() { _ = raw.Close() })
-	reader := bufio.NewReader(conn)
+	header := &io.LimitedReader{R: conn, N: maxHeader}
+	reader := bufio.NewReader(header)
 	err = connect(conn, reader, via.User, address)
 	if !stop() {
 		err = ctx.Err()
@@ -157,6 +174,7 @@ func (d *Dialer) tunnel(ctx context.Context, via *url.URL, address string) (net.
 		_ = raw.Close()
 		return nil, fmt.Errorf("dial %s through the proxy: %w", address, err)
 	}
+	header.N = math.MaxInt64 // the rest is the tunnel
 	return bufferedConn{conn, reader}, nil
 }
 

@@ -6,10 +6,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
-	"net"
-	"net/http"
 	"strings"
-	"time"
 )
 
 // UntrustedError is a certificate that is neither trusted nor pinned. It stops
@@ -66,23 +63,6 @@ func (d *Dialer) TLS(host, pin string) *tls.Config {
 			}
 			return nil
 		},
-	}
-}
-
-// Transport speaks HTTP/1.1, verifying servers as TLS does.
-func (d *Dialer) Transport(pin string) *http.Transport {
-	return &http.Transport{
-		DialContext: d.DialContext,
-		DialTLSContext: func(ctx context.Context, _, address string) (net.Conn, error) {
-			host, _, _ := net.SplitHostPort(address)
-			conn, err := d.DialTLS(ctx, address, d.TLS(host, pin))
-			if err != nil {
-				return nil, err
-			}
-			return conn, nil
-		},
-		IdleConnTimeout:     3 * time.Second, // Proxmox drops idle connections after 5
-		MaxIdleConnsPerHost: 8,
 	}
 }
 

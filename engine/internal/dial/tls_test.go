@@ -37,7 +37,7 @@ func save(t *testing.T, data []byte) string {
 }
 
 func get(caFile, pin, url string) error {
-	transport := dialer(map[string]string{"TALWIZ_CA_FILE": caFile}).Transport(pin)
+	transport := dialer(map[string]string{"TALWIZ_CA_FILE": caFile}).Transport(pin, MaxReply)
 	defer transport.CloseIdleConnections()
 	response, err := (&http.Client{Transport: transport}).Get(url)
 	if err != nil {

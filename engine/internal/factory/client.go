@@ -22,12 +22,17 @@ import (
 // Client talks to one Image Factory.
 type Client struct {
 	base string
-	http *http.Client
+	// api takes small replies, and images the large ones.
+	api, images *http.Client
 }
 
 // New returns a client of the factory at a URL, or of the public one.
 func New(d *dial.Dialer, url spec.URL) *Client {
-	return &Client{base: string(cmp.Or(url, Public)), http: &http.Client{Transport: d.Transport("")}}
+	return &Client{
+		base:   string(cmp.Or(url, Public)),
+		api:    &http.Client{Transport: d.Transport("", dial.MaxReply)},
+		images: &http.Client{Transport: d.Transport("", dial.MaxImage)},
+	}
 }
 
 // Versions lists the Talos versions on offer, newest first, pre-releases included.
@@ -86,7 +91,7 @@ func (c *Client) Register(ctx context.Context, s Schematic) error {
 
 // Download copies an image to w. The factory builds on demand, so it can take minutes to start.
 func (c *Client) Download(ctx context.Context, url string, w io.Writer) (int64, error) {
-	resp, err := c.do(ctx, http.MethodGet, url, nil)
+	resp, err := do(ctx, c.images, http.MethodGet, url, nil)
 	if err != nil {
 		return 0, err
 	}
@@ -97,23 +102,23 @@ func (c *Client) Download(ctx context.Context, url string, w io.Writer) (int64, 
 func (c *Client) call(ctx context.Context, method, path string, body []byte, reply any) error {
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
-	resp, err := c.do(ctx, method, c.base+path, body)
+	resp, err := do(ctx, c.api, method, c.base+path, body)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = resp.Body.Close() }()
-	if err := json.NewDecoder(io.LimitReader(resp.Body, 8<<20)).Decode(reply); err != nil {
+	if err := json.NewDecoder(resp.Body).Decode(reply); err != nil {
 		return fmt.Errorf("read the Image Factory's reply: %w", err)
 	}
 	return nil
 }
 
-func (c *Client) do(ctx context.Context, method, url string, body []byte) (*http.Response, error) {
+func do(ctx context.Context, client *http.Client, method, url string, body []byte) (*http.Response, error) {
 	req, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(body))
 	if err != nil {
 		return nil, err
 	}
-	resp, err := c.http.Do(req)
+	resp, err := client.Do(req)
 	if err != nil {
 		// Not wrapped: an untrusted certificate here is no reason to pin the platform's.
 		return nil, hint.Errorf("check this machine's internet access, or set talos.factory", "reach the Image Factory: %s", err.Error())

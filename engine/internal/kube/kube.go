@@ -24,18 +24,18 @@ import (
 )
 
 // Cluster can reach any API server of one cluster.
-type Cluster struct{ transport *http.Transport }
+type Cluster struct{ transport *dial.Transport }
 
 // New returns a cluster that is reached with an admin certificate.
 func New(d *dial.Dialer, ca *x509.Certificate, admin tls.Certificate) *Cluster {
 	roots := x509.NewCertPool()
 	roots.AddCert(ca)
-	return &Cluster{&http.Transport{
+	return &Cluster{d.Guard(&http.Transport{
 		DialContext:         d.DialNode,
 		TLSClientConfig:     &tls.Config{RootCAs: roots, Certificates: []tls.Certificate{admin}, MinVersion: tls.VersionTLS12},
 		TLSHandshakeTimeout: 10 * time.Second,
 		DisableKeepAlives:   true, // a kept connection hangs when its node dies or the VIP moves
-	}}
+	}, dial.MaxDownload)}
 }
 
 // Client talks to one API server.

@@ -27,7 +27,7 @@ func newClient(token string, dialer *dial.Dialer) (*hcloud.Client, error) {
 	}
 	return hcloud.NewClient(
 		hcloud.WithToken(token), hcloud.WithApplication("talwiz", ""),
-		hcloud.WithHTTPClient(&http.Client{Transport: &pacer{next: &http.Client{Transport: dialer.Transport(""), Timeout: requestTimeout}}}),
+		hcloud.WithHTTPClient(&http.Client{Transport: &pacer{next: &http.Client{Transport: dialer.Transport("", dial.MaxReply), Timeout: requestTimeout}}}),
 		// The library would repeat a create whose outcome is unknown. See persist.
 		hcloud.WithRetryOpts(hcloud.RetryOpts{MaxRetries: 0}),
 	), nil

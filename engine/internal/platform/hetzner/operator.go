@@ -22,6 +22,8 @@ import (
 // echoURL answers with the address that it was asked from.
 const echoURL = "https://ipv4.icanhazip.com"
 
+const maxEcho = 64
+
 // lookup is this computer's public address, or why it could not be found. It is zero if nobody asked.
 type lookup struct {
 	address netip.Addr
@@ -51,12 +53,12 @@ func (d *driver) whereFrom(ctx context.Context, h spec.Hetzner) lookup {
 func (d *driver) askEcho(ctx context.Context) (netip.Addr, error) {
 	req, _ := http.NewRequestWithContext(ctx, http.MethodGet, echoURL, nil) // the URL is sound
 	req.Close = true
-	resp, err := (&http.Client{Transport: d.env.Dialer.Transport(""), Timeout: 4 * time.Second}).Do(req)
+	resp, err := (&http.Client{Transport: d.env.Dialer.Transport("", maxEcho), Timeout: 4 * time.Second}).Do(req)
 	if err != nil {
 		return netip.Addr{}, err
 	}
 	defer func() { _ = resp.Body.Close() }()
-	body, _ := io.ReadAll(io.LimitReader(resp.Body, 64))
+	body, _ := io.ReadAll(resp.Body) // a part of a reply is no address
 	ip, _ := netip.ParseAddr(strings.TrimSpace(string(body)))
 	if resp.StatusCode != http.StatusOK || !ip.Is4() || !ip.IsGlobalUnicast() || ip.IsPrivate() {
 		return netip.Addr{}, errors.New(echoURL + " did not answer with a public address")

@@ -57,7 +57,7 @@ func newClient(p spec.Proxmox, token string, dialer *dial.Dialer) (*client, erro
 	if err != nil {
 		return nil, err
 	}
-	transport := dialer.Transport(string(p.Fingerprint))
+	transport := dialer.Transport(string(p.Fingerprint), dial.MaxReply)
 	with := func(ctx context.Context) *pve.Client {
 		return pve.NewClient(string(p.URL)+"/api2/json",
 			pve.WithHTTPClient(&http.Client{

@@ -109,6 +109,9 @@ func (c *client) explain(err error) error {
 		return hint.Errorf("compare it with the host's (System, Certificates), then add under proxmox:  fingerprint: "+dial.Fingerprint(untrusted.Certificate),
 			"connect to Proxmox: %w", untrusted)
 	}
+	if errors.Is(err, dial.ErrTooLarge) {
+		return c.notProxmox(fmt.Sprintf("more than %d MiB", dial.MaxReply>>20))
+	}
 	if refusal, ok := pve.AsAPIError(err); ok {
 		return c.explainRefusal(refusal)
 	}

@@ -79,6 +79,9 @@ func (v *vcenter) explain(err error) error {
 		}
 		return hint.Errorf(fix, "the certificate of %s is not trusted, so no credential was sent; it was issued by %s", v.host(), platform.Clean(untrusted.Certificate.Issuer.String()))
 	}
+	if errors.Is(err, dial.ErrTooLarge) {
+		return hint.Errorf("check vsphere.url, and any proxy on the way", "read from vCenter: %w", err)
+	}
 	var found types.BaseMethodFault
 	fault.In(err, func(f types.BaseMethodFault, _ string, _ []types.LocalizableMessage) bool {
 		found = f

@@ -15,6 +15,7 @@ import (
 	"github.com/vmware/govmomi/vim25/soap"
 	"github.com/vmware/govmomi/vim25/types"
 
+	"github.com/talwiz/talwiz/engine/internal/dial"
 	"github.com/talwiz/talwiz/engine/internal/hint"
 	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/internal/task"
@@ -87,7 +88,7 @@ func (v *vcenter) login(ctx context.Context) (*session, error) {
 		return nil, hint.Errorf("set "+userVariable+" and "+passwordVariable, "there is no login for vCenter %s", v.host())
 	}
 	wire := soap.NewClient(&url.URL{Scheme: "https", Host: v.host(), Path: vim25.Path}, false)
-	wire.Transport, wire.UserAgent = v.env.Dialer.Transport(string(v.pin)), "talwiz"
+	wire.Transport, wire.UserAgent = v.env.Dialer.Transport(string(v.pin), dial.MaxDownload), "talwiz"
 	// vCenter offers only the methods and properties of the version that each call names. vim25.NewClient would set these.
 	wire.Namespace, wire.Version = "urn:"+vim25.Namespace, vim25.Version
 	wire.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse } // the password goes nowhere else

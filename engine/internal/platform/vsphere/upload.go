@@ -21,6 +21,7 @@ import (
 	"github.com/vmware/govmomi/vim25/methods"
 	"github.com/vmware/govmomi/vim25/types"
 
+	"github.com/talwiz/talwiz/engine/internal/dial"
 	"github.com/talwiz/talwiz/engine/internal/hint"
 	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/internal/task"
@@ -60,14 +61,15 @@ func (s *session) upload(ctx context.Context, lease reference, to types.HttpNfcL
 	req.ContentLength, req.Close = disk.Size(), true
 	req.Header.Set("Content-Type", "application/x-vnd.vmware-streamVmdk")
 	var connected atomic.Bool
-	client := http.Client{Jar: s.client.Jar, Transport: &http.Transport{DialTLSContext: func(ctx context.Context, _, address string) (net.Conn, error) {
+	connect := func(ctx context.Context, _, address string) (net.Conn, error) {
 		conn, err := s.env.Dialer.DialTLS(ctx, address, s.hostTLS(u, to))
 		if err != nil {
 			return nil, err
 		}
 		connected.Store(true)
 		return conn, nil
-	}}}
+	}
+	client := http.Client{Jar: s.client.Jar, Transport: s.env.Dialer.Guard(&http.Transport{DialTLSContext: connect}, dial.MaxReply)}
 	done := make(chan error, 1)
 	go func() {
 		res, err := client.Do(req)
