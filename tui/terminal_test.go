@@ -5,7 +5,6 @@ package tui
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -17,7 +16,6 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
-	"golang.org/x/sys/unix"
 
 	"github.com/talwiz/talwiz/engine/lab"
 )
@@ -128,7 +126,7 @@ func ctrlCStopsABuild(t *testing.T, bin string) {
 	term.press("a")
 	term.waitFor("is ready: ")
 	term.press("q")
-	term.ended(0, "✓ homelab is ready: 3 control planes, 2 workers", "export KUBECONFIG=")
+	term.ended(0, "✓ homelab is ready: 3 control planes, 2 workers", "kubectl --kubeconfig kubeconfig get nodes")
 	if r := l.Report(); r.Bootstraps != 1 || len(r.Violations) > 0 {
 		t.Errorf("the lab reports %+v", r)
 	}
@@ -137,39 +135,20 @@ func ctrlCStopsABuild(t *testing.T, bin string) {
 // A terminal that ignores a query makes the program wait five seconds for the
 // answer, so it must send none. Both tmux and CI would hide that.
 func startsWithoutAskingTheTerminal(t *testing.T, bin string) {
-	check := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
-	master, err := os.OpenFile("/dev/ptmx", os.O_RDWR|syscall.O_NOCTTY, 0)
-	check(err)
-	defer func() { _ = master.Close() }()
-	check(unix.IoctlSetPointerInt(int(master.Fd()), unix.TIOCSPTLCK, 0))
-	number, err := unix.IoctlGetInt(int(master.Fd()), unix.TIOCGPTN)
-	check(err)
-	tty, err := os.OpenFile(fmt.Sprint("/dev/pts/", number), os.O_RDWR|syscall.O_NOCTTY, 0)
-	check(err)
-
+	master, tty := openPty(t)
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, filepath.Join(bin, "talwiz"), "demo")
 	cmd.Env = []string{"TERM=xterm-256color", "TMPDIR=" + t.TempDir()}
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = tty, tty, tty, &syscall.SysProcAttr{Setsid: true, Setctty: true}
-	check(cmd.Start())
-	check(tty.Close())
-	var seen []byte
-	for buffer := make([]byte, 4096); !strings.Contains(string(seen), "help"); {
-		n, err := master.Read(buffer)
-		check(err)
-		seen = append(seen, buffer[:n]...)
-	}
-	_, err = master.WriteString("\x03")
-	check(err)
+	must(t, cmd.Start())
+	must(t, tty.Close())
+	text := readUntil(t, master, "help")
+	_, err := master.WriteString("\x03")
+	must(t, err)
 	_, _ = io.Copy(io.Discard, master) // it ends in an error when the program does
 	_ = cmd.Wait()
-	if text := string(seen); strings.Contains(text, "\x1b]11;?") || strings.Contains(text, "\x1b[6n") || !strings.Contains(text, "\x1b[?1049h") {
+	if strings.Contains(text, "\x1b]11;?") || strings.Contains(text, "\x1b[6n") || !strings.Contains(text, "\x1b[?1049h") {
 		t.Errorf("before its first frame it wrote %q", text)
 	}
 }

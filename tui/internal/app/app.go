@@ -8,11 +8,13 @@ import (
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
 
 	tea "github.com/charmbracelet/bubbletea"
 
 	"github.com/talwiz/talwiz/engine"
 	"github.com/talwiz/talwiz/engine/spec"
+	"github.com/talwiz/talwiz/tui/internal/form"
 	"github.com/talwiz/talwiz/tui/internal/guide"
 	"github.com/talwiz/talwiz/tui/internal/wizard"
 )
@@ -113,6 +115,14 @@ func saveDraft(e *engine.Engine, flow *wizard.Flow) (string, error) {
 		return e.SaveDraft(answers)
 	}
 	return "", nil
+}
+
+// saveNew writes the wizard's cluster.yaml, unless someone has written one since the wizard began.
+func saveNew(e *engine.Engine, f *spec.File) error {
+	if _, err := os.Lstat(filepath.Join(e.Dir(), spec.FileName)); err == nil {
+		return form.Refusal{Message: spec.FileName + " has appeared since the wizard began; nothing was saved", Fix: "move it away, and save again"}
+	}
+	return e.SaveSpec(f)
 }
 
 // planner plans a change. One that is just the file on disk follows that file,

@@ -28,8 +28,7 @@ type lines struct {
 var errBack = errors.New("go back")
 
 func runLines(ctx context.Context, o Options) (Outcome, error) {
-	l := &lines{Options: o, ask: form.NewPrompter(o.In, o.Out), out: plain.Printer{W: o.Out}}
-	l.ask.Stop = ctx.Done()
+	l := &lines{Options: o, ask: form.NewPrompter(ctx, o.In, o.Out), out: plain.Printer{W: o.Out}}
 	if o.Demo {
 		l.out.Linef("Everything below is simulated, the times too.")
 	}
@@ -38,7 +37,7 @@ func runLines(ctx context.Context, o Options) (Outcome, error) {
 	if errors.Is(err, errBack) {
 		err = nil
 	}
-	if err != nil && ctx.Err() != nil {
+	if err != nil && (ctx.Err() != nil || errors.Is(err, context.Canceled)) { // at a hidden prompt ctrl+c is a key, not a signal
 		l.outcome.Interrupted, err = true, nil
 	}
 	if f, _ := readFolder(o.Engine); l.flow != nil && f.spec == nil {
@@ -186,7 +185,7 @@ func (l *lines) carryOut(ctx context.Context, c guide.Change) error {
 		case choice == "again":
 			return l.carryOut(ctx, c)
 		case choice == "save":
-			if err = l.Engine.SaveSpec(c.Spec); err == nil {
+			if err = saveNew(l.Engine, c.Spec); err == nil {
 				l.outcome.Saved = filepath.Join(l.Engine.Dir(), spec.FileName)
 			}
 			return err

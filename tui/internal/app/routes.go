@@ -110,7 +110,7 @@ func (m *model) openPreview(c guide.Change, back func() tea.Cmd) (cmd tea.Cmd) {
 	}
 	if m.flow != nil {
 		o.Save = func() (tea.Cmd, error) {
-			if err := m.o.Engine.SaveSpec(c.Spec); err != nil {
+			if err := saveNew(m.o.Engine, c.Spec); err != nil {
 				return nil, err
 			}
 			m.flow, m.left, m.outcome.Saved = nil, true, filepath.Join(m.o.Engine.Dir(), spec.FileName)

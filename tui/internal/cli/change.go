@@ -82,6 +82,9 @@ func (c *cli) carryOut(ctx context.Context, ch *change) error {
 	} else {
 		c.out.Receipt(result, c.place(ch.engine))
 	}
+	if err := c.stdout.lost(); err != nil {
+		return failf("", "the run finished, but its output is incomplete: %w", err)
+	}
 	return nil
 }
 
@@ -118,6 +121,7 @@ func (c *cli) confirmed(ctx context.Context, ch *change) (*engine.Plan, error) {
 func refused() error { return failf("", "preflight refused the plan; nothing was changed") }
 
 func (c *cli) apply(ctx context.Context, ch *change, p *engine.Plan) (*engine.Result, error) {
+	c.signals.stopSafely()
 	report := c.err.Progress(p.Nodes)
 	if ch.json {
 		report = c.out.EventJSON

@@ -24,6 +24,7 @@ import (
 // cli is what every command shares.
 type cli struct {
 	in       *os.File
+	stdout   *stdout
 	out, err plain.Printer
 	getenv   func(string) string
 	dial     Dial
@@ -45,12 +46,14 @@ type Dial = func(ctx context.Context, network, address string) (net.Conn, error)
 // nil, the engine connects through it.
 func Run(args []string, dial Dial) int {
 	c := &cli{
-		in: os.Stdin, out: printer(os.Stdout), err: printer(os.Stderr), getenv: os.Getenv, dial: dial,
+		in: os.Stdin, stdout: &stdout{file: os.Stdout}, getenv: os.Getenv, dial: dial,
 		terminal: isTerminal(os.Stdin) && isTerminal(os.Stdout),
 	}
+	c.out = plain.Printer{W: c.stdout, Width: width(os.Stdout)}
+	c.err = plain.Printer{W: os.Stderr, Width: width(os.Stderr)}
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
-	c.signals = watchSignals(cancel, c.abandon())
+	c.signals = watchSignals(cancel, c.leaver())
 	defer c.signals.stop()
 
 	root := c.rootCommand()
@@ -59,7 +62,7 @@ func Run(args []string, dial Dial) int {
 	if err != nil && !c.began {
 		err = usagef("run "+cmd.CommandPath()+" --help", "%w", err)
 	}
-	return c.report(err)
+	return c.report(c.stdout.outcome(err))
 }
 
 // begin settles how to ask questions. The flag also lets a pipe answer them;
@@ -72,9 +75,10 @@ func (c *cli) begin() {
 
 func isTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
-func printer(f *os.File) plain.Printer {
-	width, _, _ := term.GetSize(int(f.Fd())) // zero unless it is a terminal
-	return plain.Printer{W: f, Width: max(width, 0)}
+// width is zero unless the file is a terminal.
+func width(f *os.File) int {
+	columns, _, _ := term.GetSize(int(f.Fd()))
+	return max(columns, 0)
 }
 
 func (c *cli) rootCommand() *cobra.Command {

@@ -42,7 +42,7 @@ or root, and never reads your credentials.`,
 }
 
 func (c *cli) demo(ctx context.Context, speed float64, headless bool) error {
-	l, err := startLab(lab.Options{Speed: speed, PVE: defaultPVE})
+	l, err := c.startLab(lab.Options{Speed: speed, PVE: defaultPVE})
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,7 @@
 package cli
 
 import (
-	"errors"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -33,11 +33,9 @@ talwiz profiles describes the presets.`,
 			}
 			e := c.open()
 			at := c.place(e)
-			file := at.Path(filepath.Join(e.Dir(), spec.FileName))
-			if _, err := e.Spec(); !errors.Is(err, engine.ErrNoSpec) {
-				if _, malformed := errors.AsType[spec.Problems](err); err != nil && !malformed {
-					return err
-				}
+			target := filepath.Join(e.Dir(), spec.FileName)
+			file := at.Path(target)
+			if _, err := os.Lstat(target); err == nil { // a link that leads nowhere is the user's too
 				return failf("edit it, or name another folder with -C", "%s already exists; nothing was changed", file)
 			}
 			if err := e.SaveSpec(f); err != nil {

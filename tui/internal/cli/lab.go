@@ -42,13 +42,14 @@ func labFlags(cmd *cobra.Command, o *lab.Options, speed float64) {
 	flags.BoolVar(&o.RealKubernetes, "real-kubernetes", false, "run the real etcd and kube-apiserver from PATH")
 }
 
-func startLab(o lab.Options) (*lab.Lab, error) {
+func (c *cli) startLab(o lab.Options) (*lab.Lab, error) {
 	if o.Speed < 0 || math.IsNaN(o.Speed) || math.IsInf(o.Speed, 0) {
 		return nil, usagef("give 1 for lifelike times, more for faster, or 0 for no delays", "--speed %v is not a speed", o.Speed)
 	}
 	if o.PVE != 8 && o.PVE != 9 {
 		return nil, usagef("use 8 or 9", "the lab has no Proxmox VE %d", o.PVE)
 	}
+	c.signals.stopSafely() // it has files and programs to clear away
 	return lab.Start(o)
 }
 
@@ -62,13 +63,13 @@ func (c *cli) labRunCommand() *cobra.Command {
 		Example: "  talwiz lab run -- sh -c 'talwiz init && talwiz apply --yes && talwiz status'",
 		Args:    arguments(1, math.MaxInt),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			l, err := startLab(o)
+			l, err := c.startLab(o)
 			if err != nil {
 				return err
 			}
 			defer closeLab(l)
 			child := exec.Command(args[0], args[1:]...)
-			child.Stdin, child.Stdout, child.Stderr = c.in, c.out.W, c.err.W
+			child.Stdin, child.Stdout, child.Stderr = c.in, os.Stdout, os.Stderr
 			child.Env = append(slices.DeleteFunc(os.Environ(), func(variable string) bool {
 				name, _, _ := strings.Cut(variable, "=")
 				return slices.Contains(otherProxies(), name)
@@ -116,7 +117,7 @@ func (c *cli) labServeCommand() *cobra.Command {
 		Short: "Keep a lab running, and print its environment as export lines",
 		Args:  arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			l, err := startLab(o)
+			l, err := c.startLab(o)
 			if err != nil {
 				return err
 			}

@@ -26,7 +26,11 @@ func (c *cli) home(ctx context.Context) error {
 }
 
 func (c *cli) runApp(ctx context.Context, o app.Options) (app.Outcome, error) {
-	o.Getenv, o.In, o.Out, o.Accessible = c.getenv, c.in, c.out.W, c.accessible
+	c.signals.stopSafely()
+	o.Getenv, o.In, o.Out, o.Accessible = c.getenv, c.in, c.stdout, c.accessible
+	if !c.accessible {
+		o.Out = c.stdout.file // Bubble Tea asks it for its size
+	}
 	outcome, err := app.Run(ctx, o)
 	if err == nil && (outcome.Interrupted || ctx.Err() != nil) {
 		err = context.Canceled

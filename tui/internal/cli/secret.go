@@ -1,72 +1,71 @@
 package cli
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
+
+	"github.com/talwiz/talwiz/tui/internal/form"
+	"github.com/talwiz/talwiz/tui/internal/theme"
 )
 
+// errValueAsArgument quotes nothing of the command line, which may hold the secret.
+var errValueAsArgument = errors.New("secret set takes only a name; it asks for the value, or reads it from stdin")
+
 func (c *cli) secretCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "secret", Short: "Keep values for patches in secrets.age"}
-	cmd.AddCommand(&cobra.Command{
+	set := &cobra.Command{
 		Use:   "set NAME",
 		Short: "Save the value that ${secret:NAME} stands for",
 		Long: `Read a value from stdin and save it, encrypted, in secrets.age. A patch uses it
 as ${secret:NAME}. One trailing line end is dropped. In a terminal it asks for
-the value and hides what you type.`,
+the value, hides it, and takes a paste of many lines.`,
 		Example: "  talwiz secret set registry-password < password.txt",
-		Args:    arguments(1, 1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			e := c.open()
-			value, err := c.readSecret(cmd.Context(), args[0])
-			if err != nil {
-				return err
-			}
-			if value == "" {
-				return usagef("give it on stdin, as in talwiz secret set "+args[0]+" < FILE", "the value is empty; nothing was saved")
-			}
-			if err := e.SetSecret(args[0], value); err != nil {
-				return err
-			}
-			c.out.Linef("Saved in secrets.age. Use it in a patch as ${secret:%s}", args[0])
-			return nil
-		},
-	})
+		Args:    cobra.MatchAll(onlyAName, arguments(1, 1)),
+		RunE:    func(cmd *cobra.Command, args []string) error { return c.setSecret(cmd.Context(), args[0]) },
+	}
+	set.SetFlagErrorFunc(func(*cobra.Command, error) error { return errValueAsArgument })
+	cmd := &cobra.Command{Use: "secret", Short: "Keep values for patches in secrets.age"}
+	cmd.AddCommand(set)
 	return cmd
 }
 
-func (c *cli) readSecret(ctx context.Context, name string) (string, error) {
-	read := func() ([]byte, error) { return io.ReadAll(c.in) }
-	fd := int(c.in.Fd())
-	if before, err := term.GetState(fd); err == nil {
-		defer func() { _ = term.Restore(fd, before) }() // ReadPassword does not get to, after ctrl+c
-		defer c.err.Linef("")
-		_, _ = fmt.Fprintf(c.err.W, "Value of %s (hidden): ", name)
-		read = func() ([]byte, error) { return term.ReadPassword(fd) }
+func onlyAName(_ *cobra.Command, args []string) error {
+	if len(args) > 1 || len(args) == 1 && strings.ContainsAny(args[0], "=: \t\n") {
+		return errValueAsArgument
 	}
+	return nil
+}
 
-	// A read of stdin cannot be cancelled. After a signal it ends with the process.
-	var value []byte
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		value, err = read()
-		done <- err
-	}()
-	select {
-	case <-ctx.Done():
-		return "", ctx.Err()
-	case err := <-done:
-		if err != nil {
-			return "", fmt.Errorf("read the value: %w", err)
-		}
-		if line, ok := strings.CutSuffix(string(value), "\n"); ok {
-			return strings.TrimSuffix(line, "\r"), nil
-		}
-		return string(value), nil
+func (c *cli) setSecret(ctx context.Context, name string) error {
+	value, err := c.readSecret(ctx, name)
+	if err != nil {
+		return fmt.Errorf("nothing was saved: %w", err)
 	}
+	if len(value) == 0 {
+		return usagef("give it on stdin, as in talwiz secret set "+name+" < FILE", "the value is empty; nothing was saved")
+	}
+	if err := c.open().SetSecret(name, strings.TrimSuffix(strings.TrimSuffix(string(value), "\n"), "\r")); err != nil {
+		return err
+	}
+	c.out.Linef("Saved in secrets.age. Use it in a patch as ${secret:%s}", name)
+	return nil
+}
+
+// readSecret reads one byte past the bound, so that the engine can tell a value that is too large.
+func (c *cli) readSecret(ctx context.Context, name string) ([]byte, error) {
+	if !isTerminal(c.in) {
+		return io.ReadAll(io.LimitReader(c.in, form.MaxSecret+1))
+	}
+	prompt := form.Hidden{Terminal: c.in, Out: c.err.W, MarkPastes: !c.accessible && isTerminal(os.Stderr)}
+	value, err := prompt.Read(ctx, fmt.Sprintf("Value of %s (hidden): ", theme.Clean(name)))
+	if lines := bytes.Count(value, []byte("\n")); lines > 1 {
+		c.err.Linef("Read %d lines.", lines)
+	}
+	return value, err
 }

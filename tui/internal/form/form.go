@@ -33,6 +33,7 @@ type Form struct {
 	warning string
 	// scroll is how far an error that is taller than the screen has been read.
 	scroll int
+	paste  pasteGuard
 }
 
 // New starts a form at its first question.
@@ -83,6 +84,9 @@ func (f *Form) HasCode() bool { return f.page.Code != "" }
 
 // Update handles a key.
 func (f *Form) Update(msg tea.KeyMsg) Result {
+	if f.refusesPaste(msg) {
+		return Editing
+	}
 	if before := f.filter.Text; f.isList() && f.filter.Update(msg) {
 		if f.filter.Text != before {
 			f.resetField()

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	tea "github.com/charmbracelet/bubbletea"
 
@@ -91,7 +93,7 @@ func TestALongErrorScrolls(t *testing.T) {
 
 func TestPrompter(t *testing.T) {
 	a, out := &answers{name: "one", disk: "nas", extras: []string{"extra-30"}}, &strings.Builder{}
-	p := form.NewPrompter(strings.NewReader("two words\nuno\nwrong\n<\ns3cret\n9\n\n2, extra-17\n<\n"), out)
+	p := form.NewPrompter(t.Context(), strings.NewReader("two words\nuno\nwrong\n<\ns3cret\n9\n\n2, extra-17\n<\n"), out)
 	if result, err := p.Ask(a.page); result != form.Done || err != nil {
 		t.Fatal(result, err)
 	}
@@ -118,7 +120,7 @@ func TestPrompterTakesAChoiceAsItIsShown(t *testing.T) {
 	for reply, want := range map[string]string{"VM Network": "VM Network", "Go on": "ignore", "IGNORE": "ignore", "1": "lan"} {
 		var got string
 		var out strings.Builder
-		_, err := form.NewPrompter(strings.NewReader(reply+"\n"), &out).Ask(func() form.Page {
+		_, err := form.NewPrompter(t.Context(), strings.NewReader(reply+"\n"), &out).Ask(func() form.Page {
 			return form.Page{Questions: []form.Question{{Title: "Which", Header: "name\tfree", Value: &got, Options: []form.Option{
 				{Value: "lan", Detail: "1 GiB"}, {Value: "VM Network"}, {Value: "ignore", Label: "Go on"},
 			}}}}
@@ -126,5 +128,29 @@ func TestPrompterTakesAChoiceAsItIsShown(t *testing.T) {
 		if err != nil || got != want || !strings.HasPrefix(out.String(), "\nWhich\n     name") {
 			t.Errorf("%q gave %q, %v after:\n%s", reply, got, err, &out)
 		}
+	}
+}
+
+func TestASecretsFieldRefusesAPasteOfSeveralLines(t *testing.T) {
+	for name, paste := range map[string]func(*form.Screen){
+		"marked": func(s *form.Screen) {
+			s.Update(tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune("one\rtwo\r"), Paste: true})
+		},
+		"unmarked": func(s *form.Screen) { screentest.Press(s, "one", "enter", "two", "enter", "three", "enter") },
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				a, long := &answers{}, strings.Repeat("x", 6000)
+				s := a.screen()
+				screentest.Press(s, "enter")
+				paste(s)
+				screentest.Shows(t, screentest.Theme(), s, "several lines")
+				time.Sleep(time.Second)
+				s.Update(tea.KeyMsg{Type: tea.KeyRunes, Runes: []rune(long + "\r"), Paste: true})
+				if a.token != long || a.done != 0 {
+					t.Errorf("the token is %.20q, of %d bytes; done %d times", a.token, len(a.token), a.done)
+				}
+			})
+		})
 	}
 }

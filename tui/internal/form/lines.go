@@ -2,6 +2,7 @@ package form
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,17 +23,18 @@ var ErrNoInput = errors.New("the input ended before every question was answered"
 // Prompter asks pages as plain lines, with no redrawing, for screen readers and
 // dumb terminals. An empty reply keeps the default, "-" clears it, and "<" goes back.
 type Prompter struct {
-	// Stop, once closed, makes Ask return context.Canceled.
-	Stop <-chan struct{}
-
-	in     io.Reader
-	reader *bufio.Reader
-	out    io.Writer
+	ctx   context.Context
+	in    io.Reader
+	lines *bufio.Scanner
+	out   io.Writer
 }
 
 // NewPrompter returns a prompter. Use one for a whole session: it reads ahead.
-func NewPrompter(in io.Reader, out io.Writer) *Prompter {
-	return &Prompter{in: in, reader: bufio.NewReader(in), out: out}
+// Once ctx ends, Ask returns its error.
+func NewPrompter(ctx context.Context, in io.Reader, out io.Writer) *Prompter {
+	lines := bufio.NewScanner(in)
+	lines.Buffer(nil, MaxSecret)
+	return &Prompter{ctx: ctx, in: in, lines: lines, out: out}
 }
 
 // Say prints text, unless it is empty.
@@ -63,7 +65,10 @@ func (p *Prompter) Ask(build func() Page) (Result, error) {
 	for i := 0; i < len(page.Questions); page = build() {
 		q := page.Questions[i]
 		reply, err := p.prompt(q)
-		if err != nil {
+		if refusal, ok := errors.AsType[Refusal](err); ok {
+			p.Refuse(refusal)
+			continue
+		} else if err != nil {
 			return Editing, err
 		}
 		if reply == "<" {
@@ -108,45 +113,51 @@ func (p *Prompter) prompt(q Question) (string, error) {
 	if answer != "" {
 		title += " [" + answer + "]"
 	}
-	_, _ = fmt.Fprint(p.out, title+": ")
-	return p.read(q.Secret)
+	if q.Secret {
+		return p.readSecret(title + ": ")
+	}
+	line, err := p.readLine(title + ": ")
+	return strings.TrimSpace(theme.Clean(line)), err
 }
 
-// read waits for a line. A read from a terminal cannot be cancelled, so after
-// Stop it is left to end with the process.
-func (p *Prompter) read(secret bool) (string, error) {
-	read, restore := func() (string, error) { return p.reader.ReadString('\n') }, func() {}
-	if file, ok := p.in.(*os.File); ok && secret && p.reader.Buffered() == 0 {
-		fd := int(file.Fd())
-		if state, err := term.GetState(fd); err == nil {
-			defer p.Say("\n")
-			restore = func() { _ = term.Restore(fd, state) }
-			read = func() (string, error) {
-				line, err := term.ReadPassword(fd)
-				return string(line), err
-			}
-		}
-	}
-	var line string
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		line, err = read()
-		done <- err
-	}()
-	select {
-	case <-p.Stop:
-		restore()
-		p.Say("\n")
-		return "", context.Canceled
-	case err := <-done:
-		if errors.Is(err, io.EOF) {
-			if err = nil; line == "" {
+// readSecret never cleans a secret: it is taken as it came, or refused.
+func (p *Prompter) readSecret(prompt string) (string, error) {
+	read := p.readLine
+	if file, ok := p.in.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+		read = func(prompt string) (string, error) {
+			value, err := Hidden{Terminal: file, Out: p.out}.Read(p.ctx, prompt)
+			if err == nil && len(value) == 0 {
 				err = ErrNoInput
 			}
+			return string(value), err
 		}
-		return strings.TrimSpace(theme.Clean(line)), err
 	}
+	secret, err := read(prompt)
+	if err != nil {
+		return "", err
+	}
+	return strings.TrimSpace(secret), checkOneLine(secret)
+}
+
+// readLine waits for a line. A read cannot be cancelled, so after an
+// interruption it is left to end with the process.
+func (p *Prompter) readLine(prompt string) (string, error) {
+	_, _ = io.WriteString(p.out, prompt)
+	done := make(chan bool, 1)
+	go func() { done <- p.lines.Scan() }()
+	select {
+	case <-p.ctx.Done():
+		p.Say("\n")
+		return "", p.ctx.Err()
+	case scanned := <-done:
+		if scanned {
+			return p.lines.Text(), nil
+		}
+	}
+	if errors.Is(p.lines.Err(), bufio.ErrTooLong) {
+		return "", fmt.Errorf("an answer is larger than %d MiB", MaxSecret>>20)
+	}
+	return "", cmp.Or(p.lines.Err(), ErrNoInput)
 }
 
 // take stores a typed reply. Options are named by value, label or number.

@@ -182,7 +182,7 @@ func TestAFailedSuggestionCanBeRetried(t *testing.T) {
 
 func TestAskAdd(t *testing.T) {
 	ask := func(r *rig, replies string) error {
-		c, err := guide.AskAdd(t.Context(), form.NewPrompter(strings.NewReader(replies), &strings.Builder{}), r.Options, guide.Growth{})
+		c, err := guide.AskAdd(t.Context(), form.NewPrompter(t.Context(), strings.NewReader(replies), &strings.Builder{}), r.Options, guide.Growth{})
 		if c != nil {
 			r.changes = append(r.changes, *c)
 		}

@@ -81,7 +81,7 @@ func TestAddOnMetal(t *testing.T) {
 func TestAddOnMetalInPlainLines(t *testing.T) {
 	t.Parallel()
 	r := newMetalRig(t)
-	change, err := guide.AskAdd(t.Context(), form.NewPrompter(strings.NewReader(strings.Repeat("\n", 7)), io.Discard), r.Options, guide.Growth{})
+	change, err := guide.AskAdd(t.Context(), form.NewPrompter(t.Context(), strings.NewReader(strings.Repeat("\n", 7)), io.Discard), r.Options, guide.Growth{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -59,7 +59,7 @@ func TestUpgradeWithNoVersionsSaysWhy(t *testing.T) {
 	if screentest.Press(s, "enter"); r.backs != 1 {
 		t.Errorf("enter went back %d times", r.backs)
 	}
-	if _, err := guide.AskUpgrade(t.Context(), form.NewPrompter(strings.NewReader(""), io.Discard), r.Options); !errors.Is(err, unbuilt) {
+	if _, err := guide.AskUpgrade(t.Context(), form.NewPrompter(t.Context(), strings.NewReader(""), io.Discard), r.Options); !errors.Is(err, unbuilt) {
 		t.Errorf("in plain lines: %v", err)
 	}
 }

@@ -3,7 +3,6 @@
 package plain
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
@@ -27,7 +26,7 @@ type Printer struct {
 
 // Linef writes a line as it is.
 func (p Printer) Linef(format string, args ...any) {
-	// Nothing useful can be done about a closed stream, and a run must not stop for one.
+	// A run must not stop for a closed stream. Its owner sees the error.
 	_, _ = io.WriteString(p.W, strings.TrimRight(clean(fmt.Sprintf(format, args...)), " ")+"\n")
 }
 
@@ -73,14 +72,6 @@ func (p Printer) Table(indent string, rows [][]string) {
 		}
 		p.hang(line, row[len(row)-1])
 	}
-}
-
-// JSON writes a value as an indented document.
-func (p Printer) JSON(value any) error {
-	e := json.NewEncoder(p.W)
-	e.SetEscapeHTML(false)
-	e.SetIndent("", "  ")
-	return e.Encode(value)
 }
 
 // Problems writes each problem with its place and its fix.

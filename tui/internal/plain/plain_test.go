@@ -1,6 +1,8 @@
 package plain_test
 
 import (
+	"encoding/json"
+	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -53,6 +55,39 @@ func TestCommandsCanBePasted(t *testing.T) {
 	}
 }
 
+func TestAShellReadsBackAnyFolderName(t *testing.T) {
+	for _, name := range []string{"a:b", "a  b", "it's $(a) `b` \\n", "=a", "-a", "tab\there", "a\nb", "end\n", "\x1b[2J", "caf\xe9", "é\u202e1"} {
+		at := plain.Place{Dir: "/work/" + name, WorkDir: "/work"}
+		receipt := printed(40, func(p plain.Printer) { p.Receipt(&engine.Result{Kubeconfig: at.Dir + "/kubeconfig"}, at) })
+		script := `kubectl() { printf '%s|' "$2"; }; talwiz() { printf '%s' "${2%/}"; }` + "\n"
+		for line := range strings.Lines(receipt) {
+			for _, title := range []string{"  Use it", "  Watch it"} {
+				if command, ok := strings.CutPrefix(line, title); ok {
+					script += command
+				}
+			}
+		}
+		out, err := exec.Command("sh", "-c", script).Output()
+		if got := strings.Replace(string(out), "|./", "|", 1); err != nil || got != name+"/kubeconfig|"+name {
+			t.Errorf("%q came back as %q, %v, from:\n%s", name, got, err, receipt)
+		}
+	}
+}
+
+func TestJSONKeepsRemoteTextAndEscapesIt(t *testing.T) {
+	const text = "é<\x1b\x7f\u009b\u202e\u2066\n"
+	for _, write := range []func(plain.Printer){
+		func(p plain.Printer) { _ = p.JSON(status.Event{Message: text}) },
+		func(p plain.Printer) { p.EventJSON(status.Event{Message: text}) },
+	} {
+		got := printed(0, write)
+		var e status.Event
+		if err := json.Unmarshal([]byte(got), &e); err != nil || e.Message != text || !strings.Contains(got, `é<\u001b\u007f\u009b\u202e\u2066\n`) {
+			t.Errorf("got %q, %v", got, err)
+		}
+	}
+}
+
 func TestProgressPrintsEachChangeOnce(t *testing.T) {
 	got := printed(0, func(p plain.Printer) {
 		report, start := p.Progress(nil), time.Unix(1000, 0)
@@ -69,7 +104,7 @@ func TestRemindersClaimNothingAboutHealth(t *testing.T) {
 	got := printed(0, func(p plain.Printer) {
 		p.Reminders(&engine.Result{Cluster: "homelab", Changes: 2, Kubeconfig: "/work/kubeconfig", KeyFile: "/home/key.txt"}, plain.Place{Dir: "/work", WorkDir: "/work", Home: "/home"})
 	})
-	want := "To use homelab: export KUBECONFIG=\"$PWD\"/kubeconfig && kubectl get nodes\n  Back up ~/key.txt: secrets.age cannot be opened without it.\n"
+	want := "To use homelab: kubectl --kubeconfig kubeconfig get nodes\n  Back up ~/key.txt: secrets.age cannot be opened without it.\n"
 	if got != want {
 		t.Errorf("got\n%swant\n%s", got, want)
 	}

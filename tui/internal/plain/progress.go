@@ -2,7 +2,6 @@ package plain
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"time"
 
@@ -49,11 +48,4 @@ func (p Printer) Progress(nodes []plan.Node) func(status.Event) {
 			write(e.Time, "health", c.Name, c.State, c.Detail)
 		}
 	}
-}
-
-// EventJSON writes an event on one line.
-func (p Printer) EventJSON(e status.Event) {
-	encoder := json.NewEncoder(p.W)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(e) // as in Linef
 }

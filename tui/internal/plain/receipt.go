@@ -1,6 +1,7 @@
 package plain
 
 import (
+	"fmt"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -20,7 +21,11 @@ func (at Place) Command(args string) string {
 	if at.Dir == at.WorkDir {
 		return strings.TrimSpace("talwiz " + args)
 	}
-	return strings.TrimSpace("talwiz -C " + at.Path(at.Dir) + " " + args)
+	dir := at.Path(at.Dir)
+	if strings.HasSuffix(at.Dir, "\n") { // a shell drops the line ends that close a substitution
+		dir = at.Path(filepath.Dir(at.Dir)) + "/" + Quote(filepath.Base(at.Dir)+"/")
+	}
+	return strings.TrimSpace("talwiz -C " + dir + " " + args)
 }
 
 // Path gives a file's name as a shell word, from the working or home folder if it lies there.
@@ -34,16 +39,9 @@ func (at Place) Path(path string) string {
 	return Quote(path)
 }
 
-// absolute is Path for a variable, which must survive a change of folder.
-func (at Place) absolute(path string) string {
-	if rest, ok := below(at.WorkDir, path); ok {
-		return `"$PWD"/` + Quote(rest)
-	}
-	return Quote(path)
-}
-
+// kubectl names the file by flag: KUBECONFIG is a list, so it cannot hold a path with a colon.
 func (at Place) kubectl(kubeconfig string) string {
-	return "export KUBECONFIG=" + at.absolute(kubeconfig) + " && kubectl get nodes"
+	return "kubectl --kubeconfig " + at.Path(kubeconfig) + " get nodes"
 }
 
 func below(dir, path string) (string, bool) {
@@ -51,14 +49,25 @@ func below(dir, path string) (string, bool) {
 	return rest, dir != "" && err == nil && filepath.IsLocal(rest)
 }
 
-var shellWord = regexp.MustCompile(`^[A-Za-z0-9_@%+=:,./-]+$`)
+var shellWord = regexp.MustCompile(`^[A-Za-z0-9_@%+:,./-][A-Za-z0-9_@%+=:,./-]*$`)
 
-// Quote makes text one word of a POSIX shell.
+// Quote makes text one word of a POSIX shell, which can be printed and pasted.
 func Quote(s string) string {
 	if shellWord.MatchString(s) {
 		return s
 	}
-	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+	if clean(s) == s && !strings.Contains(s, "\n") {
+		return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+	}
+	var escaped strings.Builder
+	for _, b := range []byte(s) {
+		if b < ' ' || b > '~' || b == '\\' || b == '\'' {
+			fmt.Fprintf(&escaped, `\0%03o`, b)
+		} else {
+			escaped.WriteByte(b)
+		}
+	}
+	return `"$(printf %b '` + escaped.String() + `')"`
 }
 
 // Headline says in a sentence how a finished run left the cluster.

@@ -232,7 +232,7 @@ func TestPlainLinesGiveTheSameSpec(t *testing.T) {
 	t.Parallel()
 	var out strings.Builder
 	replies := "\n\n<\n" + strings.Repeat("\n", 40)
-	got, err := newFake().flow(nil).Ask(t.Context(), form.NewPrompter(strings.NewReader(replies), &out))
+	got, err := newFake().flow(nil).Ask(t.Context(), form.NewPrompter(t.Context(), strings.NewReader(replies), &out))
 	if err != nil {
 		t.Fatal(err, "\n", out.String())
 	}
