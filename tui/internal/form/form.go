@@ -51,7 +51,7 @@ func (f *Form) Refuse(title string, err error) {
 		f.focus = i
 	}
 	f.focusOn(f.focus)
-	f.problem = err
+	f.problem, f.paste = err, pasteGuard{}
 }
 
 func (f *Form) focusOn(i int) {
