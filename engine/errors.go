@@ -3,7 +3,6 @@ package engine
 import (
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/talwiz/talwiz/engine/internal/dial"
 	"github.com/talwiz/talwiz/engine/internal/hint"
@@ -12,19 +11,7 @@ import (
 
 // UntrustedError is a certificate that no known CA vouches for and that the
 // spec does not pin. No credential was sent.
-type UntrustedError struct {
-	Host, Subject, Issuer, Fingerprint string
-	Expires                            time.Time
-	// Changed says that the spec pins another certificate.
-	Changed bool
-}
-
-func (e *UntrustedError) Error() string {
-	if e.Changed {
-		return fmt.Sprintf("the certificate of %s is not the pinned one, so no credential was sent", e.Host)
-	}
-	return fmt.Sprintf("the certificate of %s is not trusted, so no credential was sent; it was issued by %s", e.Host, e.Issuer)
-}
+type UntrustedError = dial.UntrustedError
 
 // public makes an error fit to leave the engine.
 func (e *Engine) public(err error, name spec.Platform) error {
@@ -32,16 +19,12 @@ func (e *Engine) public(err error, name spec.Platform) error {
 		return e.scrubbed(problems)
 	}
 	if cause, ok := errors.AsType[*dial.UntrustedError](err); ok {
-		cert := cause.Certificate
-		untrusted := &UntrustedError{
-			Host: cause.Host, Subject: cert.Subject.String(), Issuer: cert.Issuer.String(),
-			Fingerprint: dial.Fingerprint(cert), Expires: cert.NotAfter, Changed: cause.Changed,
-		}
 		fix := cause.Hint()
 		if kind, _ := kindOf(name); kind.URLVariable != "" { // only a server of the user's own can be pinned
-			fix = fmt.Sprintf("if the server itself shows this fingerprint, write under %s: in %s\n  fingerprint: %q", name, spec.FileName, untrusted.Fingerprint)
+			const pin = "if the server itself shows this fingerprint, write under %s: in %s\n  fingerprint: %q"
+			fix = fmt.Sprintf(pin, name, spec.FileName, cause.Fingerprint())
 		}
-		return hint.Errorf(fix, "%w", untrusted)
+		return hint.Errorf(fix, "%w; it was issued by %s, and no credential was sent", cause, cause.Certificate.Issuer)
 	}
 	return e.scrub.Error(err)
 }

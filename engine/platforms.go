@@ -8,33 +8,13 @@ import (
 )
 
 // Platform describes one of the places where machines can run.
-type Platform struct {
-	Name           spec.Platform
-	Title, Summary string
-	// URLVariable is the variable in which other tools keep its address.
-	URLVariable string
-	Credentials []Credential
-	// Setup is the lines that make a credential with the right privileges.
-	Setup string
-}
+type Platform = platform.Kind
 
 // Credential is an environment variable that a platform needs.
-type Credential struct {
-	Variable, Title, Example string
-	Secret                   bool
-}
+type Credential = platform.Credential
 
 // Platforms lists the platforms that talwiz can build on.
-func Platforms() (list []Platform) {
-	for _, k := range kinds() {
-		p := Platform{Name: k.Name, Title: k.Title, Summary: k.Summary, URLVariable: k.URLVariable, Setup: k.Setup}
-		for _, c := range k.Credentials {
-			p.Credentials = append(p.Credentials, Credential{Variable: c.Variable, Title: c.Title, Example: c.Example, Secret: c.Secret})
-		}
-		list = append(list, p)
-	}
-	return list
-}
+func Platforms() []Platform { return kinds() }
 
 func kindOf(name spec.Platform) (platform.Kind, error) {
 	for _, k := range kinds() {

@@ -31,6 +31,9 @@ func (e *UntrustedError) Hint() string {
 	return "if a proxy or CA of your own issues its certificate, point TALWIZ_CA_FILE at that CA's PEM file"
 }
 
+// Fingerprint is the pin that would accept the certificate.
+func (e *UntrustedError) Fingerprint() string { return Fingerprint(e.Certificate) }
+
 // Fingerprint is a certificate's SHA-256 as upper-case hex with colons.
 func Fingerprint(cert *x509.Certificate) string {
 	return strings.ReplaceAll(fmt.Sprintf("% X", sha256.Sum256(cert.Raw)), " ", ":")

@@ -143,9 +143,10 @@ func (f *Flow) certificatePage() form.Page {
 		page.Title = "The certificate of " + u.Host + " has changed"
 		page.Intro = "It is not the one you pinned: it was renewed, or someone else is answering. Your credentials have not been sent."
 	}
-	half := (len(u.Fingerprint) + 1) / 2
+	cert, fingerprint := u.Certificate, u.Fingerprint()
+	half := (len(fingerprint) + 1) / 2
 	page.Intro += fmt.Sprintf("\n\n  Subject  %s\n  Issuer   %s\n  Expires  %s\n  SHA-256  %s\n           %s",
-		u.Subject, u.Issuer, u.Expires.Format(time.DateOnly), u.Fingerprint[:half], u.Fingerprint[half:])
+		cert.Subject, cert.Issuer, cert.NotAfter.Format(time.DateOnly), fingerprint[:half], fingerprint[half:])
 	page.Questions = []form.Question{{
 		Title: "Is this your server's fingerprint?", Help: "Compare it with " + f.platform().server.compareAt + ".", Value: &f.trust,
 		Options: []form.Option{
@@ -160,5 +161,5 @@ func (f *Flow) pinCertificate() error {
 	if f.trust != yes {
 		return errBack
 	}
-	return f.platform().server.pin(&f.cluster).UnmarshalText([]byte(f.untrusted.Fingerprint))
+	return f.platform().server.pin(&f.cluster).UnmarshalText([]byte(f.untrusted.Fingerprint()))
 }

@@ -2,6 +2,8 @@ package wizard_test
 
 import (
 	"context"
+	"crypto/x509"
+	"crypto/x509/pkix"
 	"errors"
 	"net/netip"
 	"strings"
@@ -22,7 +24,13 @@ import (
 
 const tokenVariable = "PROXMOX_VE_API_TOKEN"
 
-var fingerprint = strings.Repeat("AB:", 31) + "CD"
+var selfSigned = &x509.Certificate{
+	Subject: pkix.Name{CommonName: "pve1.example"}, Issuer: pkix.Name{CommonName: "Proxmox Virtual Environment"},
+	NotAfter: screentest.Now().Add(400 * 24 * time.Hour),
+}
+
+// fingerprint is the SHA-256 of nothing, since the certificate has no bytes.
+const fingerprint = "E3:B0:C4:42:98:FC:1C:14:9A:FB:F4:C8:99:6F:B9:24:27:AE:41:E4:64:9B:93:4C:A4:95:99:1B:78:52:B8:55"
 
 // fake answers as three Proxmox hosts and the Image Factory would.
 type fake struct {
@@ -67,10 +75,7 @@ func (f *fake) SetCredential(_, value string, save bool) { f.token, f.saved = va
 
 func (f *fake) Discover(_ context.Context, c spec.Cluster) (*status.Inventory, error) {
 	if f.selfSigned && string(c.Proxmox.Fingerprint) != fingerprint {
-		return nil, &engine.UntrustedError{
-			Host: "192.0.2.2", Subject: "pve1.example", Issuer: "Proxmox Virtual Environment", Fingerprint: fingerprint,
-			Expires: screentest.Now().Add(400 * 24 * time.Hour), Changed: c.Proxmox.Fingerprint != "",
-		}
+		return nil, &engine.UntrustedError{Host: "192.0.2.2", Certificate: selfSigned, Changed: c.Proxmox.Fingerprint != ""}
 	}
 	if f.sent++; f.token != "good" && (f.token != "" || f.env[tokenVariable] != "good") {
 		return nil, form.Refusal{Message: "Proxmox refused the token", Fix: "check its name and secret, and that it has not expired"}
