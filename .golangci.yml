@@ -61,7 +61,7 @@ linters:
             - {pkg: github.com/charmbracelet/huh, desc: ask questions through the form package}
         screens:
           files:
-            - "**/tui/internal/{wizard,preview,progress,dashboard,guide,form,plain,theme}/**"
+            - "**/tui/internal/{wizard,preview,progress,dashboard,day2,metalform,form,output,theme,text}/**"
             - "!$test"
           deny:
             - {pkg: github.com/talwiz/talwiz/tui/internal/app, desc: imports run downward only}
@@ -70,7 +70,6 @@ linters:
             - {pkg: github.com/talwiz/talwiz/tui/internal/preview, desc: no screen imports another}
             - {pkg: github.com/talwiz/talwiz/tui/internal/progress, desc: no screen imports another}
             - {pkg: github.com/talwiz/talwiz/tui/internal/dashboard, desc: no screen imports another}
-            - {pkg: github.com/talwiz/talwiz/tui/internal/guide, desc: no screen imports another}
         talos:
           list-mode: lax
           allow: [github.com/siderolabs/talos/pkg/machinery]

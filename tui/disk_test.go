@@ -38,7 +38,7 @@ func TestE2EFullAndReadOnlyDisk(t *testing.T) {
 	cmd := command(t, t.TempDir(), runLab(t, lab.Options{}).Environ())
 	script := exec.CommandContext(t.Context(), unshare, "--map-root-user", "--mount", "sh", "-c", diskScript)
 	script.Dir, script.Env = cmd.Dir, cmd.Env
-	out := output(t, script)
+	out := mustRun(t, script)
 	if strings.Count(out, "no space left") != 2 || !strings.Contains(out, "read-only file system") || strings.Count(out, "its disk is not full") != 3 {
 		t.Errorf("it said:\n%s", out)
 	}

@@ -16,17 +16,17 @@ func TestE2EInstallFromTheDeb(t *testing.T) {
 	need(t, "make")
 	need(t, "dpkg-deb")
 	dist, root := t.TempDir(), t.TempDir()
-	output(t, exec.Command("make", "-C", "..", "dist", "DIST="+dist, "VERSION=1.2.3-rc.1", "TARGETS=linux/"+runtime.GOARCH))
+	mustRun(t, exec.Command("make", "-C", "..", "dist", "DIST="+dist, "VERSION=1.2.3-rc.1", "TARGETS=linux/"+runtime.GOARCH))
 	sums := exec.Command("sha256sum", "--check", "SHA256SUMS")
 	sums.Dir = dist
-	if out := output(t, sums); !strings.Contains(out, ".deb: OK") || !strings.Contains(out, ".tar.gz: OK") {
+	if out := mustRun(t, sums); !strings.Contains(out, ".deb: OK") || !strings.Contains(out, ".tar.gz: OK") {
 		t.Errorf("the checksums cover:\n%s", out)
 	}
 	deb := filepath.Join(dist, "talwiz_1.2.3-rc.1_"+runtime.GOARCH+".deb")
-	if version := output(t, exec.Command("dpkg-deb", "--field", deb, "Version")); version != "1.2.3~rc.1\n" {
+	if version := mustRun(t, exec.Command("dpkg-deb", "--field", deb, "Version")); version != "1.2.3~rc.1\n" {
 		t.Errorf("the package's version is %q", version)
 	}
-	output(t, exec.Command("dpkg-deb", "--extract", deb, root))
+	mustRun(t, exec.Command("dpkg-deb", "--extract", deb, root))
 	installed(t, filepath.Join(root, "usr"), "talwiz v1.2.3-rc.1\n", "man/man1/talwiz.1.gz", "zsh/vendor-completions/_talwiz")
 }
 
@@ -41,8 +41,8 @@ func TestE2EInstallFromAClone(t *testing.T) {
 		t.Skip("this is not a git checkout")
 	}
 	clone, prefix := t.TempDir(), filepath.Join(t.TempDir(), "my tools")
-	output(t, exec.Command("git", "clone", "--quiet", "--depth", "1", "file://"+checkout, clone))
-	output(t, exec.Command("make", "-C", clone, "install", "PREFIX="+prefix))
+	mustRun(t, exec.Command("git", "clone", "--quiet", "--depth", "1", "file://"+checkout, clone))
+	mustRun(t, exec.Command("make", "-C", clone, "install", "PREFIX="+prefix))
 	if err := os.RemoveAll(clone); err != nil {
 		t.Fatal(err)
 	}
@@ -69,7 +69,7 @@ func installed(t *testing.T, prefix, version string, shared ...string) {
 	cmd := exec.Command("/bin/sh", "-c", "talwiz version && talwiz init && talwiz lab run -- /bin/sh -c 'talwiz apply --yes && talwiz status'")
 	cmd.Dir = t.TempDir()
 	cmd.Env = []string{"HOME=" + cmd.Dir, "PATH=" + filepath.Join(prefix, "bin")}
-	if out := output(t, cmd); !strings.HasPrefix(out, version) || !strings.Contains(out, "homelab is healthy") {
+	if out := mustRun(t, cmd); !strings.HasPrefix(out, version) || !strings.Contains(out, "homelab is healthy") {
 		t.Errorf("it printed:\n%s", out)
 	}
 }

@@ -43,14 +43,14 @@ func TestScripts(t *testing.T) {
 // scripts gives each script a home of its own, and these commands:
 //
 //	lab [-pve N] [-speed N] [FAULT...]  starts a lab and enters its environment
-//	spec NAME                           makes testdata/specs/NAME.yaml the cluster.yaml
+//	spec NAME                           makes enginetest/specs/NAME.yaml the cluster.yaml
 //	exits CODE ARG...                   runs talwiz and checks its exit code
 //	edit FILE OLD NEW                   replaces text that must be there
 //	settled NODES                       checks all that must hold after any apply
 //	untouched                           checks that the lab saw no write since mark, or ever
 //	mark
 func scripts(t *testing.T) testscript.Params {
-	specs, err := filepath.Abs("testdata/specs")
+	specs, err := filepath.Abs("../engine/internal/enginetest/specs")
 	if err != nil {
 		t.Fatal(err)
 	}

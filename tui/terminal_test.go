@@ -136,7 +136,7 @@ func ctrlCStopsABuild(t *testing.T, bin string) {
 // answer, so it must send none. Both tmux and CI would hide that.
 func startsWithoutAskingTheTerminal(t *testing.T, bin string) {
 	master, tty := openPty(t)
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	ctx, cancel := context.WithTimeout(t.Context(), screenTimeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, filepath.Join(bin, "talwiz"), "demo")
 	cmd.Env = []string{"TERM=xterm-256color", "TMPDIR=" + t.TempDir()}

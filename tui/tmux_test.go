@@ -13,11 +13,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/talwiz/talwiz/tui/internal/plain"
+	"github.com/talwiz/talwiz/tui/internal/text"
 )
 
-// patience is how long any one screen may take to come, on a slow and busy machine.
-const patience = 3 * time.Minute
+// screenTimeout is how long any one screen may take to come, on a slow and busy machine.
+const screenTimeout = 3 * time.Minute
 
 func need(t *testing.T, program string) string {
 	t.Helper()
@@ -30,7 +30,7 @@ func need(t *testing.T, program string) string {
 	return path
 }
 
-func output(t *testing.T, cmd *exec.Cmd) string {
+func mustRun(t *testing.T, cmd *exec.Cmd) string {
 	t.Helper()
 	out, err := cmd.CombinedOutput()
 	if err != nil {
@@ -43,7 +43,7 @@ func output(t *testing.T, cmd *exec.Cmd) string {
 func build(t *testing.T) string {
 	t.Helper()
 	bin := t.TempDir()
-	output(t, exec.Command("go", "build", "-o", filepath.Join(bin, "talwiz"), ".."))
+	mustRun(t, exec.Command("go", "build", "-o", filepath.Join(bin, "talwiz"), ".."))
 	return bin
 }
 
@@ -79,7 +79,7 @@ func (term *terminal) tmux(args ...string) string {
 	term.t.Helper()
 	cmd := exec.Command("tmux", append([]string{"-u", "-f", os.DevNull, "-S", filepath.Join(term.dir, "socket")}, args...)...)
 	cmd.Env = term.env
-	return output(term.t, cmd)
+	return mustRun(term.t, cmd)
 }
 
 func (term *terminal) resize(width, height int) {
@@ -91,7 +91,7 @@ func (term *terminal) press(keys ...string) { term.tmux(append([]string{"send-ke
 // start types a command, and has the shell tell how it ends.
 func (term *terminal) start(command string) {
 	script := fmt.Sprintf(`modes=$(stty -g); %s; code=$?; [ "$modes" = "$(stty -g)" ] && echo "exit $code." || echo "raw $code."`, command)
-	term.tmux("send-keys", "-l", "clear; eval "+plain.Quote(script)+"\n")
+	term.tmux("send-keys", "-l", "clear; eval "+text.Quote(script)+"\n")
 }
 
 // ended waits for the exit code, and checks that the terminal is as it was.
@@ -109,7 +109,7 @@ func (term *terminal) until(what string, holds func(screen string) bool) string 
 	term.t.Helper()
 	poll := time.NewTicker(50 * time.Millisecond)
 	defer poll.Stop()
-	for deadline := time.Now().Add(patience); ; <-poll.C {
+	for deadline := time.Now().Add(screenTimeout); ; <-poll.C {
 		if screen := term.screen(); holds(screen) {
 			return screen
 		} else if time.Now().After(deadline) {
@@ -121,18 +121,18 @@ func (term *terminal) until(what string, holds func(screen string) bool) string 
 func (term *terminal) waitFor(texts ...string) string {
 	term.t.Helper()
 	return term.until(fmt.Sprintf("%q", texts), func(screen string) bool {
-		return !slices.ContainsFunc(texts, func(text string) bool { return !strings.Contains(screen, text) })
+		return !slices.ContainsFunc(texts, func(want string) bool { return !strings.Contains(screen, want) })
 	})
 }
 
-// enterUntil presses enter at each question until the text shows.
-func (term *terminal) enterUntil(text string) {
+// enterUntil presses enter at each question until the want shows.
+func (term *terminal) enterUntil(want string) {
 	term.t.Helper()
 	for answered := ""; ; term.press("Enter") {
 		answered = term.until("the next question", func(screen string) bool {
-			return strings.Contains(screen, text) || screen != answered && strings.Contains(screen, "enter ") && !strings.ContainsAny(screen, "⠋⠙⠹⠸⠼⠴⠦⠧")
+			return strings.Contains(screen, want) || screen != answered && strings.Contains(screen, "enter ") && !strings.ContainsAny(screen, "⠋⠙⠹⠸⠼⠴⠦⠧")
 		})
-		if strings.Contains(answered, text) {
+		if strings.Contains(answered, want) {
 			return
 		}
 	}

@@ -83,8 +83,8 @@ func Candidates(n spec.Network, neighbours []netip.Addr) iter.Seq[netip.Addr] {
 	}
 	return func(yield func(netip.Addr) bool) {
 		for _, part := range []spec.Range{{From: start, To: allowed.To}, {From: allowed.From, To: start.Prev()}} {
-			for ip := part.From; part.Contains(ip) && allowed.Contains(ip); ip = ip.Next() {
-				if ip != subnet.From && ip != subnet.To && ip != n.Gateway && ip != n.VIP && !slices.Contains(n.Nameservers, ip) && !yield(ip) {
+			for ip := range n.Assignable(part) {
+				if allowed.Contains(ip) && ip != n.VIP && !yield(ip) {
 					return
 				}
 			}

@@ -14,8 +14,8 @@ import (
 
 	"github.com/talwiz/talwiz/engine"
 	"github.com/talwiz/talwiz/engine/spec"
+	"github.com/talwiz/talwiz/tui/internal/day2"
 	"github.com/talwiz/talwiz/tui/internal/form"
-	"github.com/talwiz/talwiz/tui/internal/guide"
 	"github.com/talwiz/talwiz/tui/internal/wizard"
 )
 
@@ -34,7 +34,7 @@ type Options struct {
 	// that adds nodes to it, and with Upgrade after the one that asks for versions. Otherwise the folder decides where to start.
 	Spec    *spec.File
 	Plan    engine.PlanOptions
-	Add     *guide.Growth
+	Add     *day2.AddRequest
 	Upgrade bool
 }
 
@@ -95,8 +95,8 @@ func readFolder(e *engine.Engine) (f folder, err error) {
 }
 
 // resumption is the change that carries on where the folder left off.
-func (f folder) resumption() guide.Change {
-	return guide.Change{Spec: f.spec, Plan: engine.PlanOptions{Destroy: f.phase == engine.Destroying}}
+func (f folder) resumption() day2.Change {
+	return day2.Change{Spec: f.spec, Plan: engine.PlanOptions{Destroy: f.phase == engine.Destroying}}
 }
 
 func newFlow(o Options) (*wizard.Flow, error) {
@@ -127,7 +127,7 @@ func saveNew(e *engine.Engine, f *spec.File) error {
 
 // planner plans a change. One that is just the file on disk follows that file,
 // so that the user can mend it in an editor and plan again.
-func planner(e *engine.Engine, c guide.Change) func(context.Context) (*engine.Plan, error) {
+func planner(e *engine.Engine, c day2.Change) func(context.Context) (*engine.Plan, error) {
 	onDisk, err := e.Spec()
 	follows := err == nil && bytes.Equal(onDisk.Text, c.Spec.Text)
 	return func(ctx context.Context) (_ *engine.Plan, err error) {

@@ -24,7 +24,7 @@ import (
 	"github.com/talwiz/talwiz/tui/internal/screentest"
 )
 
-const patience = 3 * time.Minute
+const screenTimeout = 3 * time.Minute
 
 // site is a lab and a cluster's folder.
 type site struct {
@@ -109,7 +109,7 @@ func (s *site) open(o Options) *terminal {
 	term.program = teatest.NewTestModel(s.t, term, teatest.WithInitialTermSize(80, 24))
 	s.t.Cleanup(func() {
 		_ = term.program.Quit()
-		term.program.WaitFinished(s.t, teatest.WithFinalTimeout(patience))
+		term.program.WaitFinished(s.t, teatest.WithFinalTimeout(screenTimeout))
 		m.jobs.Cancel()
 		m.jobs.Wait()
 	})
@@ -142,7 +142,7 @@ func (term *terminal) send(msg tea.Msg) {
 	term.program.Send(done)
 	select {
 	case <-done:
-	case <-time.After(patience):
+	case <-time.After(screenTimeout):
 		term.t.Fatalf("the program has ended or is stuck at:\n%s", *term.frame.Load())
 	}
 }
@@ -155,7 +155,7 @@ func (term *terminal) press(keys ...string) {
 
 func (term *terminal) wait(what string, holds func(frame string) bool) string {
 	term.t.Helper()
-	for deadline := time.After(patience); ; {
+	for deadline := time.After(screenTimeout); ; {
 		frame := *term.frame.Load()
 		if holds(frame) {
 			return frame
@@ -198,6 +198,6 @@ func (term *terminal) enterUntil(text string) {
 // leave presses a key that ends the program, and returns what Run would.
 func (term *terminal) leave(key string) (Outcome, error) {
 	term.program.Send(screentest.Key(key))
-	term.program.WaitFinished(term.t, teatest.WithFinalTimeout(patience))
+	term.program.WaitFinished(term.t, teatest.WithFinalTimeout(screenTimeout))
 	return term.outcome, term.err
 }

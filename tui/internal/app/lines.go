@@ -7,9 +7,9 @@ import (
 
 	"github.com/talwiz/talwiz/engine"
 	"github.com/talwiz/talwiz/engine/spec"
+	"github.com/talwiz/talwiz/tui/internal/day2"
 	"github.com/talwiz/talwiz/tui/internal/form"
-	"github.com/talwiz/talwiz/tui/internal/guide"
-	"github.com/talwiz/talwiz/tui/internal/plain"
+	"github.com/talwiz/talwiz/tui/internal/output"
 	"github.com/talwiz/talwiz/tui/internal/preview"
 	"github.com/talwiz/talwiz/tui/internal/wizard"
 )
@@ -18,7 +18,7 @@ import (
 type lines struct {
 	Options
 	ask *form.Prompter
-	out plain.Printer
+	out output.Printer
 	// flow is set while there are answers that are in no file yet.
 	flow    *wizard.Flow
 	outcome Outcome
@@ -28,7 +28,7 @@ type lines struct {
 var errBack = errors.New("go back")
 
 func runLines(ctx context.Context, o Options) (Outcome, error) {
-	l := &lines{Options: o, ask: form.NewPrompter(ctx, o.In, o.Out), out: plain.Printer{W: o.Out}}
+	l := &lines{Options: o, ask: form.NewPrompter(ctx, o.In, o.Out), out: output.Printer{W: o.Out}}
 	if o.Demo {
 		l.out.Linef("Everything below is simulated, the times too.")
 	}
@@ -54,7 +54,7 @@ func (l *lines) run(ctx context.Context) error {
 	} else if l.Spec != nil && l.Upgrade {
 		return l.upgrade(ctx, l.Spec)
 	} else if l.Spec != nil {
-		return l.carryOut(ctx, guide.Change{Spec: l.Spec, Plan: l.Plan})
+		return l.carryOut(ctx, day2.Change{Spec: l.Spec, Plan: l.Plan})
 	}
 	f, err := readFolder(l.Engine)
 	switch {
@@ -83,7 +83,7 @@ func (l *lines) wizard(ctx context.Context) (err error) {
 	for {
 		f, err := l.flow.Ask(ctx, l.ask)
 		if err == nil {
-			err = l.carryOut(ctx, guide.Change{Spec: f})
+			err = l.carryOut(ctx, day2.Change{Spec: f})
 		}
 		if !errors.Is(err, errBack) {
 			return err
@@ -120,7 +120,7 @@ func (l *lines) dashboard(ctx context.Context, f folder) error {
 		case failure != nil || choice == leave:
 			return failure
 		case choice == "add":
-			err = l.add(ctx, f.spec, guide.Growth{})
+			err = l.add(ctx, f.spec, day2.AddRequest{})
 		case choice == "upgrade":
 			err = l.upgrade(ctx, f.spec)
 		case choice == "plan":
@@ -134,18 +134,18 @@ func (l *lines) dashboard(ctx context.Context, f folder) error {
 	}
 }
 
-func (l *lines) add(ctx context.Context, f *spec.File, want guide.Growth) error {
-	c, err := guide.AskAdd(ctx, l.ask, guide.Options{Engine: l.Engine, Spec: f, Plan: l.Plan}, want)
+func (l *lines) add(ctx context.Context, f *spec.File, want day2.AddRequest) error {
+	c, err := day2.AskAdd(ctx, l.ask, day2.Options{Engine: l.Engine, Spec: f, Plan: l.Plan}, want)
 	return l.follow(ctx, c, err)
 }
 
 func (l *lines) upgrade(ctx context.Context, f *spec.File) error {
-	c, err := guide.AskUpgrade(ctx, l.ask, guide.Options{Engine: l.Engine, Spec: f, Plan: l.Plan})
+	c, err := day2.AskUpgrade(ctx, l.ask, day2.Options{Engine: l.Engine, Spec: f, Plan: l.Plan})
 	return l.follow(ctx, c, err)
 }
 
 // follow carries out what a guide ended in.
-func (l *lines) follow(ctx context.Context, c *guide.Change, err error) error {
+func (l *lines) follow(ctx context.Context, c *day2.Change, err error) error {
 	if err != nil {
 		return err
 	} else if c == nil {
@@ -155,7 +155,7 @@ func (l *lines) follow(ctx context.Context, c *guide.Change, err error) error {
 }
 
 // carryOut previews a change, and applies it if the user agrees.
-func (l *lines) carryOut(ctx context.Context, c guide.Change) error {
+func (l *lines) carryOut(ctx context.Context, c day2.Change) error {
 	l.out.Linef("\nRunning the checks and working out the changes...")
 	p, err := planner(l.Engine, c)(ctx)
 	if err == nil && p.Problems.Failed() {

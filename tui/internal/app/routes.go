@@ -11,8 +11,8 @@ import (
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/engine/status"
 	"github.com/talwiz/talwiz/tui/internal/dashboard"
+	"github.com/talwiz/talwiz/tui/internal/day2"
 	"github.com/talwiz/talwiz/tui/internal/form"
-	"github.com/talwiz/talwiz/tui/internal/guide"
 	"github.com/talwiz/talwiz/tui/internal/preview"
 	"github.com/talwiz/talwiz/tui/internal/progress"
 	"github.com/talwiz/talwiz/tui/internal/wizard"
@@ -25,7 +25,7 @@ func (m *model) firstScreen() (func() tea.Cmd, error) {
 	} else if o.Spec != nil && o.Upgrade {
 		return func() tea.Cmd { return m.openUpgrade(m.guideOptions(o.Spec, m.quit)) }, nil
 	} else if o.Spec != nil {
-		return func() tea.Cmd { return m.openPreview(guide.Change{Spec: o.Spec, Plan: o.Plan}, nil) }, nil
+		return func() tea.Cmd { return m.openPreview(day2.Change{Spec: o.Spec, Plan: o.Plan}, nil) }, nil
 	}
 	f, err := readFolder(m.o.Engine)
 	switch {
@@ -52,7 +52,7 @@ func (m *model) here() func() tea.Cmd {
 }
 
 func (m *model) openWizard() tea.Cmd {
-	m.screen = wizard.New(m.theme, m.jobs, m.flow, func(f *spec.File) tea.Cmd { return m.openPreview(guide.Change{Spec: f}, m.here()) }, m.quit)
+	m.screen = wizard.New(m.theme, m.jobs, m.flow, func(f *spec.File) tea.Cmd { return m.openPreview(day2.Change{Spec: f}, m.here()) }, m.quit)
 	return nil
 }
 
@@ -96,7 +96,7 @@ func (m *model) offerToResume(f folder) tea.Cmd {
 	return nil
 }
 
-func (m *model) openPreview(c guide.Change, back func() tea.Cmd) (cmd tea.Cmd) {
+func (m *model) openPreview(c day2.Change, back func() tea.Cmd) (cmd tea.Cmd) {
 	plan := planner(m.o.Engine, c)
 	o := preview.Options{
 		Theme: m.theme, Jobs: m.jobs, Title: c.Spec.Cluster.Name + " · " + platformTitle(c.Spec.Cluster.Platform), Back: back, Quit: m.quit,
@@ -121,7 +121,7 @@ func (m *model) openPreview(c guide.Change, back func() tea.Cmd) (cmd tea.Cmd) {
 	return cmd
 }
 
-func (m *model) openProgress(c guide.Change, p *engine.Plan, back func() tea.Cmd) (cmd tea.Cmd) {
+func (m *model) openProgress(c day2.Change, p *engine.Plan, back func() tea.Cmd) (cmd tea.Cmd) {
 	flow, earlier := m.flow, m.outcome.Result
 	m.flow, m.outcome.Result, m.outcome.Dated, m.err = nil, nil, false, nil
 	m.screen, cmd = progress.New(progress.Options{
@@ -155,7 +155,7 @@ func (m *model) openProgress(c guide.Change, p *engine.Plan, back func() tea.Cmd
 
 // retry is a change that failed, to be tried again. Once a run has begun, the
 // folder holds the spec and the nodes to replace; asking again would replace them twice.
-func retry(e *engine.Engine, c guide.Change) guide.Change {
+func retry(e *engine.Engine, c day2.Change) day2.Change {
 	if f, err := readFolder(e); err == nil && f.phase == engine.Unfinished {
 		c.Spec, c.Plan.Replace = f.spec, nil
 	}
@@ -174,17 +174,17 @@ func (m *model) openDashboard() tea.Cmd {
 		o.Plan = engine.PlanOptions{IgnoreBudgets: m.o.Plan.IgnoreBudgets, Destroy: r.Action == dashboard.Destroy}
 		switch r.Action {
 		case dashboard.Add:
-			return m.openAdd(o, guide.Growth{})
+			return m.openAdd(o, day2.AddRequest{})
 		case dashboard.Upgrade:
 			return m.openUpgrade(o)
 		case dashboard.Remove:
-			m.screen = guide.Remove(o, r.Node)
+			m.screen = day2.Remove(o, r.Node)
 		case dashboard.Replace:
-			m.screen = guide.Replace(o, r.Node)
+			m.screen = day2.Replace(o, r.Node)
 		case dashboard.Resize:
-			m.screen = guide.Resize(o, r.Node)
+			m.screen = day2.Resize(o, r.Node)
 		case dashboard.Apply, dashboard.Destroy:
-			return m.openPreview(guide.Change{Spec: r.Spec, Plan: o.Plan}, back)
+			return m.openPreview(day2.Change{Spec: r.Spec, Plan: o.Plan}, back)
 		default:
 			return m.quit()
 		}
@@ -193,19 +193,19 @@ func (m *model) openDashboard() tea.Cmd {
 	return back()
 }
 
-func (m *model) guideOptions(f *spec.File, back func() tea.Cmd) guide.Options {
-	return guide.Options{
+func (m *model) guideOptions(f *spec.File, back func() tea.Cmd) day2.Options {
+	return day2.Options{
 		Theme: m.theme, Jobs: m.jobs, Engine: m.o.Engine, Spec: f, Plan: m.o.Plan, Back: back,
-		Done: func(c guide.Change) tea.Cmd { return m.openPreview(c, m.here()) },
+		Done: func(c day2.Change) tea.Cmd { return m.openPreview(c, m.here()) },
 	}
 }
 
-func (m *model) openAdd(o guide.Options, want guide.Growth) (cmd tea.Cmd) {
-	m.screen, cmd = guide.Add(o, want)
+func (m *model) openAdd(o day2.Options, want day2.AddRequest) (cmd tea.Cmd) {
+	m.screen, cmd = day2.Add(o, want)
 	return cmd
 }
 
-func (m *model) openUpgrade(o guide.Options) (cmd tea.Cmd) {
-	m.screen, cmd = guide.Upgrade(o)
+func (m *model) openUpgrade(o day2.Options) (cmd tea.Cmd) {
+	m.screen, cmd = day2.Upgrade(o)
 	return cmd
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/talwiz/talwiz/engine/spec"
 )
 
-func TestP29NoScreenShowsASecret(t *testing.T) {
+func TestNoScreenShowsASecret(t *testing.T) {
 	s := newSite(t, lab.Options{})
 	s.write("single")
 	const patch = `patches:

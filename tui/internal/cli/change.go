@@ -11,7 +11,7 @@ import (
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/engine/status"
 	"github.com/talwiz/talwiz/tui/internal/app"
-	"github.com/talwiz/talwiz/tui/internal/plain"
+	"github.com/talwiz/talwiz/tui/internal/output"
 )
 
 // resultEvent is the kind of the line that ends --json output.
@@ -76,7 +76,7 @@ func (c *cli) carryOut(ctx context.Context, ch *change) error {
 		ch.again = true
 		return c.carryOut(ctx, ch)
 	}
-	c.lastEvent(ch, status.OK, plain.Headline(result))
+	c.lastEvent(ch, status.OK, output.Headline(result))
 	if ch.json {
 		c.err.Receipt(result, c.place(ch.engine))
 	} else {

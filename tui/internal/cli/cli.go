@@ -18,14 +18,14 @@ import (
 
 	"github.com/talwiz/talwiz/engine"
 	"github.com/talwiz/talwiz/engine/spec"
-	"github.com/talwiz/talwiz/tui/internal/plain"
+	"github.com/talwiz/talwiz/tui/internal/output"
 )
 
 // cli is what every command shares.
 type cli struct {
 	in       *os.File
 	stdout   *stdout
-	out, err plain.Printer
+	out, err output.Printer
 	getenv   func(string) string
 	dial     Dial
 	signals  *signals
@@ -49,8 +49,8 @@ func Run(args []string, dial Dial) int {
 		in: os.Stdin, stdout: &stdout{file: os.Stdout}, getenv: os.Getenv, dial: dial,
 		terminal: isTerminal(os.Stdin) && isTerminal(os.Stdout),
 	}
-	c.out = plain.Printer{W: c.stdout, Width: width(os.Stdout)}
-	c.err = plain.Printer{W: os.Stderr, Width: width(os.Stderr)}
+	c.out = output.Printer{W: c.stdout, Width: width(os.Stdout)}
+	c.err = output.Printer{W: os.Stderr, Width: width(os.Stderr)}
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	c.signals = watchSignals(cancel, c.leaver())
@@ -162,9 +162,9 @@ func (c *cli) open() *engine.Engine {
 	return engine.Open(engine.Options{Dir: c.dir, Getenv: c.getenv, Timeout: c.timeout, Dial: c.dial})
 }
 
-func (c *cli) place(e *engine.Engine) plain.Place {
+func (c *cli) place(e *engine.Engine) output.Place {
 	wd, _ := os.Getwd() // without one, paths are printed whole
-	return plain.Place{Dir: e.Dir(), WorkDir: wd, Home: c.getenv("HOME")}
+	return output.Place{Dir: e.Dir(), WorkDir: wd, Home: c.getenv("HOME")}
 }
 
 // readSpec reads cluster.yaml, and says how to get one if there is none.

@@ -13,7 +13,7 @@ import (
 	"github.com/talwiz/talwiz/engine"
 	"github.com/talwiz/talwiz/engine/lab"
 	"github.com/talwiz/talwiz/tui/internal/app"
-	"github.com/talwiz/talwiz/tui/internal/plain"
+	"github.com/talwiz/talwiz/tui/internal/output"
 )
 
 // demoSpeed turns the 108 simulated seconds of the default build into 18.
@@ -67,7 +67,7 @@ func (c *cli) demo(ctx context.Context, speed float64, headless bool) error {
 	}
 
 	if err == nil && outcome.Result != nil && !outcome.Dated {
-		c.out.Linef("✓ %s (simulated)", plain.Headline(outcome.Result))
+		c.out.Linef("✓ %s (simulated)", output.Headline(outcome.Result))
 	}
 	c.out.Linef("The demo is over. Its simulated datacentre and its files are gone.")
 	c.out.Table("  ", [][]string{

@@ -9,7 +9,7 @@ import (
 
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/profiles"
-	"github.com/talwiz/talwiz/tui/internal/plain"
+	"github.com/talwiz/talwiz/tui/internal/output"
 )
 
 func findProfile(list []profiles.Profile, kind, name string) (profiles.Profile, error) {
@@ -32,7 +32,7 @@ func size(f *spec.File) string {
 	for _, m := range f.Cluster.Members() {
 		roles = append(roles, m.Role)
 	}
-	return plain.Size(roles)
+	return output.Size(roles)
 }
 
 func (c *cli) profilesCommand() *cobra.Command {

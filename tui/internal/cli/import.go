@@ -8,7 +8,7 @@ import (
 
 	"github.com/talwiz/talwiz/engine"
 	"github.com/talwiz/talwiz/engine/spec"
-	"github.com/talwiz/talwiz/tui/internal/theme"
+	"github.com/talwiz/talwiz/tui/internal/text"
 )
 
 func (c *cli) importCommand() *cobra.Command {
@@ -77,7 +77,7 @@ func (c *cli) imported(e *engine.Engine, r *engine.Imported) {
 		c.out.Linef("Wrote %s: %s, %s.", path(spec.FileName), r.Spec.Cluster.Name, size(r.Spec))
 	}
 	if len(r.Patches) > 0 {
-		c.out.Linef("It names %s in %s.", theme.Count(len(r.Patches), "file"), path("patches"))
+		c.out.Linef("It names %s in %s.", text.Count(len(r.Patches), "file"), path("patches"))
 	}
 	holds := "the cluster's secrets"
 	if len(r.Secrets) > 0 {

@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/talwiz/talwiz/engine/lab"
-	"github.com/talwiz/talwiz/tui/internal/plain"
+	"github.com/talwiz/talwiz/tui/internal/text"
 )
 
 const defaultPVE = 9
@@ -130,7 +130,7 @@ func (c *cli) labServeCommand() *cobra.Command {
 			}
 			for _, variable := range l.Environ() {
 				name, value, _ := strings.Cut(variable, "=")
-				lines.WriteString("export " + name + "=" + plain.Quote(value) + "\n")
+				lines.WriteString("export " + name + "=" + text.Quote(value) + "\n")
 			}
 			if err := c.write(lines.String()); err != nil {
 				return err

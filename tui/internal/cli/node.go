@@ -11,7 +11,7 @@ import (
 	"github.com/talwiz/talwiz/engine/plan"
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/tui/internal/app"
-	"github.com/talwiz/talwiz/tui/internal/guide"
+	"github.com/talwiz/talwiz/tui/internal/day2"
 )
 
 func (c *cli) nodeCommand() *cobra.Command {
@@ -21,7 +21,7 @@ func (c *cli) nodeCommand() *cobra.Command {
 }
 
 func (c *cli) nodeAddCommand() *cobra.Command {
-	var want guide.Growth
+	var want day2.AddRequest
 	var role string
 	var found []string
 	cmd := c.changing(&cobra.Command{

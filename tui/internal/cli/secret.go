@@ -12,7 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/talwiz/talwiz/tui/internal/form"
-	"github.com/talwiz/talwiz/tui/internal/theme"
+	"github.com/talwiz/talwiz/tui/internal/text"
 )
 
 // errValueAsArgument quotes nothing of the command line, which may hold the secret.
@@ -63,7 +63,7 @@ func (c *cli) readSecret(ctx context.Context, name string) ([]byte, error) {
 		return io.ReadAll(io.LimitReader(c.in, form.MaxSecret+1))
 	}
 	prompt := form.Hidden{Terminal: c.in, Out: c.err.W, MarkPastes: !c.accessible && isTerminal(os.Stderr)}
-	value, err := prompt.Read(ctx, fmt.Sprintf("Value of %s (hidden): ", theme.Clean(name)))
+	value, err := prompt.Read(ctx, fmt.Sprintf("Value of %s (hidden): ", text.Clean(name)))
 	if lines := bytes.Count(value, []byte("\n")); lines > 1 {
 		c.err.Linef("Read %d lines.", lines)
 	}

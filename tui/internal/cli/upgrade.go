@@ -8,7 +8,7 @@ import (
 	"github.com/talwiz/talwiz/engine"
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/tui/internal/app"
-	"github.com/talwiz/talwiz/tui/internal/guide"
+	"github.com/talwiz/talwiz/tui/internal/day2"
 )
 
 func (c *cli) upgradeCommand() *cobra.Command {
@@ -39,7 +39,7 @@ failure. With no version given, a form offers the valid ones.`,
 		case unnamed && phase == engine.Built:
 			return usagef("add --talos VERSION, --kubernetes VERSION or both", "there is no version to upgrade to")
 		}
-		if ch.spec, err = guide.WithVersions(ch.spec, versions[0], versions[1]); err != nil {
+		if ch.spec, err = day2.WithVersions(ch.spec, versions[0], versions[1]); err != nil {
 			return err
 		}
 		return c.carryOut(ctx, ch)

@@ -14,7 +14,7 @@ import (
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/engine/status"
 	"github.com/talwiz/talwiz/tui/internal/job"
-	"github.com/talwiz/talwiz/tui/internal/plain"
+	"github.com/talwiz/talwiz/tui/internal/output"
 	"github.com/talwiz/talwiz/tui/internal/theme"
 )
 
@@ -140,7 +140,7 @@ func (d *Dashboard) shown() (nodes []status.Node, cursor int) {
 	nodes = d.cluster.Nodes
 	if text := strings.ToLower(d.filter.Text); text != "" {
 		nodes = slices.DeleteFunc(slices.Clone(nodes), func(n status.Node) bool {
-			_, state := plain.NodeState(n)
+			_, state := output.NodeState(n)
 			return !strings.Contains(strings.ToLower(strings.Join([]string{n.Name, n.Pool, string(n.Role), n.Address, n.Host, state}, "\n")), text)
 		})
 	}

@@ -8,13 +8,14 @@ import (
 
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/engine/status"
-	"github.com/talwiz/talwiz/tui/internal/plain"
+	"github.com/talwiz/talwiz/tui/internal/output"
+	"github.com/talwiz/talwiz/tui/internal/text"
 	"github.com/talwiz/talwiz/tui/internal/theme"
 )
 
 // words joins those that are not empty.
 func words(separator string, parts ...string) string {
-	return theme.Clean(strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), separator))
+	return text.Clean(strings.Join(slices.DeleteFunc(parts, func(s string) bool { return s == "" }), separator))
 }
 
 // layers says how the machine, Talos and Kubernetes stand. What is unknown is empty.
@@ -44,7 +45,7 @@ func (d *Dashboard) freshness(n status.Node) string {
 	case n.BootedAt.IsZero():
 		return ""
 	}
-	return "up " + theme.Elapsed(d.o.Theme.Now().Sub(n.BootedAt))
+	return "up " + text.Elapsed(d.o.Theme.Now().Sub(n.BootedAt))
 }
 
 func usage(used, total spec.Size) string {
@@ -86,9 +87,9 @@ func (d *Dashboard) summaryPane(n status.Node, width int) []string {
 		words(" · ", machine, labelled("Talos", talos), labelled("Kubernetes", kubernetes)),
 		t.Dim.Render(words(" · ", labelled("memory", usage(n.MemoryUsed, n.MemoryTotal)), labelled("disk", usage(n.DiskUsed, n.DiskTotal)), labelled("services", services(n)))),
 	}
-	switch state, _ := plain.NodeState(n); {
+	switch state, _ := output.NodeState(n); {
 	case n.Problem != "":
-		lines[1] = d.mark(problemState(n)) + " " + theme.Clean(n.Problem)
+		lines[1] = d.mark(problemState(n)) + " " + text.Clean(n.Problem)
 	case state == status.Pending:
 		lines = slices.DeleteFunc([]string{lines[0], t.Dim.Render("Waiting for its first answer.")}, func(s string) bool { return s == "" })
 	}
@@ -96,7 +97,7 @@ func (d *Dashboard) summaryPane(n status.Node, width int) []string {
 }
 
 func problemState(n status.Node) status.State {
-	if state, _ := plain.NodeState(n); state == status.Failed {
+	if state, _ := output.NodeState(n); state == status.Failed {
 		return state
 	}
 	return status.Warning
@@ -112,17 +113,17 @@ func (d *Dashboard) detailPane(width, height int) []string {
 	const labelWidth = len("Kubernetes") + 2
 	var lines []string
 	fact := func(label, value string) {
-		lines = append(lines, t.Dim.Render(theme.Fit(label, labelWidth))+cmp.Or(value, t.Dim.Render("–")))
+		lines = append(lines, t.Dim.Render(text.Fit(label, labelWidth))+cmp.Or(value, t.Dim.Render("–")))
 	}
 	if n.Problem != "" {
 		lines = t.Problem(problemState(n), n.Problem, "", inner)
 	}
 	machine, talos, kubernetes := d.layers(n)
 	fact("Pool", words(", ", n.Pool, map[bool]string{true: "holds the VIP"}[n.Name == d.cluster.VIPHolder]))
-	fact("Machine", theme.Clean(machine))
-	fact("Talos", theme.Clean(talos))
+	fact("Machine", text.Clean(machine))
+	fact("Talos", text.Clean(talos))
 	fact("Kubernetes", kubernetes)
-	fact("Services", theme.Clean(services(n)))
+	fact("Services", text.Clean(services(n)))
 	if n.DiskTotal > 0 {
 		used := share(n.DiskUsed, n.DiskTotal)
 		fact("Disk", t.Bar(d.loadStyle(n, used, t.Accent), int(used*10+0.5), 10)+" "+usage(n.DiskUsed, n.DiskTotal))

@@ -7,11 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/charmbracelet/x/ansi"
-
 	"github.com/talwiz/talwiz/engine"
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/engine/status"
+	"github.com/talwiz/talwiz/tui/internal/text"
 	"github.com/talwiz/talwiz/tui/internal/theme"
 )
 
@@ -44,7 +43,7 @@ func troubled(c status.Check) bool {
 // age returns how old something is, if that is old enough to mention.
 func (d *Dashboard) age(at time.Time) (string, bool) {
 	age := d.o.Theme.Now().Sub(at)
-	return theme.Elapsed(age), !at.IsZero() && age >= staleAfter+time.Duration(len(d.cluster.Nodes))*stalePerNode
+	return text.Elapsed(age), !at.IsZero() && age >= staleAfter+time.Duration(len(d.cluster.Nodes))*stalePerNode
 }
 
 // verdict is the header's word on the whole cluster.
@@ -102,16 +101,16 @@ func (d *Dashboard) backup() string {
 	case d.folder.backedUp.IsZero():
 		return "no backup yet: talwiz backup FILE"
 	case age < time.Hour:
-		return "last backup " + theme.Count(int(age/time.Minute), "minute") + " ago"
+		return "last backup " + text.Count(int(age/time.Minute), "minute") + " ago"
 	case age < 2*day:
-		return "last backup " + theme.Count(int(age/time.Hour), "hour") + " ago"
+		return "last backup " + text.Count(int(age/time.Hour), "hour") + " ago"
 	default:
-		return "last backup " + theme.Count(int(age/day), "day") + " ago"
+		return "last backup " + text.Count(int(age/day), "day") + " ago"
 	}
 }
 
 func etcdSummary(e status.Etcd) string {
-	return fmt.Sprintf("%s, %s leads, %s, %s", theme.Count(len(e.Members), "member"), cmp.Or(e.Leader, "none"), e.Size.Rounded(), tolerance(e))
+	return fmt.Sprintf("%s, %s leads, %s, %s", text.Count(len(e.Members), "member"), cmp.Or(e.Leader, "none"), e.Size.Rounded(), tolerance(e))
 }
 
 func tolerance(e status.Etcd) string {
@@ -123,7 +122,7 @@ func tolerance(e status.Etcd) string {
 
 func (d *Dashboard) certificate(c status.Certificate) status.Check {
 	left := c.Expires.Sub(d.o.Theme.Now())
-	check := status.Check{Name: certificates, State: status.OK, Detail: c.Name + " expires in " + theme.Count(int(left/day), "day")}
+	check := status.Check{Name: certificates, State: status.OK, Detail: c.Name + " expires in " + text.Count(int(left/day), "day")}
 	if left < expiryWarning {
 		check.State = status.Warning
 	}
@@ -145,7 +144,7 @@ func (f folder) check() status.Check {
 	case f.phase == engine.Destroying:
 		c.Detail, c.Hint = "the cluster is half destroyed", "press p to see what is left, and finish"
 	case len(f.changes) > 0:
-		c.Detail, c.Hint = theme.Count(len(f.changes), "change")+" pending", "press p to preview and apply"
+		c.Detail, c.Hint = text.Count(len(f.changes), "change")+" pending", "press p to preview and apply"
 	default:
 		c.State, c.Detail = status.OK, "no changes pending"
 	}
@@ -162,22 +161,22 @@ func failure(name string, err error) status.Check {
 const nameWidth = len(status.CheckKubernetes) + 2
 
 func (d *Dashboard) checkName(c status.Check) string {
-	return d.mark(c.State) + " " + theme.Fit(theme.Clean(c.Name), nameWidth)
+	return d.mark(c.State) + " " + text.Fit(text.Clean(c.Name), nameWidth)
 }
 
 // checkLine draws a check on one line.
 func (d *Dashboard) checkLine(c status.Check) string {
 	if troubled(c) {
-		return d.checkName(c) + theme.Clean(c.Detail)
+		return d.checkName(c) + text.Clean(c.Detail)
 	}
-	return d.checkName(c) + d.o.Theme.Dim.Render(theme.Clean(c.Detail))
+	return d.checkName(c) + d.o.Theme.Dim.Render(text.Clean(c.Detail))
 }
 
 // checkLines says in full how a check stands, and what to do.
 func (d *Dashboard) checkLines(c status.Check, width int) []string {
-	lines := theme.Hang(d.checkName(c), theme.Wrap(c.Detail, width-nameWidth-2))
+	lines := text.Hang(d.checkName(c), text.Wrap(c.Detail, width-nameWidth-2))
 	if c.Hint != "" && c.State != status.OK {
-		lines = append(lines, theme.Hang("  "+d.o.Theme.Accent.Render("hint:")+" ", theme.Wrap(c.Hint, width-8))...)
+		lines = append(lines, text.Hang("  "+d.o.Theme.Accent.Render("hint:")+" ", text.Wrap(c.Hint, width-8))...)
 	}
 	return lines
 }
@@ -189,7 +188,7 @@ func (d *Dashboard) healthLines(width, room int) (all []string, whole bool) {
 	var trouble, brief, well, names []string
 	for _, c := range d.checks() {
 		if !troubled(c) {
-			all, well, names = append(all, d.checkLine(c)), append(well, d.checkLine(c)), append(names, d.mark(c.State)+" "+theme.Clean(c.Name))
+			all, well, names = append(all, d.checkLine(c)), append(well, d.checkLine(c)), append(names, d.mark(c.State)+" "+text.Clean(c.Name))
 			continue
 		}
 		lines := d.checkLines(c, width)
@@ -199,22 +198,10 @@ func (d *Dashboard) healthLines(width, room int) (all []string, whole bool) {
 		brief = append(brief, lines...)
 	}
 	for n := len(well) - 1; len(all) > room && n >= 0; n-- {
-		all = slices.Concat(trouble, well[:n], flow(names[n:], width))
+		all = slices.Concat(trouble, well[:n], text.Fill(names[n:], "  ", width))
 	}
 	if len(all) > room && len(brief) < len(trouble) {
-		return append(brief, flow(names, width)...), false
+		return append(brief, text.Fill(names, "  ", width)...), false
 	}
 	return all, true
-}
-
-// flow puts as many items on each line as fit.
-func flow(items []string, width int) (lines []string) {
-	for _, item := range items {
-		if end := len(lines) - 1; end >= 0 && ansi.StringWidth(lines[end]+"  "+item) <= width {
-			lines[end] += "  " + item
-		} else {
-			lines = append(lines, item)
-		}
-	}
-	return lines
 }

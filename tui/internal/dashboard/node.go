@@ -9,6 +9,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"github.com/talwiz/talwiz/engine/status"
+	"github.com/talwiz/talwiz/tui/internal/text"
 	"github.com/talwiz/talwiz/tui/internal/theme"
 )
 
@@ -82,11 +83,11 @@ func shortenKernelLine(line string) string {
 	if m == nil {
 		return line
 	}
-	text := line[len(m[0]):]
+	message := line[len(m[0]):]
 	if !slices.Contains([]string{"debug", "info", "notice", "warning"}, m[1]) {
-		text = m[1] + ": " + text
+		message = m[1] + ": " + message
 	}
-	return m[2] + " " + m[3] + " " + text
+	return m[2] + " " + m[3] + " " + message
 }
 
 func (v *nodeView) add(news log) {
@@ -162,7 +163,7 @@ func (d *Dashboard) viewNode(width, height int) []string {
 
 	lines := make([]string, len(list))
 	for i, s := range list {
-		pointer, name, state := "  ", theme.Clean(s.Name), status.OK
+		pointer, name, state := "  ", text.Clean(s.Name), status.OK
 		switch {
 		case i == 0 || !n.Reachable:
 			state = status.Pending
@@ -188,7 +189,7 @@ func (v *nodeView) text(t *theme.Theme, width int) []string {
 		v.wrapped, v.done, v.width = nil, 0, width
 	}
 	for ; v.done < len(v.log.lines); v.done++ {
-		for i, line := range theme.Wrap(v.log.lines[v.done], width-2) {
+		for i, line := range text.Wrap(v.log.lines[v.done], width-2) {
 			if i > 0 {
 				line = "  " + line
 			}

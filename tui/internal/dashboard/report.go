@@ -9,6 +9,7 @@ import (
 
 	"github.com/talwiz/talwiz/engine/plan"
 	"github.com/talwiz/talwiz/engine/status"
+	"github.com/talwiz/talwiz/tui/internal/text"
 	"github.com/talwiz/talwiz/tui/internal/theme"
 )
 
@@ -36,11 +37,11 @@ func (d *Dashboard) reportLines(width int) []string {
 		}
 	}
 	for _, c := range d.folder.changes {
-		text := fmt.Sprintf("%s %s %s", c.Action, c.Kind, c.Name)
+		line := fmt.Sprintf("%s %s %s", c.Action, c.Kind, c.Name)
 		if c.Impact != plan.None {
-			text += " [" + string(c.Impact) + "]"
+			line += " [" + string(c.Impact) + "]"
 		}
-		changes = append(changes, theme.Hang("• ", theme.Wrap(words(": ", text, c.Summary), width-2))...)
+		changes = append(changes, text.Hang("• ", text.Wrap(words(": ", line, c.Summary), width-2))...)
 	}
 	section("Nodes", problems)
 	section("Pending changes", changes)
@@ -65,19 +66,19 @@ func (d *Dashboard) etcdLines() []string {
 		case m.Name == e.Leader:
 			part = "leader"
 		}
-		rows = append(rows, []string{d.mark(state) + " " + theme.Clean(m.Name), part, t.Dim.Render(theme.Clean(m.ID))})
+		rows = append(rows, []string{d.mark(state) + " " + text.Clean(m.Name), part, t.Dim.Render(text.Clean(m.ID))})
 	}
 	margin := t.Plain
 	if e.Tolerates <= 0 && len(e.Members) > 1 {
 		margin = t.Warn
 	}
-	return append([]string{theme.Count(len(e.Members), "member") + " · " + e.Size.Rounded() + " · " + margin.Render(tolerance(e))}, theme.Columns(rows, 28)...)
+	return append([]string{text.Count(len(e.Members), "member") + " · " + e.Size.Rounded() + " · " + margin.Render(tolerance(e))}, text.Columns(rows, 28)...)
 }
 
 func (d *Dashboard) certificateLines() []string {
 	var rows [][]string
 	for _, c := range d.cluster.Certificates {
-		rows = append(rows, []string{d.mark(d.certificate(c).State) + " " + theme.Clean(c.Name), d.o.Theme.Dim.Render("until " + c.Expires.Format(time.DateOnly))})
+		rows = append(rows, []string{d.mark(d.certificate(c).State) + " " + text.Clean(c.Name), d.o.Theme.Dim.Render("until " + c.Expires.Format(time.DateOnly))})
 	}
-	return theme.Columns(rows, 40)
+	return text.Columns(rows, 40)
 }

@@ -10,7 +10,8 @@ import (
 
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/engine/status"
-	"github.com/talwiz/talwiz/tui/internal/plain"
+	"github.com/talwiz/talwiz/tui/internal/output"
+	"github.com/talwiz/talwiz/tui/internal/text"
 	"github.com/talwiz/talwiz/tui/internal/theme"
 )
 
@@ -47,7 +48,7 @@ func (d *Dashboard) columns() []column {
 		{title: "ROLE", rank: 1, text: d.role},
 		{title: "ADDRESS", rank: 2, text: func(n status.Node) string { return n.Address }},
 		{title: "HOST", rank: 4, text: func(n status.Node) string { return n.Host }},
-		{title: "STATE", text: func(n status.Node) string { _, word := plain.NodeState(n); return "  " + word }, draw: d.state},
+		{title: "STATE", text: func(n status.Node) string { _, word := output.NodeState(n); return "  " + word }, draw: d.state},
 		{title: "TALOS", rank: 6, text: func(n status.Node) string { return n.TalosVersion }},
 		{title: "K8S", rank: 7, text: func(n status.Node) string { return n.KubernetesVersion }},
 		{title: " CPU", width: 5 + sparkWidth, draw: load(func(h *history) []float64 { return h.cpu })},
@@ -62,7 +63,7 @@ func (d *Dashboard) columns() []column {
 			if n.BootedAt.IsZero() || d.outdated(n) {
 				return ""
 			}
-			return theme.Elapsed(d.o.Theme.Now().Sub(n.BootedAt))
+			return text.Elapsed(d.o.Theme.Now().Sub(n.BootedAt))
 		}},
 	}
 }
@@ -111,16 +112,16 @@ func (d *Dashboard) tablePane(width, height int) []string {
 
 	cells := make([]string, len(columns))
 	for i, c := range columns {
-		cells[i] = theme.Fit(c.title, c.width)
+		cells[i] = text.Fit(c.title, c.width)
 	}
 	lines := []string{"  " + t.Dim.Render(strings.Join(cells, "  "))}
 	from, to := theme.Window(len(nodes), cursor, height-tableFrame)
 	for row := from; row < to; row++ {
 		for i, c := range columns {
 			if c.draw != nil {
-				cells[i] = theme.Fit(c.draw(nodes[row]), c.width)
+				cells[i] = text.Fit(c.draw(nodes[row]), c.width)
 			} else {
-				cells[i] = theme.Fit(theme.Clean(c.text(nodes[row])), c.width)
+				cells[i] = text.Fit(text.Clean(c.text(nodes[row])), c.width)
 			}
 		}
 		pointer := "  "
@@ -134,7 +135,7 @@ func (d *Dashboard) tablePane(width, height int) []string {
 
 func (d *Dashboard) unwell() (count int) {
 	for _, n := range d.cluster.Nodes {
-		if state, _ := plain.NodeState(n); state != status.Pending && (!n.Reachable || !n.Ready) {
+		if state, _ := output.NodeState(n); state != status.Pending && (!n.Reachable || !n.Ready) {
 			count++
 		}
 	}
@@ -153,7 +154,7 @@ func (d *Dashboard) role(n status.Node) string {
 
 func (d *Dashboard) state(n status.Node) string {
 	t := d.o.Theme
-	state, word := plain.NodeState(n)
+	state, word := output.NodeState(n)
 	style := t.Plain
 	switch state {
 	case status.Failed:
@@ -163,7 +164,7 @@ func (d *Dashboard) state(n status.Node) string {
 	case status.Pending:
 		style = t.Dim
 	}
-	return d.mark(state) + " " + style.Render(theme.Clean(word))
+	return d.mark(state) + " " + style.Render(text.Clean(word))
 }
 
 // outdated reports whether a node's figures are from some time ago.

@@ -8,6 +8,7 @@ import (
 	"github.com/charmbracelet/huh"
 	"github.com/charmbracelet/x/ansi"
 
+	"github.com/talwiz/talwiz/tui/internal/text"
 	"github.com/talwiz/talwiz/tui/internal/theme"
 )
 
@@ -38,7 +39,7 @@ func newField(t *theme.Theme, q Question, filter string, width int) *field {
 		} else if q.Values != nil && slices.Contains(*q.Values, q.Options[i].Value) {
 			f.ticked = append(f.ticked, len(f.shown))
 		}
-		options = append(options, huh.NewOption(theme.Cut(row, width-optionIndent(q)), len(f.shown)))
+		options = append(options, huh.NewOption(text.Cut(row, width-optionIndent(q)), len(f.shown)))
 		f.shown = append(f.shown, i)
 		f.cut = f.cut || ansi.StringWidth(row) > width-optionIndent(q)
 	}
@@ -140,5 +141,5 @@ func (f *field) detail(q Question, width int) []string {
 		return nil
 	}
 	option := q.Options[f.shown[min(pointedAt(strings.Split(f.View(), "\n")), len(f.shown)-1)]]
-	return theme.Block(theme.Wrap(option.Detail, width), width, 2)
+	return theme.Block(text.Wrap(option.Detail, width), width, 2)
 }

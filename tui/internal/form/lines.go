@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/talwiz/talwiz/tui/internal/text"
 	"github.com/talwiz/talwiz/tui/internal/theme"
 )
 
@@ -37,10 +38,10 @@ func NewPrompter(ctx context.Context, in io.Reader, out io.Writer) *Prompter {
 	return &Prompter{ctx: ctx, in: in, lines: lines, out: out}
 }
 
-// Say prints text, unless it is empty.
-func (p *Prompter) Say(text string) {
-	for line := range strings.Lines(text) {
-		_, _ = fmt.Fprintln(p.out, theme.Clean(strings.TrimRight(line, "\n")))
+// Say prints message, unless it is empty.
+func (p *Prompter) Say(message string) {
+	for line := range strings.Lines(message) {
+		_, _ = fmt.Fprintln(p.out, text.Clean(strings.TrimRight(line, "\n")))
 	}
 }
 
@@ -103,7 +104,7 @@ func (p *Prompter) prompt(q Question) (string, error) {
 		p.Say(fmt.Sprintf("%3d. %s", i+1, row))
 	}
 	p.Say(q.Note)
-	title, answer := theme.Clean(q.Title), q.answer()
+	title, answer := text.Clean(q.Title), q.answer()
 	if q.Values != nil {
 		title += " (numbers, or - for none)"
 	}
@@ -117,7 +118,7 @@ func (p *Prompter) prompt(q Question) (string, error) {
 		return p.readSecret(title + ": ")
 	}
 	line, err := p.readLine(title + ": ")
-	return strings.TrimSpace(theme.Clean(line)), err
+	return strings.TrimSpace(text.Clean(line)), err
 }
 
 // readSecret never cleans a secret: it is taken as it came, or refused.

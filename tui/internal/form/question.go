@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/talwiz/talwiz/tui/internal/theme"
+	"github.com/talwiz/talwiz/tui/internal/text"
 )
 
 // Page is one topic's questions. Forms take a function that builds it and call
@@ -52,9 +52,9 @@ func (r Refusal) Hint() string { return r.Fix }
 
 func (o Option) label() string {
 	if o.Label != "" {
-		return theme.Clean(o.Label)
+		return text.Clean(o.Label)
 	}
-	return theme.Clean(o.Value)
+	return text.Clean(o.Value)
 }
 
 func (q Question) index(value string) int {
@@ -77,7 +77,7 @@ func (q Question) answer() string {
 	case q.Secret && *q.Value != "":
 		return "********"
 	}
-	return theme.Clean(*q.Value)
+	return text.Clean(*q.Value)
 }
 
 func (q Question) set(value string) {
@@ -122,7 +122,7 @@ func (q Question) stale() string {
 	if q.Values != nil || len(q.Options) == 0 || q.index(*q.Value) >= 0 {
 		return ""
 	}
-	old := theme.Clean(*q.Value)
+	old := text.Clean(*q.Value)
 	q.set(q.Options[0].Value)
 	if old == "" {
 		return ""
@@ -137,10 +137,10 @@ func (q Question) table(detail func(...string) string) []string {
 		row := []string{o.label()}
 		if o.Detail != "" {
 			for cell := range strings.SplitSeq(o.Detail, "\t") {
-				row = append(row, detail(theme.Clean(cell)))
+				row = append(row, detail(text.Clean(cell)))
 			}
 		}
 		rows = append(rows, row)
 	}
-	return theme.Columns(rows, 30)
+	return text.Columns(rows, 30)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/talwiz/talwiz/engine/status"
+	"github.com/talwiz/talwiz/tui/internal/text"
 	"github.com/talwiz/talwiz/tui/internal/theme"
 )
 
@@ -20,9 +21,9 @@ func (f *Form) View(width, height int) []string {
 		f.resetField()
 	}
 	t, margin := f.theme, strings.Repeat(" ", gutter)
-	head := []string{margin + t.Bold.Render(theme.Clean(f.page.Title))}
+	head := []string{margin + t.Bold.Render(text.Clean(f.page.Title))}
 	if f.page.Intro != "" {
-		head = append(head, theme.Hang(margin, theme.Wrap(f.page.Intro, width-gutter-1))...)
+		head = append(head, text.Hang(margin, text.Wrap(f.page.Intro, width-gutter-1))...)
 	}
 	head = append(head, "")
 
@@ -55,16 +56,16 @@ func (f *Form) code(width, height int) []string {
 	if f.page.Code == "" {
 		return nil
 	}
-	lines := append([]string{"", f.theme.Dim.Render(f.page.CodeTitle)}, theme.Paint(f.theme.Literal, theme.WrapShell(f.page.Code, width-gutter))...)
+	lines := append([]string{"", f.theme.Dim.Render(f.page.CodeTitle)}, theme.Paint(f.theme.Literal, text.WrapShell(f.page.Code, width-gutter))...)
 	if len(lines) > height+1 {
 		return nil
 	}
-	return theme.Hang(strings.Repeat(" ", gutter), lines[max(len(lines)-height, 0):])
+	return text.Hang(strings.Repeat(" ", gutter), lines[max(len(lines)-height, 0):])
 }
 
 // Answers draws the page with every question answered, for while the answers are acted on.
 func (f *Form) Answers(width, height int) []string {
-	lines := append([]string{strings.Repeat(" ", gutter) + f.theme.Bold.Render(theme.Clean(f.page.Title)), ""}, f.summaries(len(f.page.Questions))...)
+	lines := append([]string{strings.Repeat(" ", gutter) + f.theme.Bold.Render(text.Clean(f.page.Title)), ""}, f.summaries(len(f.page.Questions))...)
 	return theme.Block(lines, width, min(len(lines), height))
 }
 
@@ -79,9 +80,9 @@ func (f *Form) summaries(answered int) []string {
 		if i < answered {
 			mark = f.theme.Mark(status.OK)
 		}
-		rows = append(rows, []string{" " + mark + " " + f.theme.Dim.Render(theme.Clean(q.Title)), answer})
+		rows = append(rows, []string{" " + mark + " " + f.theme.Dim.Render(text.Clean(q.Title)), answer})
 	}
-	return theme.Columns(rows, 32)
+	return text.Columns(rows, 32)
 }
 
 // focused draws the question in focus. A long list shrinks towards height.
@@ -89,7 +90,7 @@ func (f *Form) focused(height int) []string {
 	t, q, width := f.theme, f.question(), f.width-gutter-1
 	var above, below []string
 	if q.Help != "" {
-		above = theme.Paint(t.Dim, theme.Wrap(q.Help, width))
+		above = theme.Paint(t.Dim, text.Wrap(q.Help, width))
 	}
 	if q.Header != "" {
 		above = append(above, strings.Repeat(" ", optionIndent(q))+t.Dim.Render(q.table(t.Dim.Render)[0]))
@@ -104,18 +105,18 @@ func (f *Form) focused(height int) []string {
 			if warning, ok := strings.CutPrefix(line, "! "); ok {
 				below = append(below, t.Problem(status.Warning, warning, "", width)...)
 			} else {
-				below = append(below, theme.Hang("  ", theme.Paint(t.Dim, theme.Wrap(line, width-2)))...)
+				below = append(below, text.Hang("  ", theme.Paint(t.Dim, text.Wrap(line, width-2)))...)
 			}
 		}
 	}
 	if detail := f.field.detail(q, width-2); detail != nil && below == nil {
-		below = append([]string{""}, theme.Hang("  ", detail)...)
+		below = append([]string{""}, text.Hang("  ", detail)...)
 	}
 	input, position := f.field.lines(max(height-1-len(above)-len(below), 4))
 	if f.filter.Typing || f.filter.Text != "" {
 		position = strings.TrimSpace("/" + f.filter.Text + "  " + position)
 	}
-	lines := slices.Concat([]string{t.Heading.Render(theme.Clean(q.Title)) + "  " + t.Dim.Render(position)}, above, input, below)
+	lines := slices.Concat([]string{t.Heading.Render(text.Clean(q.Title)) + "  " + t.Dim.Render(position)}, above, input, below)
 	if q.Title == "" {
 		lines = lines[1:]
 	}

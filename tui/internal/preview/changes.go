@@ -8,6 +8,7 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/talwiz/talwiz/engine/plan"
+	"github.com/talwiz/talwiz/tui/internal/text"
 	"github.com/talwiz/talwiz/tui/internal/theme"
 )
 
@@ -45,32 +46,32 @@ func changeLines(t *theme.Theme, pl *plan.Plan, detailed bool, width int) []stri
 	switch {
 	case len(pl.Changes) > 0:
 	case pl.Problems.Failed():
-		return theme.Wrap("The changes are worked out once the checks pass.", width)
+		return text.Wrap("The changes are worked out once the checks pass.", width)
 	case pl.Destroy:
-		return theme.Wrap("Nothing of "+pl.Cluster+" exists.", width)
+		return text.Wrap("Nothing of "+pl.Cluster+" exists.", width)
 	default:
-		return theme.Wrap(pl.Cluster+" matches cluster.yaml. Applying only checks its health.", width)
+		return text.Wrap(pl.Cluster+" matches cluster.yaml. Applying only checks its health.", width)
 	}
 	kindWidth, nameWidth := 0, 0
 	for _, c := range pl.Changes {
 		kindWidth = max(kindWidth, ansi.StringWidth(c.Kind))
-		if w := ansi.StringWidth(theme.Clean(c.Name)); w <= width/4 {
+		if w := ansi.StringWidth(text.Clean(c.Name)); w <= width/4 {
 			nameWidth = max(nameWidth, w)
 		}
 	}
 	var lines []string
 	for _, c := range pl.Changes {
-		look, name, tag := lookOf(t, c.Action), theme.Clean(c.Name), impactTag(t, c.Impact)
-		name = theme.Shorten(name, width-kindWidth-ansi.StringWidth(tag)-4) // all but the sign and the gaps
-		head := look.style.Render(look.sign+" "+theme.Fit(c.Kind, kindWidth)) + " " + t.Bold.Render(name) + strings.Repeat(" ", max(nameWidth-ansi.StringWidth(name), 0))
+		look, name, tag := lookOf(t, c.Action), text.Clean(c.Name), impactTag(t, c.Impact)
+		name = text.Shorten(name, width-kindWidth-ansi.StringWidth(tag)-4) // all but the sign and the gaps
+		head := look.style.Render(look.sign+" "+text.Fit(c.Kind, kindWidth)) + " " + t.Bold.Render(name) + strings.Repeat(" ", max(nameWidth-ansi.StringWidth(name), 0))
 		brief := !detailed && c.Action != plan.Update && c.Summary != ""
-		if beside := head + "  " + theme.Clean(c.Summary); ansi.StringWidth(beside+"  "+tag) <= width {
-			lines = append(lines, theme.Spread(beside, tag, width))
+		if beside := head + "  " + text.Clean(c.Summary); ansi.StringWidth(beside+"  "+tag) <= width {
+			lines = append(lines, text.Spread(beside, tag, width))
 		} else {
-			lines = append(append(lines, theme.Spread(head, tag, width)), theme.Hang(indent, theme.Wrap(c.Summary, width-len(indent)))...)
+			lines = append(append(lines, text.Spread(head, tag, width)), text.Hang(indent, text.Wrap(c.Summary, width-len(indent)))...)
 		}
 		if !brief {
-			lines = append(lines, theme.Hang(indent, detailLines(t, c, width-len(indent)))...)
+			lines = append(lines, text.Hang(indent, detailLines(t, c, width-len(indent)))...)
 		}
 	}
 	return lines
@@ -80,17 +81,17 @@ func detailLines(t *theme.Theme, c plan.Change, width int) []string {
 	var lines []string
 	for _, f := range c.Fields {
 		if c.Action == plan.Update {
-			lines = append(lines, theme.Wrap(f.Name+": "+cmp.Or(f.From, "none")+" → "+cmp.Or(f.To, "none"), width)...)
+			lines = append(lines, text.Wrap(f.Name+": "+cmp.Or(f.From, "none")+" → "+cmp.Or(f.To, "none"), width)...)
 			continue
 		}
 		if f.From+f.To == "" {
 			continue
 		}
-		setting := theme.Clean(f.Name + " " + f.From + f.To)
+		setting := text.Clean(f.Name + " " + f.From + f.To)
 		if last := len(lines) - 1; last >= 0 && ansi.StringWidth(lines[last]+" · "+setting) <= width {
 			lines[last] += " · " + setting
 		} else {
-			lines = append(lines, theme.Wrap(setting, width)...)
+			lines = append(lines, text.Wrap(setting, width)...)
 		}
 	}
 	if c.Action != plan.Update {
@@ -106,7 +107,7 @@ func detailLines(t *theme.Theme, c plan.Change, width int) []string {
 		case line[0] == '-':
 			style = t.Bad
 		}
-		lines = append(lines, theme.Paint(style, fold(theme.Clean(strings.TrimSuffix(line, "\n")), width))...)
+		lines = append(lines, theme.Paint(style, fold(text.Clean(strings.TrimSuffix(line, "\n")), width))...)
 	}
 	return lines
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/talwiz/talwiz/engine/plan"
 	"github.com/talwiz/talwiz/tui/internal/job"
+	"github.com/talwiz/talwiz/tui/internal/text"
 	"github.com/talwiz/talwiz/tui/internal/theme"
 )
 
@@ -55,7 +56,7 @@ func (p *Preview) nodeView(pane theme.Pane) []string {
 	list := theme.Pane{Title: "Nodes", Height: pane.Height, Focused: !p.onText, Note: theme.Position(len(nodes), p.node, pane.Height-2)}
 	var rows []string
 	for i, n := range nodes {
-		name := theme.Shorten(theme.Clean(n.Name), pane.Width/4-6)
+		name := text.Shorten(text.Clean(n.Name), pane.Width/4-6)
 		row := "  " + name
 		if i == p.node {
 			row = t.Heading.Render("> " + name)
@@ -65,7 +66,7 @@ func (p *Preview) nodeView(pane theme.Pane) []string {
 	from, to := theme.Window(len(rows), p.node, pane.Height-2)
 
 	name, pager := nodes[p.node].Name, &p.pagers[p.tab]
-	pane.Title, pane.Width, pane.Focused = theme.Shorten(name, pane.Width/4), pane.Width-list.Width, p.onText
+	pane.Title, pane.Width, pane.Focused = text.Shorten(name, pane.Width/4), pane.Width-list.Width, p.onText
 	var lines []string
 	switch config, width := p.configs[name], pane.Width-4; {
 	case config == nil:
@@ -95,9 +96,9 @@ func patchLines(t *theme.Theme, patches []plan.Patch, width int) []string {
 		if i > 0 {
 			lines = append(lines, "")
 		}
-		lines = append(lines, theme.Spread(t.Bold.Render("▾ "+theme.Clean(patch.Name)), t.Dim.Render(theme.Cut(theme.Clean(patch.Source), width/2)), width))
+		lines = append(lines, text.Spread(t.Bold.Render("▾ "+text.Clean(patch.Name)), t.Dim.Render(text.Cut(text.Clean(patch.Source), width/2)), width))
 		for line := range strings.Lines(patch.YAML) {
-			lines = append(lines, theme.Hang("  ", fold(colourYAML(t, theme.Clean(strings.TrimSuffix(line, "\n"))), width-2))...)
+			lines = append(lines, text.Hang("  ", fold(colourYAML(t, text.Clean(strings.TrimSuffix(line, "\n"))), width-2))...)
 		}
 	}
 	return lines
@@ -108,14 +109,14 @@ func patchLines(t *theme.Theme, patches []plan.Patch, width int) []string {
 func configLines(t *theme.Theme, config []plan.Line, width int) (lines []string, firstChange int) {
 	gutter := 0
 	for _, line := range config {
-		gutter = max(gutter, min(ansi.StringWidth(theme.Clean(line.Patch)), width*3/10))
+		gutter = max(gutter, min(ansi.StringWidth(text.Clean(line.Patch)), width*3/10))
 	}
 	firstChange = -1
 	for i, line := range config {
 		author, rule := "", t.Dim.Render("│")
 		if line.Patch != "base" && line.Patch != "" {
 			// The end of a name tells more than its start, which is a folder.
-			author, rule = theme.Clean(line.Patch), t.Accent.Render("┃")
+			author, rule = text.Clean(line.Patch), t.Accent.Render("┃")
 			if over := ansi.StringWidth(author) - gutter; over > 0 {
 				author = ansi.TruncateLeft(author, over+1, "…")
 			}
@@ -126,20 +127,20 @@ func configLines(t *theme.Theme, config []plan.Line, width int) (lines []string,
 		if i > 0 && config[i-1].Patch == line.Patch {
 			author = ""
 		}
-		text := theme.Clean(line.Text)
+		shown := text.Clean(line.Text)
 		switch line.Mark {
 		case '+':
-			text = t.Good.Render("+" + text)
+			shown = t.Good.Render("+" + shown)
 		case '-':
-			text = t.Bad.Render("-" + text)
+			shown = t.Bad.Render("-" + shown)
 		default:
-			text = " " + colourYAML(t, text)
+			shown = " " + colourYAML(t, shown)
 		}
 		if firstChange < 0 && (line.Mark == '+' || line.Mark == '-') {
 			firstChange = len(lines)
 		}
-		for _, part := range fold(text, width-gutter-2) {
-			lines, author = append(lines, theme.Fit(author, gutter)+" "+rule+part), ""
+		for _, part := range fold(shown, width-gutter-2) {
+			lines, author = append(lines, text.Fit(author, gutter)+" "+rule+part), ""
 		}
 	}
 	return lines, firstChange

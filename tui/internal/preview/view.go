@@ -12,6 +12,7 @@ import (
 	"github.com/talwiz/talwiz/engine/plan"
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/engine/status"
+	"github.com/talwiz/talwiz/tui/internal/text"
 	"github.com/talwiz/talwiz/tui/internal/theme"
 )
 
@@ -38,7 +39,7 @@ func (p *Preview) View(width, height int) []string {
 	t := p.o.Theme
 	var below []string
 	if p.refusal != nil {
-		below = theme.Hang(" ", t.Error(p.refusal, width-2))
+		below = text.Hang(" ", t.Error(p.refusal, width-2))
 	}
 	below = below[:min(len(below), height/2)]
 	height -= len(below)
@@ -47,7 +48,7 @@ func (p *Preview) View(width, height int) []string {
 	case p.stop != nil:
 		line := " " + t.Spinner() + " Running the checks and working out the changes…"
 		if waited := t.Now().Sub(p.since); waited >= 2*time.Second {
-			line += " " + t.Dim.Render(theme.Elapsed(waited))
+			line += " " + t.Dim.Render(text.Elapsed(waited))
 		}
 		return append([]string{"", line, "", t.Dim.Render("   This only looks. Nothing is changed until you agree to the plan."), ""}, below...)
 	case p.err != nil:
@@ -143,15 +144,15 @@ func checkLines(t *theme.Theme, pl *plan.Plan, unsaved bool, width int) []string
 	}
 	nameWidth := 0
 	for _, c := range pl.Passed {
-		nameWidth = max(nameWidth, min(ansi.StringWidth(theme.Clean(c.Name)), width/2))
+		nameWidth = max(nameWidth, min(ansi.StringWidth(text.Clean(c.Name)), width/2))
 	}
 	for _, c := range pl.Passed {
-		name := t.Mark(status.OK) + " " + theme.Clean(c.Name)
+		name := t.Mark(status.OK) + " " + text.Clean(c.Name)
 		if c.Detail == "" {
 			lines = append(lines, name)
 			continue
 		}
-		lines = append(lines, theme.Hang(theme.Fit(name, nameWidth+2)+"  ", theme.Paint(t.Dim, theme.Wrap(c.Detail, width-nameWidth-4)))...)
+		lines = append(lines, text.Hang(text.Fit(name, nameWidth+2)+"  ", theme.Paint(t.Dim, text.Wrap(c.Detail, width-nameWidth-4)))...)
 	}
 	return lines
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/talwiz/talwiz/engine/plan"
 	"github.com/talwiz/talwiz/engine/status"
 	"github.com/talwiz/talwiz/tui/internal/job"
+	"github.com/talwiz/talwiz/tui/internal/text"
 	"github.com/talwiz/talwiz/tui/internal/theme"
 )
 
@@ -154,7 +155,7 @@ func (p *Progress) leadsOn() bool { return p.succeeded() && !p.o.Plan.Destroy }
 
 // Chrome implements theme.Screen.
 func (p *Progress) Chrome() theme.Chrome {
-	c := theme.Chrome{Title: p.o.Plan.Cluster + " · " + p.verb(), Status: theme.Elapsed(p.clock().Sub(p.started).Round(time.Second)), Busy: p.Running()}
+	c := theme.Chrome{Title: p.o.Plan.Cluster + " · " + p.verb(), Status: text.Elapsed(p.clock().Sub(p.started).Round(time.Second)), Busy: p.Running()}
 	offer := func(works bool, label, does string) {
 		if works {
 			c.Keys = append(c.Keys, theme.Key(label, does))

@@ -9,7 +9,8 @@ import (
 	"github.com/charmbracelet/x/ansi"
 
 	"github.com/talwiz/talwiz/engine/status"
-	"github.com/talwiz/talwiz/tui/internal/plain"
+	"github.com/talwiz/talwiz/tui/internal/output"
+	"github.com/talwiz/talwiz/tui/internal/text"
 	"github.com/talwiz/talwiz/tui/internal/theme"
 )
 
@@ -45,7 +46,7 @@ func (p *Progress) View(width, height int) []string {
 	if top.Note != "" {
 		top.Title += p.tally(rows)
 	}
-	log := theme.Pane{Title: theme.Shorten(p.selected.title(), width/3), Width: width, Height: height - top.Height}
+	log := theme.Pane{Title: text.Shorten(p.selected.title(), width/3), Width: width, Height: height - top.Height}
 	var lower []string
 	if !p.o.Plan.Destroy {
 		health := theme.Pane{Title: "Health", Width: min(width*11/20, 60), Height: log.Height}
@@ -57,10 +58,10 @@ func (p *Progress) View(width, height int) []string {
 	if lines = t.Pane(log, lines[max(len(lines)-log.Height+2, 0):]); lower != nil {
 		lines = theme.Beside(lower, lines)
 	}
-	return slices.Concat(theme.Hang(" ", banner), t.Pane(top, p.nodeLines(rows, cursor, width-4, top.Height-2)), lines)
+	return slices.Concat(text.Hang(" ", banner), t.Pane(top, p.nodeLines(rows, cursor, width-4, top.Height-2)), lines)
 }
 
-func (r *row) title() string { return theme.Clean(cmp.Or(r.Name, "cluster")) }
+func (r *row) title() string { return text.Clean(cmp.Or(r.Name, "cluster")) }
 
 func (p *Progress) tally(rows []*row) string {
 	finished, working := 0, 0
@@ -87,13 +88,13 @@ func (p *Progress) banner(width int) []string {
 	case p.Running():
 		return nil
 	}
-	lines := theme.Hang(t.Mark(status.OK)+" ", theme.Paint(t.Good.Bold(true), theme.Wrap(plain.Headline(p.result), width-2)))
+	lines := text.Hang(t.Mark(status.OK)+" ", theme.Paint(t.Good.Bold(true), text.Wrap(output.Headline(p.result), width-2)))
 	if h := p.result.Health; h.Endpoint != "" && !p.result.Destroyed {
 		api := "The API is at " + h.Endpoint + "."
 		if p.result.Kubeconfig != "" {
 			api = "The API is at " + h.Endpoint + ", and its kubeconfig is written."
 		}
-		lines = append(lines, theme.Hang("  ", theme.Paint(t.Dim, theme.Wrap(api, width-2)))...)
+		lines = append(lines, text.Hang("  ", theme.Paint(t.Dim, text.Wrap(api, width-2)))...)
 	}
 	for _, note := range p.result.Notes {
 		lines = append(lines, t.Problem(status.Warning, note, "", width)...)
@@ -125,44 +126,44 @@ func (p *Progress) nodeLines(rows []*row, cursor, width, height int) []string {
 	from, to := theme.Window(len(rows), cursor, height)
 	var lines []string
 	for i, r := range rows[from:to] {
-		state, text, elapsed := p.standing(r)
-		pointer, title := " ", theme.Fit(theme.Shorten(r.title(), name), name)
+		state, detail, elapsed := p.standing(r)
+		pointer, title := " ", text.Fit(text.Shorten(r.title(), name), name)
 		if from+i == cursor {
 			pointer, title = t.Heading.Render(">"), t.Heading.Render(title)
 		}
 		line := pointer + p.mark(state) + " " + title + "  "
 		if host > 0 {
-			line += t.Dim.Render(theme.Fit(theme.Clean(r.Host), host)) + "  "
+			line += t.Dim.Render(text.Fit(text.Clean(r.Host), host)) + "  "
 		}
-		line += t.Dim.Render(theme.Fit(theme.Clean(r.Address), address)) + "  " + p.bar(r, state) + "  "
-		lines = append(lines, theme.Spread(line+text, t.Dim.Render(elapsed), width))
+		line += t.Dim.Render(text.Fit(text.Clean(r.Address), address)) + "  " + p.bar(r, state) + "  "
+		lines = append(lines, text.Spread(line+detail, t.Dim.Render(elapsed), width))
 	}
 	return lines
 }
 
 // standing says how a row stands, and for how long its step has run or its work took.
-func (p *Progress) standing(r *row) (state status.State, text, elapsed string) {
+func (p *Progress) standing(r *row) (state status.State, detail, elapsed string) {
 	t, now := p.o.Theme, r.now()
-	text = theme.Clean(now.text())
+	detail = text.Clean(now.text())
 	switch {
 	case !r.hasWork:
 		return status.Skipped, t.Dim.Render("no change"), ""
 	case r.failed != nil:
-		return status.Failed, t.Bad.Render(text), ""
+		return status.Failed, t.Bad.Render(detail), ""
 	case r.finished() && r.Name != "" && (r.Leaving || p.o.Plan.Destroy):
-		return status.OK, "deleted", theme.Elapsed(now.at.Sub(r.began))
+		return status.OK, "deleted", text.Elapsed(now.at.Sub(r.began))
 	case r.finished():
-		return status.OK, text, theme.Elapsed(now.at.Sub(r.began))
+		return status.OK, detail, text.Elapsed(now.at.Sub(r.began))
 	case !p.Running() && now.state == status.OK:
 		return status.Pending, t.Dim.Render("stopped"), ""
 	case !p.Running():
-		return status.Pending, t.Dim.Render("stopped: " + text), ""
+		return status.Pending, t.Dim.Render("stopped: " + detail), ""
 	case now.state == status.OK && r.Name == "":
 		return status.Pending, t.Dim.Render("waiting for the nodes"), ""
 	case now.state != status.Waiting:
-		return status.Pending, t.Dim.Render(text), ""
+		return status.Pending, t.Dim.Render(detail), ""
 	}
-	return status.Waiting, text, theme.Elapsed(p.clock().Sub(now.since))
+	return status.Waiting, detail, text.Elapsed(p.clock().Sub(now.since))
 }
 
 func (p *Progress) bar(r *row, state status.State) string {
@@ -188,16 +189,16 @@ func (p *Progress) logLines(entries []entry, width int, brief bool) []string {
 	var lines []string
 	for _, e := range entries {
 		seconds := max(int(e.at.Sub(p.started).Seconds()), 0)
-		mark, text := t.Dim.Render("·"), theme.Wrap(e.text(), width-8)
+		mark, detail := t.Dim.Render("·"), text.Wrap(e.text(), width-8)
 		if brief {
-			text = []string{theme.Cut(theme.Clean(e.text()), width-8)}
+			detail = []string{text.Cut(text.Clean(e.text()), width-8)}
 		}
 		if e.state == status.Waiting {
-			text = theme.Paint(t.Dim, text)
+			detail = theme.Paint(t.Dim, detail)
 		} else {
 			mark = t.Mark(e.state)
 		}
-		lines = append(lines, theme.Hang(t.Dim.Render(fmt.Sprintf("%02d:%02d ", seconds/60, seconds%60))+mark+" ", text)...)
+		lines = append(lines, text.Hang(t.Dim.Render(fmt.Sprintf("%02d:%02d ", seconds/60, seconds%60))+mark+" ", detail)...)
 	}
 	return lines
 }
@@ -222,9 +223,9 @@ func (p *Progress) healthLines(width, height int) []string {
 	}
 	var cut, wrapped []string
 	for _, c := range checks {
-		name := p.mark(c.State) + " " + theme.Fit(theme.Clean(c.Name), nameWidth) + " "
-		cut = append(cut, name+t.Dim.Render(theme.Clean(c.Detail)))
-		wrapped = append(wrapped, theme.Hang(name, theme.Paint(t.Dim, theme.Wrap(c.Detail, width-nameWidth-3)))...)
+		name := p.mark(c.State) + " " + text.Fit(text.Clean(c.Name), nameWidth) + " "
+		cut = append(cut, name+t.Dim.Render(text.Clean(c.Detail)))
+		wrapped = append(wrapped, text.Hang(name, theme.Paint(t.Dim, text.Wrap(c.Detail, width-nameWidth-3)))...)
 	}
 	if len(wrapped) > height {
 		return cut

@@ -8,6 +8,8 @@ import (
 	"github.com/charmbracelet/bubbles/key"
 	tea "github.com/charmbracelet/bubbletea"
 	"github.com/charmbracelet/x/ansi"
+
+	"github.com/talwiz/talwiz/tui/internal/text"
 )
 
 // The smallest terminal that screens are laid out for, and the width from which
@@ -52,7 +54,7 @@ func Key(label, does string, keys ...string) key.Binding {
 func (t *Theme) Frame(s Screen, width, height int, help bool) string {
 	var lines []string
 	if width < MinWidth || height < MinHeight {
-		lines = Wrap(fmt.Sprintf("talwiz needs %dx%d; this terminal is %dx%d.\nEnlarge it to go on. Nothing is lost, and running work continues.",
+		lines = text.Wrap(fmt.Sprintf("talwiz needs %dx%d; this terminal is %dx%d.\nEnlarge it to go on. Nothing is lost, and running work continues.",
 			MinWidth, MinHeight, width, height), width)
 	} else {
 		body := Block(s.View(width, height-2), width, height-2)
@@ -75,7 +77,7 @@ func (t *Theme) header(c Chrome, width int) string {
 	if t.Simulated {
 		left += t.Warn.Render("[simulated]") + " "
 	}
-	return Spread(left+t.Bold.Render(Clean(c.Title)), c.Status, width-1)
+	return text.Spread(left+t.Bold.Render(text.Clean(c.Title)), c.Status, width-1)
 }
 
 func (t *Theme) keyText(b key.Binding) string {
@@ -106,14 +108,14 @@ func (t *Theme) overlay(body []string, c Chrome, width int) []string {
 		}
 	}
 	const boxWidth = 56
-	box := t.Pane(Pane{Title: "Keys", Width: boxWidth, Height: min(len(rows)+2, len(body)), Focused: true}, Columns(rows, 16))
+	box := t.Pane(Pane{Title: "Keys", Width: boxWidth, Height: min(len(rows)+2, len(body)), Focused: true}, text.Columns(rows, 16))
 	top, left := (len(body)-len(box))/2, (width-boxWidth)/2
 	lines := make([]string, len(body))
 	for i, line := range body {
 		line = ansi.Strip(line)
 		lines[i] = t.Dim.Render(line)
 		if i >= top && i < top+len(box) {
-			lines[i] = t.Dim.Render(Fit(ansi.Truncate(line, left-1, ""), left)) + box[i-top] + " " + t.Dim.Render(ansi.TruncateLeft(line, left+boxWidth+1, ""))
+			lines[i] = t.Dim.Render(text.Fit(ansi.Truncate(line, left-1, ""), left)) + box[i-top] + " " + t.Dim.Render(ansi.TruncateLeft(line, left+boxWidth+1, ""))
 		}
 	}
 	return lines

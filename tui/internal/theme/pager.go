@@ -7,6 +7,8 @@ import (
 	"github.com/charmbracelet/bubbles/key"
 	tea "github.com/charmbracelet/bubbletea"
 	"github.com/charmbracelet/x/ansi"
+
+	"github.com/talwiz/talwiz/tui/internal/text"
 )
 
 // Pager scrolls and searches lines in a pane. Its zero value is ready.
@@ -131,7 +133,7 @@ func (f *Filter) Update(msg tea.KeyMsg) bool {
 		runes := []rune(f.Text)
 		f.Text = string(runes[:max(len(runes)-1, 0)])
 	case msg.Type == tea.KeyRunes || msg.Type == tea.KeySpace:
-		f.Text += Clean(string(msg.Runes))
+		f.Text += text.Clean(string(msg.Runes))
 	default:
 		return false
 	}

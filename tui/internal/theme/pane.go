@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
+
+	"github.com/talwiz/talwiz/tui/internal/text"
 )
 
 // Pane is a bordered box. Its content has Width-4 columns and Height-2 rows.
@@ -23,18 +25,18 @@ func (t *Theme) Pane(p Pane, lines []string) []string {
 	}
 	label := func(s string) (string, string) {
 		if s != "" {
-			s = " " + Cut(s, p.Width-6) + " "
+			s = " " + text.Cut(s, p.Width-6) + " "
 		}
 		return s, strings.Repeat("─", max(p.Width-3-ansi.StringWidth(s), 0))
 	}
-	text, rule := label(Clean(p.Title))
-	box := []string{border.Render("╭─") + title.Render(text) + border.Render(rule+"╮")}
+	caption, rule := label(text.Clean(p.Title))
+	box := []string{border.Render("╭─") + title.Render(caption) + border.Render(rule+"╮")}
 	side := border.Render("│")
 	for _, line := range Block(lines, p.Width-4, p.Height-2) {
 		box = append(box, side+" "+line+" "+side)
 	}
-	text, rule = label(p.Note)
-	return append(box, border.Render("╰"+rule)+t.Dim.Render(text)+border.Render("─╯"))
+	caption, rule = label(p.Note)
+	return append(box, border.Render("╰"+rule)+t.Dim.Render(caption)+border.Render("─╯"))
 }
 
 // Block cuts or pads lines to exactly width by height.
@@ -44,7 +46,7 @@ func Block(lines []string, width, height int) []string {
 		if i < len(lines) {
 			block[i] = lines[i]
 		}
-		block[i] = Fit(block[i], width)
+		block[i] = text.Fit(block[i], width)
 	}
 	return block
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/engine/status"
+	"github.com/talwiz/talwiz/tui/internal/text"
 )
 
 // Tick is how often a busy screen is drawn again.
@@ -105,7 +106,7 @@ func (t *Theme) Bar(style lipgloss.Style, done, total int) string {
 
 // Problem draws a message under its state's symbol, then the fix if there is one.
 func (t *Theme) Problem(state status.State, message, hint string, width int) []string {
-	lines := Hang(t.Mark(state)+" ", Wrap(message, width-2))
+	lines := text.Hang(t.Mark(state)+" ", text.Wrap(message, width-2))
 	if hint == "" {
 		return lines
 	}
@@ -114,8 +115,8 @@ func (t *Theme) Problem(state status.State, message, hint string, width int) []s
 	if found {
 		words += ":"
 	}
-	lines = append(lines, Hang("  "+t.Accent.Render("hint:")+" ", Wrap(words, width-8))...)
-	return append(lines, Hang("  ", Paint(t.Literal, WrapShell(commands, width-2)))...)
+	lines = append(lines, text.Hang("  "+t.Accent.Render("hint:")+" ", text.Wrap(words, width-8))...)
+	return append(lines, text.Hang("  ", Paint(t.Literal, text.WrapShell(commands, width-2)))...)
 }
 
 // Error draws an error with its hint, or each of a list of problems with its own.
@@ -133,4 +134,22 @@ func (t *Theme) Error(err error, width int) []string {
 		lines = append(lines, t.Problem(state, p.String(), p.Hint, width)...)
 	}
 	return lines
+}
+
+// Paint styles each line.
+func Paint(style lipgloss.Style, lines []string) []string {
+	painted := make([]string, len(lines))
+	for i, line := range lines {
+		painted[i] = style.Render(line)
+	}
+	return painted
+}
+
+// Hint returns the fix that an error carries, or "".
+func Hint(err error) string {
+	var h interface{ Hint() string }
+	if errors.As(err, &h) {
+		return h.Hint()
+	}
+	return ""
 }

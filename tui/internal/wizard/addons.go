@@ -26,7 +26,7 @@ type addonChoices struct {
 }
 
 func (f *Flow) cniQuestion() form.Question {
-	return f.bind("kubernetes.cni", text(&f.cluster.Kubernetes.CNI), form.Question{Title: "Pod network", Options: []form.Option{
+	return f.bind("kubernetes.cni", verbatim(&f.cluster.Kubernetes.CNI), form.Question{Title: "Pod network", Options: []form.Option{
 		{Value: string(spec.Flannel), Detail: "comes with Talos and needs no setting up"},
 		{Value: string(spec.Cilium), Detail: "network policies and Gateways, with no kube-proxy"},
 		{Value: string(spec.NoCNI), Detail: "install your own; nodes are not Ready until you do"},
@@ -92,7 +92,7 @@ func takes(a spec.Addon, option string) bool {
 func (f *Flow) addonQuestions(i int) (questions []form.Question) {
 	a, path := &f.cluster.Addons[i], fmt.Sprintf("addons[%d].", i)
 	if takes(*a, "channel") {
-		questions = append(questions, f.bind(path+"channel", text(&a.Channel), form.Question{Title: "Gateway API channel", Options: []form.Option{
+		questions = append(questions, f.bind(path+"channel", verbatim(&a.Channel), form.Question{Title: "Gateway API channel", Options: []form.Option{
 			{Value: string(spec.Standard), Detail: "HTTP and gRPC routes"},
 			{Value: string(spec.Experimental), Detail: "TLS, TCP and UDP routes too; these may change"},
 		}}))
@@ -115,7 +115,7 @@ func (f *Flow) suggestServiceRange() spec.Range {
 	for range 5 { // some routers sit at the very end
 		last = last.Prev()
 	}
-	for ip := last; l.usable(ip); ip = ip.Prev() {
+	for ip := last; l.IsHost(ip); ip = ip.Prev() {
 		if run++; l.holder(ip) != "" || ip == l.VIP || l.AddressRange.Contains(ip) || slices.Contains(nodes, ip) {
 			run = 0
 		} else if run == serviceRange {

@@ -43,17 +43,17 @@ func (f *Flow) suggestAddresses() task {
 			f.answered = l.answered
 			given := map[netip.Addr]bool{l.VIP: true}
 			for node := range nodesOf(&f.cluster) {
-				if a := node.Address; !a.DHCP && (!l.usable(a.IP) || given[a.IP]) {
+				if a := node.Address; !a.DHCP && (!l.IsHost(a.IP) || given[a.IP]) {
 					node.Address = spec.Address{}
 				} else if f.first == (spec.Address{}) {
 					f.first = a // from a draft
 				}
 				given[node.Address.IP] = true
 			}
-			if !l.usable(l.VIP) {
+			if !l.IsHost(l.VIP) {
 				f.cluster.Network.VIP = l.free(from, addressesOf(&f.cluster)...)
 			}
-			if !f.first.DHCP && !l.usable(f.first.IP) {
+			if !f.first.DHCP && !l.IsHost(f.first.IP) {
 				f.first = spec.Address{IP: l.free(from, f.cluster.Network.VIP)}
 			}
 			f.lan().number(&f.cluster, f.first)
@@ -92,7 +92,7 @@ func (f *Flow) checkFirst() error {
 	switch ip := f.first.IP; {
 	case f.first.DHCP:
 		return nil
-	case !l.usable(ip):
+	case !l.IsHost(ip):
 		return form.Refusal{Message: "this is not an address in " + l.Subnet.String(), Fix: "write it like " + l.VIP.Next().String()}
 	case ip == l.VIP:
 		return form.Refusal{Message: ip.String() + " is the VIP", Fix: "no node may have it as its own; try " + ip.Next().String()}

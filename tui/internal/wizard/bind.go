@@ -86,7 +86,7 @@ func required(example string) func(string) error {
 	}
 }
 
-func text[T ~string](p *T) value {
+func verbatim[T ~string](p *T) value {
 	return value{
 		get: func() string { return string(*p) },
 		set: func(s string) error { *p = T(s); return nil },

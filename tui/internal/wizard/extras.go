@@ -79,8 +79,8 @@ func (f *Flow) versionsPage() form.Page {
 		talos.Note = "! Only the built-in version is on offer: " + f.versionsErr.Error()
 	}
 	return form.Page{Title: "Versions", Intro: "They go into cluster.yaml, and change only when you upgrade.", Questions: []form.Question{
-		f.bind("talos.version", text(&c.Talos.Version), talos),
-		f.bind("kubernetes.version", text(&c.Kubernetes.Version), form.Question{
+		f.bind("talos.version", verbatim(&c.Talos.Version), talos),
+		f.bind("kubernetes.version", verbatim(&c.Kubernetes.Version), form.Question{
 			Title: "Kubernetes", Help: "Those that Talos " + string(c.Talos.Version) + " can run.", Options: versionOptions(f.KubernetesVersions(c.Talos.Version)),
 		}),
 		f.cniQuestion(),

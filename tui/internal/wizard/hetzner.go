@@ -52,7 +52,7 @@ func (f *Flow) locationPage() form.Page {
 		}
 	}
 	return form.Page{Title: "Location", Intro: "Connected to " + f.inventory.Version + ". Prices are for a month, without VAT.", Questions: []form.Question{
-		f.bind("hetzner.location", text(&h.Location), form.Question{
+		f.bind("hetzner.location", verbatim(&h.Location), form.Question{
 			Title: "Location", Help: "Choose one near your users.", Header: "name\tcity\t\ta node from", Options: options, Check: required("fsn1"),
 		}),
 	}}
@@ -109,7 +109,7 @@ func (f *Flow) privateNetworkPage() form.Page {
 	}
 	page := form.Page{Title: "Private network", Intro: "Nodes talk to each other only through it. The defaults suit most clusters."}
 	if len(networks) > 1 {
-		page.Questions = append(page.Questions, f.bind("hetzner.existingNetwork", text(&c.Hetzner.ExistingNetwork), form.Question{
+		page.Questions = append(page.Questions, f.bind("hetzner.existingNetwork", verbatim(&c.Hetzner.ExistingNetwork), form.Question{
 			Title: "Network", Options: networks, Changed: f.suggestSubnet,
 		}))
 	}
@@ -160,7 +160,7 @@ func (f *Flow) accessPage() form.Page {
 		return s, err
 	})
 	return form.Page{Title: "Access", Intro: "A firewall closes all but the Talos and Kubernetes APIs, from the first boot.", Questions: []form.Question{
-		f.bind("hetzner.access", text(&h.Access), form.Question{Title: "The Kubernetes API's address", Options: options, Note: f.monthly()}),
+		f.bind("hetzner.access", verbatim(&h.Access), form.Question{Title: "The Kubernetes API's address", Options: options, Note: f.monthly()}),
 		f.bind("hetzner.allow", sources, allow),
 	}}
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/engine/status"
 	"github.com/talwiz/talwiz/tui/internal/form"
-	"github.com/talwiz/talwiz/tui/internal/theme"
+	"github.com/talwiz/talwiz/tui/internal/text"
 )
 
 // maxRentedWorkers is what a Hetzner network has room for, beside the control planes.
@@ -77,7 +77,7 @@ func (f *Flow) monthly() string {
 			sum += float64(disk.Size/spec.GiB) * f.inventory.Cloud.VolumeGiB
 		}
 	}
-	return fmt.Sprintf("In all: %s, %s a month without VAT.", theme.Count(len(members), "server"), f.price(sum))
+	return fmt.Sprintf("In all: %s, %s a month without VAT.", text.Count(len(members), "server"), f.price(sum))
 }
 
 func (f *Flow) serverCountPage() form.Page {
@@ -118,7 +118,7 @@ func (f *Flow) serverTypePage() form.Page {
 				q.Options = append(q.Options, form.Option{Value: t.Name, Detail: fmt.Sprintf("%d\t%s\t%s\t%s\t%s", t.CPU, t.Memory.Rounded(), t.Disk.Rounded(), cpu, f.price(t.Price))})
 			}
 		}
-		page.Questions = append(page.Questions, f.bind(path+".serverType", text(&pool.ServerType), q))
+		page.Questions = append(page.Questions, f.bind(path+".serverType", verbatim(&pool.ServerType), q))
 	}
 	// The last pool is the one that runs the workloads.
 	page.Questions = append(page.Questions, f.bind(path+".dataDisks", dataDisks(&pool.DataDisks), form.Question{

@@ -30,14 +30,9 @@ func plus(ip netip.Addr, n int) netip.Addr {
 	return ip
 }
 
-func (l lan) usable(ip netip.Addr) bool {
-	all := spec.RangeOf(l.Subnet)
-	return l.Subnet.Contains(ip) && ip != all.From && ip != all.To
-}
-
 // upTo returns the last of at most n usable addresses from ip on.
 func (l lan) upTo(ip netip.Addr, n int) netip.Addr {
-	for ; n > 1 && l.usable(ip.Next()); n-- {
+	for ; n > 1 && l.IsHost(ip.Next()); n-- {
 		ip = ip.Next()
 	}
 	return ip
@@ -46,10 +41,8 @@ func (l lan) upTo(ip netip.Addr, n int) netip.Addr {
 // holder says why an address is taken, or returns "".
 func (l lan) holder(ip netip.Addr) string {
 	switch {
-	case ip == l.Gateway:
-		return ip.String() + " is the gateway"
-	case slices.Contains(l.Nameservers, ip):
-		return ip.String() + " is a DNS server"
+	case l.Reserved(ip) != "":
+		return ip.String() + " is " + l.Reserved(ip)
 	case l.known[ip] != "":
 		return ip.String() + " belongs to " + l.known[ip]
 	case l.answered[ip]:
@@ -58,9 +51,12 @@ func (l lan) holder(ip netip.Addr) string {
 	return ""
 }
 
-// free returns the first free address from ip on that is not to be skipped, or the zero address.
-func (l lan) free(ip netip.Addr, skip ...netip.Addr) netip.Addr {
-	for ; l.usable(ip); ip = ip.Next() {
+// free returns the first free address at or after from that is not to be skipped, or the zero address.
+func (l lan) free(from netip.Addr, skip ...netip.Addr) netip.Addr {
+	if !l.IsHost(from) {
+		return netip.Addr{}
+	}
+	for ip := range l.Assignable(spec.Range{From: from, To: spec.RangeOf(l.Subnet).To}) {
 		if l.holder(ip) == "" && !slices.Contains(skip, ip) {
 			return ip
 		}
@@ -84,7 +80,7 @@ func (l lan) refuse(ip netip.Addr, skip ...netip.Addr) error {
 func (l lan) probe(ctx context.Context, e Engine, addrs ...netip.Addr) {
 	addrs = slices.DeleteFunc(slices.Clone(addrs), func(ip netip.Addr) bool {
 		_, probed := l.answered[ip]
-		return probed || !l.usable(ip) || l.holder(ip) != ""
+		return probed || !l.IsHost(ip) || l.holder(ip) != ""
 	})
 	if len(addrs) == 0 {
 		return
@@ -119,7 +115,7 @@ func (l lan) number(c *spec.Cluster, first spec.Address) {
 				given = append(given, node.Address.IP)
 			}
 		}
-		if start = plus(start, (len(pool.Nodes)+9)/10*10); l.usable(plus(start, len(c.Members()))) {
+		if start = plus(start, (len(pool.Nodes)+9)/10*10); l.IsHost(plus(start, len(c.Members()))) {
 			next = start
 		}
 	}

@@ -12,7 +12,7 @@ import (
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/engine/status"
 	"github.com/talwiz/talwiz/tui/internal/form"
-	"github.com/talwiz/talwiz/tui/internal/machines"
+	"github.com/talwiz/talwiz/tui/internal/metalform"
 )
 
 // rack is what the steps for bare metal know.
@@ -90,17 +90,17 @@ func (f *Flow) bootPage() form.Page {
 	return form.Page{
 		Title: "Boot the machines", Intro: "Boot each from the ISO, with Secure Boot off. That erases nothing.",
 		CodeTitle: "Download it, and write it to a USB stick:", Code: "curl -fLO " + r.isos[r.arch],
-		Questions: []form.Question{arch, machines.Where(&r.where)},
+		Questions: []form.Question{arch, metalform.Where(&r.where)},
 	}
 }
 
 func (f *Flow) findMachines() task {
 	where := f.rack.where
 	return task{"Looking for machines", func(ctx context.Context) func() error {
-		found, err := machines.Find(ctx, f.Engine, where)
+		found, err := metalform.Find(ctx, f.Engine, where)
 		return func() error {
 			if err != nil {
-				return refusal{err, machines.WhereTitle}
+				return refusal{err, metalform.WhereTitle}
 			}
 			f.rack.found = found
 			f.pickMachines()
@@ -114,14 +114,14 @@ func (f *Flow) pickMachines() {
 	r := &f.rack
 	r.picked, r.planes = nil, nil
 	for _, m := range f.cluster.Members() {
-		if _, waits := machines.At(r.found, m.Found.String()); waits {
+		if _, waits := metalform.At(r.found, m.Found.String()); waits {
 			if r.picked = append(r.picked, m.Found.String()); m.IsControlPlane() {
 				r.planes = append(r.planes, m.Found.String())
 			}
 		}
 	}
 	if r.picked == nil {
-		for _, o := range machines.Options(r.found) {
+		for _, o := range metalform.Options(r.found) {
 			r.picked = append(r.picked, o.Value)
 		}
 	}
@@ -148,15 +148,15 @@ func (f *Flow) machinesPage() form.Page {
 			return nil
 		}
 	}
-	options := machines.Options(r.found)
+	options := metalform.Options(r.found)
 	note := cmp.Or(evenWarning(len(r.planes)), "The others become workers. With none, the control planes run your workloads.")
 	return form.Page{Title: "Machines", Intro: "These wait in maintenance mode. One disk of each that you tick is erased.", Questions: []form.Question{
 		{
-			Title: "Machines to use", Header: machines.Header, Values: &r.picked, Options: options,
-			Note: machines.Others(r.found), Changed: r.suggestPlanes, Check: some("a machine"),
+			Title: "Machines to use", Header: metalform.Header, Values: &r.picked, Options: options,
+			Note: metalform.Others(r.found), Changed: r.suggestPlanes, Check: some("a machine"),
 		},
 		{
-			Title: "Control planes", Header: machines.Header, Values: &r.planes, Note: note, Check: some("a control plane"),
+			Title: "Control planes", Header: metalform.Header, Values: &r.planes, Note: note, Check: some("a control plane"),
 			Options: slices.DeleteFunc(slices.Clone(options), func(o form.Option) bool { return !slices.Contains(r.picked, o.Value) }),
 		},
 	}}
@@ -168,12 +168,12 @@ func (f *Flow) machinesDone() error {
 	pools := []spec.Pool{{Name: "cp", Role: spec.ControlPlane}, {Name: "worker", Role: spec.Worker}}
 	byHand := map[string]bool{}
 	for _, address := range r.picked {
-		m, _ := machines.At(r.found, address)
+		m, _ := metalform.At(r.found, address)
 		i := 1
 		if slices.Contains(r.planes, address) {
 			i = 0
 		}
-		node := machines.Node(m)
+		node := metalform.Node(m)
 		for _, pool := range before.Pools {
 			if j := slices.IndexFunc(pool.Nodes, func(n spec.Node) bool { return n.Found == m.Address }); j >= 0 && pool.Role == pools[i].Role {
 				node = pool.Nodes[j]
@@ -194,7 +194,7 @@ func (f *Flow) machinesDone() error {
 			}
 		}
 	}
-	if first, _ := machines.At(r.found, r.picked[0]); len(first.Links) > 0 && first.Links[0].Subnet.IsValid() {
+	if first, _ := metalform.At(r.found, r.picked[0]); len(first.Links) > 0 && first.Links[0].Subnet.IsValid() {
 		subnet := first.Links[0].Subnet
 		f.suggestNetwork(status.Network{Name: "the machines' subnet", Subnet: subnet, Gateway: subnet.Addr().Next()}, nil)
 	}
@@ -221,9 +221,9 @@ func (f *Flow) metalNodeSteps() []step {
 func (f *Flow) metalNodesPage() form.Page {
 	options := []form.Option{{Label: "Continue"}}
 	for _, m := range f.cluster.Members() {
-		machine, _ := machines.At(f.rack.found, m.Found.String())
+		machine, _ := metalform.At(f.rack.found, m.Found.String())
 		options = append(options, form.Option{
-			Value: m.Path, Label: m.Name, Detail: strings.Join([]string{m.Found.String(), m.Address.String(), machines.DiskLabel(machine, m.InstallDisk)}, "\t"),
+			Value: m.Path, Label: m.Name, Detail: strings.Join([]string{m.Found.String(), m.Address.String(), metalform.DiskLabel(machine, m.InstallDisk)}, "\t"),
 		})
 	}
 	return form.Page{Title: "Nodes", Questions: []form.Question{{
@@ -234,8 +234,8 @@ func (f *Flow) metalNodesPage() form.Page {
 func (f *Flow) metalEditPage() form.Page {
 	for node, path := range nodesOf(&f.cluster) {
 		if path == f.editing {
-			m, _ := machines.At(f.rack.found, node.Found.String())
-			return form.Page{Title: "Node " + node.Name, Intro: machines.About(m), Questions: f.nodeQuestions(path, node)}
+			m, _ := metalform.At(f.rack.found, node.Found.String())
+			return form.Page{Title: "Node " + node.Name, Intro: metalform.About(m), Questions: f.nodeQuestions(path, node)}
 		}
 	}
 	return form.Page{}
@@ -245,6 +245,6 @@ func metalNodeQuestions(f *Flow, _ string, node *spec.Node) []form.Question {
 	if f.answered != nil {
 		f.answered[node.Found] = false // it may keep the address at which it answers
 	}
-	m, _ := machines.At(f.rack.found, node.Found.String())
-	return machines.Questions(m, node)
+	m, _ := metalform.At(f.rack.found, node.Found.String())
+	return metalform.Questions(m, node)
 }

@@ -94,7 +94,7 @@ func TestMetalGoingBackKeepsTheAnswersOfTheMachinesThatStay(t *testing.T) {
 	}
 }
 
-func TestP18TheWizardNeverGuessesADisk(t *testing.T) {
+func TestTheWizardNeverGuessesADisk(t *testing.T) {
 	t.Parallel()
 	u := startOnMetal(t)
 	u.answer("Where to look", "192.0.2.60")

@@ -10,7 +10,7 @@ import (
 
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/tui/internal/form"
-	"github.com/talwiz/talwiz/tui/internal/theme"
+	"github.com/talwiz/talwiz/tui/internal/text"
 )
 
 // nodeSteps list the nodes, with a detour to edit any pool or node.
@@ -46,7 +46,7 @@ func (f *Flow) nodesPage() form.Page {
 		}
 		for _, m := range members {
 			if m.Pool == pool.Name {
-				options = append(options, form.Option{Value: m.Path, Label: "  " + theme.Shorten(m.Name, 18), Detail: m.Host + "\t" + m.Address.String() + "\t" + sizes(m.Settings)})
+				options = append(options, form.Option{Value: m.Path, Label: "  " + text.Shorten(m.Name, 18), Detail: m.Host + "\t" + m.Address.String() + "\t" + sizes(m.Settings)})
 			}
 		}
 	}
@@ -87,7 +87,7 @@ func (f *Flow) nodeQuestions(path string, node *spec.Node) []form.Question {
 		}
 		return "", false
 	}
-	questions := []form.Question{f.bind(path+".name", text(&node.Name), form.Question{
+	questions := []form.Question{f.bind(path+".name", verbatim(&node.Name), form.Question{
 		Title: "Name", Help: "Its host name, and its name in Kubernetes.",
 		Check: func(answer string) error {
 			if _, taken := other(func(m spec.Member) bool { return m.Name == answer }); taken {
@@ -102,7 +102,7 @@ func (f *Flow) nodeQuestions(path string, node *spec.Node) []form.Question {
 		hosts = append(hosts, form.Option{Value: h.Name, Detail: fmt.Sprintf("%s free\t%s for this cluster", h.MemoryFree.Rounded(), demand[h.Name].Rounded())})
 	}
 	if len(hosts) > 0 {
-		questions = append(questions, f.bind(path+".host", text(&node.Host), form.Question{
+		questions = append(questions, f.bind(path+".host", verbatim(&node.Host), form.Question{
 			Title: "Host", Options: hosts, Changed: func() { f.placedByHand[path] = true },
 		}))
 	}

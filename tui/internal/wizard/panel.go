@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/talwiz/talwiz/engine/spec"
+	"github.com/talwiz/talwiz/tui/internal/text"
 	"github.com/talwiz/talwiz/tui/internal/theme"
 )
 
@@ -37,11 +38,11 @@ func (s *Screen) summary() []string {
 		switch n, sizes := len(pool.Nodes), c.SettingsOf(pool); {
 		case n == 0:
 		case c.Platform == spec.OnMetal:
-			rows = append(rows, []string{pool.Name, theme.Count(n, "machine")})
+			rows = append(rows, []string{pool.Name, text.Count(n, "machine")})
 		case sizes.ServerType != "":
 			rows = append(rows, []string{pool.Name, fmt.Sprintf("%d × %s", n, sizes.ServerType)})
 		default:
-			rows = append(rows, []string{pool.Name, fmt.Sprintf("%d × %s, %s", n, theme.Count(sizes.CPU, "core"), sizes.Memory.Rounded())})
+			rows = append(rows, []string{pool.Name, fmt.Sprintf("%d × %s, %s", n, text.Count(sizes.CPU, "core"), sizes.Memory.Rounded())})
 		}
 	}
 	rows = append(rows,
@@ -51,9 +52,9 @@ func (s *Screen) summary() []string {
 	)
 	rows = slices.DeleteFunc(rows, func(row []string) bool { return row[1] == "" })
 	for _, row := range rows {
-		row[0], row[1] = s.theme.Dim.Render(theme.Clean(row[0])), theme.Clean(row[1])
+		row[0], row[1] = s.theme.Dim.Render(text.Clean(row[0])), text.Clean(row[1])
 	}
-	return theme.Columns(rows, 10)
+	return text.Columns(rows, 10)
 }
 
 func (s *Screen) hostFill() []string {
@@ -71,10 +72,10 @@ func (s *Screen) hostFill() []string {
 			style = t.Bad
 		}
 		bar := t.Bar(t.Dim, share(used), share(used)) + t.Bar(style, share(after)-share(used), cells-share(used))
-		rows = append(rows, []string{theme.Clean(h.Name), bar, fmt.Sprintf("%3d%%", after*100/h.Memory)})
+		rows = append(rows, []string{text.Clean(h.Name), bar, fmt.Sprintf("%3d%%", after*100/h.Memory)})
 	}
 	if rows == nil {
 		return nil
 	}
-	return append(theme.Columns(rows, cells), "", t.Dim.Render("■ in use  ")+t.Accent.Render("■")+t.Dim.Render(" this cluster"))
+	return append(text.Columns(rows, cells), "", t.Dim.Render("■ in use  ")+t.Accent.Render("■")+t.Dim.Render(" this cluster"))
 }

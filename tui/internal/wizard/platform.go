@@ -78,11 +78,11 @@ func (f *Flow) platformPage() form.Page {
 	return form.Page{
 		Title: "Build a Talos Kubernetes cluster", Intro: intro,
 		Questions: []form.Question{
-			f.bind("platform", text(&f.cluster.Platform), form.Question{
+			f.bind("platform", verbatim(&f.cluster.Platform), form.Question{
 				Title: "Platform", Help: "Where the machines will run.", Options: options,
 				Changed: func() { f.choosePlatform(f.cluster.Platform) },
 			}),
-			f.bind("name", text(&f.cluster.Name), form.Question{
+			f.bind("name", verbatim(&f.cluster.Name), form.Question{
 				Title: "Cluster name", Help: "It names the kubeconfig's context and marks the machines as this cluster's.",
 				Check: required("homelab"),
 			}),

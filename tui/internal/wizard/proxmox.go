@@ -57,17 +57,17 @@ func (f *Flow) proxmoxPage() form.Page {
 	const columns = "name\tfree\ttype\t"
 	page := form.Page{Title: "Hosts and storage", Intro: "Connected to " + f.inventory.Version + ".", Questions: []form.Question{
 		hosts,
-		f.bind("proxmox.storage", text(&p.Storage), form.Question{
+		f.bind("proxmox.storage", verbatim(&p.Storage), form.Question{
 			Title: "Storage for disks", Help: "etcd needs fast writes, so a host's own SSD is best.", Header: columns, Options: disks,
 		}),
 	}}
 	if len(images) > 1 || p.ImageStorage != "" {
-		page.Questions = append(page.Questions, f.bind("proxmox.imageStorage", text(&p.ImageStorage), form.Question{
+		page.Questions = append(page.Questions, f.bind("proxmox.imageStorage", verbatim(&p.ImageStorage), form.Question{
 			Title: "Storage for the image", Help: "Proxmox downloads Talos to it, once.", Header: columns,
 			Options: append([]form.Option{{Label: "automatic"}}, images...),
 		}))
 	}
-	page.Questions = append(page.Questions, f.bind("proxmox.bridge", text(&p.Bridge), form.Question{
+	page.Questions = append(page.Questions, f.bind("proxmox.bridge", verbatim(&p.Bridge), form.Question{
 		Title: "Bridge", Help: "This computer must be able to reach the nodes on it.", Options: bridges,
 	}))
 	return page

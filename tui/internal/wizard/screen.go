@@ -15,6 +15,7 @@ import (
 	"github.com/talwiz/talwiz/engine/status"
 	"github.com/talwiz/talwiz/tui/internal/form"
 	"github.com/talwiz/talwiz/tui/internal/job"
+	"github.com/talwiz/talwiz/tui/internal/text"
 	"github.com/talwiz/talwiz/tui/internal/theme"
 )
 
@@ -114,7 +115,7 @@ func (s *Screen) View(width, height int) []string {
 	if s.waiting != "" {
 		line := " " + t.Spinner() + " " + s.waiting + "…"
 		if waited := t.Now().Sub(s.since); waited >= 2*time.Second {
-			line += " " + t.Dim.Render(theme.Elapsed(waited))
+			line += " " + t.Dim.Render(text.Elapsed(waited))
 		}
 		body = append(s.form.Answers(formWidth, room-2), "", line)
 	}
@@ -149,7 +150,7 @@ func (s *Screen) Chrome() theme.Chrome {
 		Busy:   s.waiting != "",
 	}
 	if current > 0 {
-		c.Title = theme.Shorten(s.flow.cluster.Name, 28) + " · " + s.flow.about().Title
+		c.Title = text.Shorten(s.flow.cluster.Name, 28) + " · " + s.flow.about().Title
 	}
 	if c.Keys = []key.Binding{theme.Key("esc", "cancel")}; !c.Busy {
 		c.Keys, c.More = s.form.Keys()

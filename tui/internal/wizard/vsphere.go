@@ -10,7 +10,7 @@ import (
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/engine/status"
 	"github.com/talwiz/talwiz/tui/internal/form"
-	"github.com/talwiz/talwiz/tui/internal/theme"
+	"github.com/talwiz/talwiz/tui/internal/text"
 )
 
 func vsphere() platform {
@@ -78,7 +78,7 @@ func (f *Flow) vspherePlacePage() form.Page {
 		for _, h := range onlineHosts(pool) {
 			free += h.MemoryFree
 		}
-		pools = append(pools, form.Option{Value: pool.Path, Label: pool.Name, Detail: theme.Count(len(onlineHosts(pool)), "host") + "\t" + free.Rounded() + " of memory free"})
+		pools = append(pools, form.Option{Value: pool.Path, Label: pool.Name, Detail: text.Count(len(onlineHosts(pool)), "host") + "\t" + free.Rounded() + " of memory free"})
 	}
 	folders := []form.Option{{Label: "none", Detail: "at the top of " + dc.Name}}
 	for _, folder := range dc.Folders {
@@ -101,12 +101,12 @@ func (f *Flow) vspherePlacePage() form.Page {
 		return nil
 	}
 	return form.Page{Title: "Where the VMs run", Intro: "Connected to " + f.inventory.Version + ".", Questions: []form.Question{
-		f.bind("vsphere.datacenter", text(&v.Datacenter), form.Question{Title: "Datacenter", Options: datacenters, Changed: moved}),
-		f.bind("vsphere.resourcePool", text(&v.ResourcePool), form.Question{
+		f.bind("vsphere.datacenter", verbatim(&v.Datacenter), form.Question{Title: "Datacenter", Options: datacenters, Changed: moved}),
+		f.bind("vsphere.resourcePool", verbatim(&v.ResourcePool), form.Question{
 			Title: "Resource pool", Help: "A cluster, a lone host, or a resource pool in one.", Options: pools, Changed: moved,
 		}),
 		hosts,
-		f.bind("vsphere.folder", text(&v.Folder), form.Question{Title: "Folder", Help: "For the VMs and the Talos template.", Options: folders}),
+		f.bind("vsphere.folder", verbatim(&v.Folder), form.Question{Title: "Folder", Help: "For the VMs and the Talos template.", Options: folders}),
 	}}
 }
 
@@ -189,12 +189,12 @@ func (f *Flow) vsphereStoragePage() form.Page {
 				return nil
 			},
 		},
-		f.bind("vsphere.provisioning", text(&v.Provisioning), form.Question{Title: "Disks", Options: []form.Option{
+		f.bind("vsphere.provisioning", verbatim(&v.Provisioning), form.Question{Title: "Disks", Options: []form.Option{
 			{Label: "thin", Detail: "take space as it is used"},
 			{Value: string(spec.Thick), Detail: "reserve all of it now"},
 			{Value: string(spec.Eager), Detail: "reserve and zero it now, which is slow"},
 		}}),
-		f.bind("vsphere.portGroup", text(&v.PortGroup), form.Question{
+		f.bind("vsphere.portGroup", verbatim(&v.PortGroup), form.Question{
 			Title: "Port group", Help: "This computer must be able to reach the nodes on it.", Options: groups,
 		}),
 	}}

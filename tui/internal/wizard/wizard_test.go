@@ -159,7 +159,7 @@ func TestAnAnswerThatIsWrongSurvivesGoingBack(t *testing.T) {
 	u.sees("> 192.0.2/24")
 }
 
-func TestP12AddressesInUseAreRefusedOrSteppedOver(t *testing.T) {
+func TestAddressesInUseAreRefusedOrSteppedOver(t *testing.T) {
 	t.Parallel()
 	f := newFake()
 	for _, a := range []string{"192.0.2.10", "192.0.2.13", "192.0.2.50", "192.0.2.81"} {

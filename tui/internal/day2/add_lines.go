@@ -1,0 +1,91 @@
+package day2
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+
+	"github.com/talwiz/talwiz/engine/spec"
+	"github.com/talwiz/talwiz/tui/internal/form"
+	"github.com/talwiz/talwiz/tui/internal/text"
+)
+
+// newPoolValue cannot be a pool's name.
+const newPoolValue = "+"
+
+// AskAdd is Add as plain lines. Of the options it needs only Engine, Spec and
+// Plan. It returns nil if the user backs out.
+func AskAdd(ctx context.Context, p *form.Prompter, o Options, want AddRequest) (*Change, error) {
+	if o.Spec.Cluster.Platform == spec.OnMetal {
+		return askClaim(ctx, p, o, want)
+	}
+	want.Count = max(want.Count, 1)
+	want, err := want.Resolve(&o.Spec.Cluster)
+	if err != nil {
+		return nil, err
+	}
+	for {
+		chosen, result, err := askPool(p, o, want)
+		if err != nil || result == form.Back {
+			return nil, err
+		}
+		want = chosen
+		nodes, err := want.Suggest(ctx, o.Engine, o.Spec)
+		if err != nil {
+			return nil, err
+		}
+		i := 0
+		for i >= 0 && i < len(nodes) {
+			d := newNodeDraft(o.Spec.Cluster, want, nodes, i, nil)
+			switch result, err := p.Ask(d.page); {
+			case err != nil:
+				return nil, err
+			case result == form.Back:
+				i--
+			default:
+				nodes[i] = d.node()
+				i++
+			}
+		}
+		if i == len(nodes) {
+			f, err := want.Edit(o.Spec, nodes)
+			if err != nil {
+				return nil, err
+			}
+			return &Change{Spec: f, Plan: o.Plan}, nil
+		}
+	}
+}
+
+func askPool(p *form.Prompter, o Options, want AddRequest) (AddRequest, form.Result, error) {
+	c, pool, count := want.withNodes(o.Spec.Cluster, nil), want.Pool, strconv.Itoa(want.Count)
+	var pools []form.Option
+	for _, pool := range c.Pools {
+		pools = append(pools, form.Option{Value: pool.Name, Detail: text.Count(len(pool.Nodes), roleName(pool.Role)) + "\t" + describe(c.SettingsOf(pool))})
+	}
+	page := func() form.Page {
+		return form.Page{Title: "Add nodes to " + c.Name, Questions: []form.Question{
+			{Title: "Pool", Value: &pool, Options: append(pools, form.Option{Value: newPoolValue, Label: "a new pool"})},
+			{Title: "How many", Value: &count, Check: func(answer string) (err error) {
+				if want.Count, err = strconv.Atoi(answer); err != nil || want.Count < 1 || want.Count > maxCount {
+					return form.Refusal{Message: fmt.Sprintf("cannot add %q nodes", answer), Fix: fmt.Sprintf("give a count from 1 to %d", maxCount)}
+				}
+				return nil
+			}},
+		}}
+	}
+	draft := newPoolDraft(&o.Spec.Cluster)
+	for {
+		result, err := p.Ask(page)
+		if err != nil || result == form.Back {
+			return want, result, err
+		}
+		if chosen, ok := findPool(c, pool); ok {
+			want.Pool, want.Role = chosen.Name, chosen.Role
+			return want, form.Done, nil
+		}
+		if result, err = p.Ask(draft.page); err != nil || result == form.Done {
+			return draft.request(want.Count), result, err
+		}
+	}
+}

@@ -1,0 +1,83 @@
+package output
+
+import (
+	"cmp"
+
+	"github.com/talwiz/talwiz/engine/status"
+	"github.com/talwiz/talwiz/tui/internal/text"
+)
+
+// Status writes a cluster's nodes and health checks.
+func (p Printer) Status(c status.Cluster) {
+	if c.Healthy {
+		p.Linef("✓ %s is healthy", c.Name)
+	} else {
+		p.Linef("✗ %s is not healthy", c.Name)
+	}
+	if c.Endpoint != "" {
+		p.Linef("  API  %s", api(c))
+	}
+
+	rows := [][]string{{"NODE", "ROLE", "ADDRESS", "HOST", "STATE", "TALOS", "KUBERNETES"}}
+	for _, n := range c.Nodes {
+		_, state := NodeState(n)
+		rows = append(rows, []string{n.Name, string(n.Role), dash(n.Address), dash(n.Host), state, dash(n.TalosVersion), dash(n.KubernetesVersion)})
+	}
+	p.Linef("")
+	Printer{W: p.W}.Table("", rows)
+
+	p.Linef("")
+	width := 0
+	for _, check := range c.Checks {
+		width = max(width, len(check.Name))
+	}
+	for _, check := range c.Checks {
+		p.hang(symbol(check.State)+" "+text.Fit(text.Clean(check.Name), width+2), cmp.Or(check.Detail, string(check.State)))
+		if check.Hint != "" && check.State != status.OK {
+			p.hang("  hint: ", check.Hint)
+		}
+	}
+	for _, n := range c.Nodes {
+		if n.Problem != "" {
+			p.hang("✗ "+text.Fit(text.Clean(n.Name), max(width, len(n.Name))+2), n.Problem)
+		}
+	}
+}
+
+// StatusJSON writes a snapshot whose lists are never null.
+func (p Printer) StatusJSON(c status.Cluster) error {
+	c.Nodes, c.Checks, c.Etcd.Members = list(c.Nodes), list(c.Checks), list(c.Etcd.Members)
+	return p.JSON(c)
+}
+
+// NodeState sums a node up in a word or two, naming the lowest layer that is not well.
+func NodeState(n status.Node) (status.State, string) {
+	switch {
+	case !n.Reachable && (n.Power == "stopped" || n.Power == "missing"):
+		return status.Failed, n.Power
+	case !n.Reachable && n.Stage == "maintenance":
+		return status.Warning, n.Stage
+	case !n.Reachable && n.Problem == "":
+		return status.Pending, "asking"
+	case !n.Reachable:
+		return status.Failed, "no answer"
+	case n.Stage != "" && n.Stage != "running":
+		return status.Warning, n.Stage
+	case !n.Ready && n.KubernetesVersion == "" && n.Problem == "":
+		return status.Pending, "running" // Kubernetes has not said
+	case !n.Ready:
+		return status.Warning, "not ready"
+	case n.Cordoned:
+		return status.Warning, "cordoned"
+	}
+	return status.OK, "ready"
+}
+
+func api(c status.Cluster) string {
+	if c.VIPHolder == "" {
+		return c.Endpoint
+	}
+	return c.Endpoint + " (held by " + c.VIPHolder + ")"
+}
+
+func dash(s string) string { return cmp.Or(s, "-") }
