@@ -27,13 +27,14 @@ func (p *planner) preflight(ctx context.Context) error {
 	if len(p.changes) == 0 {
 		return nil
 	}
-	var found [4]platform.Findings
+	var found [5]platform.Findings
 	var err error
 	var wg sync.WaitGroup
 	wg.Go(func() { found[0], err = p.driver.Check(ctx, p.want, p.changes) })
 	wg.Go(func() { p.checkImages(ctx, &found[1]) })
 	wg.Go(func() { p.checkAddresses(ctx, &found[2]) })
 	wg.Go(func() { p.checkBudgets(ctx, &found[3]) })
+	wg.Go(func() { p.checkClusterCredentials(ctx, &found[4]) })
 	wg.Wait()
 	for _, f := range found {
 		p.Problems, p.Passed = append(p.Problems, f.Problems...), append(p.Passed, f.Passed...)

@@ -35,7 +35,10 @@ func (l *Lab) startHetzner() error {
 	if err != nil {
 		return err
 	}
-	l.setenv("HCLOUD_TOKEN", cloud.Token())
+	tokens := cloud.Tokens()
+	l.setenv("HCLOUD_TOKEN", tokens.First)
+	l.setenv("TALWIZ_LAB_HCLOUD_SECOND_TOKEN", tokens.Second)
+	l.setenv("TALWIZ_LAB_HCLOUD_READER_TOKEN", tokens.Reader)
 	return nil
 }
 

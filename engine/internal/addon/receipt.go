@@ -1,6 +1,7 @@
 package addon
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -23,6 +24,17 @@ type Receipt struct {
 	Objects  []reference `json:"objects,omitempty"`
 	Former   []reference `json:"former,omitempty"`
 	Finished bool        `json:"finished"`
+}
+
+// Holds reports whether one of the add-on's own objects was given a text, such as a token. The receipt may be nil.
+func (r *Receipt) Holds(text string) (found bool) {
+	for _, object := range cmp.Or(r, &Receipt{}).Before {
+		rewrite(object, func(_ string, leaf any) any {
+			found = found || leaf == text
+			return nil
+		})
+	}
+	return found
 }
 
 const (

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"io"
 	"regexp"
+	"slices"
 )
 
 var secretText = regexp.MustCompile(`PRIVATE KEY-----|AGE-SECRET-KEY-1|\b(token|apiToken|secret|\w+EncryptionSecret|key|password)"?:[ \t]*"?\w`)
@@ -18,10 +19,13 @@ func (c *Cloud) auditBody(r *request) {
 	}
 	_ = json.Unmarshal(r.body, &in) // the handler judges a malformed body
 	userData := unpack([]byte(in.UserData))
-	switch token := []byte(c.token); {
-	case secretText.Match(userData) || bytes.Contains(userData, token):
+	holdsToken := func(text []byte) bool {
+		return slices.ContainsFunc(c.tokens.all(), func(token string) bool { return bytes.Contains(text, []byte(token)) })
+	}
+	switch {
+	case secretText.Match(userData) || holdsToken(userData):
 		c.violation("a secret in the user data of %s", r.operation)
-	case bytes.Contains(r.body, token) || bytes.Contains(r.body, []byte("PRIVATE KEY-----")):
+	case holdsToken(r.body) || bytes.Contains(r.body, []byte("PRIVATE KEY-----")):
 		c.violation("a secret in the body of %s", r.operation)
 	}
 }

@@ -27,7 +27,7 @@ const (
 type Cloud struct {
 	world    *world.World
 	fleet    *node.Fleet
-	token    string
+	tokens   Tokens
 	internet *world.LAN
 	routes   map[string]handler
 	faults   switches
@@ -65,7 +65,7 @@ func Start(w *world.World, fleet *node.Fleet) (*Cloud, error) {
 		return nil, err
 	}
 	c := &Cloud{
-		world: w, fleet: fleet, token: (rand.Text() + rand.Text() + rand.Text())[:64],
+		world: w, fleet: fleet, tokens: Tokens{newToken(), newToken(), newToken()},
 		internet: &world.LAN{Subnet: netip.MustParsePrefix("203.0.113.0/24"), Gateway: netip.MustParseAddr("172.31.1.1"), Routed: true},
 		routes:   map[string]handler{},
 		// IDs pass 32 bits, as real ones may.
@@ -87,8 +87,15 @@ func Start(w *world.World, fleet *node.Fleet) (*Cloud, error) {
 	return c, nil
 }
 
-// Token returns the project's API token.
-func (c *Cloud) Token() string { return c.token }
+// Tokens are the project's API tokens. Second is one to rotate to, and Reader may only read.
+type Tokens struct{ First, Second, Reader string }
+
+func (t Tokens) all() []string { return []string{t.First, t.Second, t.Reader} }
+
+func newToken() string { return (rand.Text() + rand.Text() + rand.Text())[:64] }
+
+// Tokens returns the project's API tokens.
+func (c *Cloud) Tokens() Tokens { return c.tokens }
 
 func (c *Cloud) nextID() int64 {
 	c.serial++

@@ -52,7 +52,7 @@ func (c *Cloud) links(s *server) []node.Link {
 func (c *Cloud) hardware(s *server) node.Hardware {
 	id := strconv.FormatInt(s.id, 10)
 	hw := node.Hardware{
-		Name: s.name, UUID: uuid.NewSHA1(uuid.NameSpaceOID, []byte(c.token+id)).String(), Serial: id, Manufacturer: "Hetzner", Product: "vServer",
+		Name: s.name, UUID: uuid.NewSHA1(uuid.NameSpaceOID, []byte(c.tokens.First+id)).String(), Serial: id, Manufacturer: "Hetzner", Product: "vServer",
 		Arch: talosArch(s.model.Architecture), Cores: s.model.Cores, Memory: uint64(s.model.Memory) << 30, CPUv2: true, AgentChannel: true,
 		Cloud: vipMover{c, s}, Links: c.links(s), Fixture: s.foreign,
 		Disks: []node.Disk{{ID: fmt.Sprint("root-", s.diskID), Size: s.diskBytes(), Transport: "virtio", Device: "sda", Model: "QEMU HARDDISK", Image: s.disk.talos}},

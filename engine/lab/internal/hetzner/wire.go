@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -79,7 +80,7 @@ func (c *Cloud) respond(r *request) (status int, data []byte) {
 }
 
 func (c *Cloud) dispatch(r *request) (reply, error) {
-	if r.token != c.token || c.faults.tokenRevoked.On("") {
+	if !slices.Contains(c.tokens.all(), r.token) || c.faults.tokenRevoked.On("") {
 		return nil, refuse("unauthorized", "unable to authenticate")
 	}
 	if err := c.spend(r.header); err != nil {
@@ -97,7 +98,7 @@ func (c *Cloud) dispatch(r *request) (reply, error) {
 		return handle(r)
 	}
 	switch {
-	case c.faults.readOnly.On(""):
+	case c.faults.readOnly.On("") || r.token == c.tokens.Reader:
 		return nil, refuse("forbidden", "not allowed because token is readonly")
 	case c.faults.maintenance.On(""):
 		return nil, refuse("maintenance", "cannot perform operation due to maintenance")
