@@ -49,9 +49,9 @@ func (r *run) scheduleAddons(etcd *task.Task) (network *task.Task) {
 			return nil
 		}, all...)
 	}
-	for _, name := range r.addons.letGo {
-		g.Add("", "let go of "+name, r.addonStep("it runs on by itself", func(ctx context.Context, api *kube.Client, _ task.Say) error {
-			return addon.LetGo(ctx, api, name)
+	for _, name := range r.addons.unmanage {
+		g.Add("", "stop managing "+name, r.addonStep("it runs on by itself", func(ctx context.Context, api *kube.Client, _ task.Say) error {
+			return addon.Unmanage(ctx, api, name)
 		}))
 	}
 	// Removals follow Cilium, which must stop using Gateway API before that goes,

@@ -9,21 +9,22 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/talwiz/talwiz/engine/internal/addon"
 	"github.com/talwiz/talwiz/engine/internal/hint"
 	"github.com/talwiz/talwiz/engine/internal/kube"
 	"github.com/talwiz/talwiz/engine/internal/workspace"
 	"github.com/talwiz/talwiz/engine/plan"
 	"github.com/talwiz/talwiz/engine/spec"
-	"github.com/talwiz/talwiz/profiles"
 )
 
 // addonPlan is what must happen to the add-ons.
 type addonPlan struct {
 	// wanted holds the spec's add-ons that we manage, in its order.
 	wanted []*addonWork
-	// remove and letGo name those that are ours now, and will not be.
-	remove, letGo []string
+	// remove and unmanage name those that are ours now, and will not be.
+	remove, unmanage []string
 	// unknown says that the cluster could not be asked, so nothing is done or pinned.
 	unknown bool
 }
@@ -34,16 +35,6 @@ type addonWork struct {
 	live     addon.Live
 	due      bool
 	download *addon.Download
-}
-
-// addAddonProfiles gives every node the profiles that the add-ons need, unless the spec says which nodes get them.
-func addAddonProfiles(s *spec.Cluster) {
-	for _, a := range s.Addons {
-		builtIn, _ := profiles.FindAddon(a.Name)
-		if builtIn.Profile != "" && !slices.ContainsFunc(s.Members(), func(m spec.Member) bool { return slices.Contains(m.Profiles, builtIn.Profile) }) {
-			s.Profiles = append(slices.Clone(s.Profiles), builtIn.Profile)
-		}
-	}
 }
 
 // readAddons works out the add-ons offline. Lenient takes any ${secret:NAME} for set.
@@ -84,7 +75,7 @@ func (p *planner) planAddons(ctx context.Context) error {
 		return p.file.Locate(problems)
 	}
 	for _, a := range all {
-		if !a.LetGo {
+		if !a.Unmanaged {
 			p.addons.wanted = append(p.addons.wanted, &addonWork{Addon: a})
 		}
 	}
@@ -107,8 +98,8 @@ func (p *planner) planAddons(ctx context.Context) error {
 	for _, name := range slices.Sorted(maps.Keys(receipts)) {
 		if i := slices.IndexFunc(all, func(a addon.Addon) bool { return a.Name == name }); i < 0 {
 			p.planAddonRemoval(receipts[name])
-		} else if all[i].LetGo {
-			p.addons.letGo = append(p.addons.letGo, name)
+		} else if all[i].Unmanaged {
+			p.addons.unmanage = append(p.addons.unmanage, name)
 			p.change(plan.Change{Action: plan.Update, Kind: kindAddon, Name: name, Impact: plan.None, Summary: "stop managing it, and leave it running"})
 		}
 	}
@@ -188,21 +179,21 @@ func (p *planner) fetchAddons(ctx context.Context, seen bool) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
 	defer cancel()
+	var all []addon.Installation
+	for _, w := range due {
+		all = append(all, w.Installation)
+	}
+	fetcher := addon.NewFetcher(ctx, p.dialer, all...)
 	errs := make([]error, len(due))
-	var wg sync.WaitGroup
+	var group errgroup.Group
+	group.SetLimit(addonsAtOnce)
 	for i, w := range due {
-		wg.Go(func() {
-			if w.download, errs[i] = addon.Fetch(ctx, p.dialer, w.Installation); errs[i] != nil {
-				return
-			}
-			w.Version = w.download.Version
-			errs[i] = w.download.Check(w.Addon, string(p.want.Spec.Kubernetes.Version))
-			if errs[i] == nil && seen {
-				errs[i] = addon.CheckPlace(ctx, p.api, w.Addon, w.download, w.live)
-			}
+		group.Go(func() error {
+			errs[i] = p.fetchAddon(ctx, fetcher, w, seen)
+			return nil
 		})
 	}
-	wg.Wait()
+	_ = group.Wait()
 	p.Run("Add-ons", func() string {
 		for i, err := range errs {
 			if err != nil {
@@ -211,4 +202,18 @@ func (p *planner) fetchAddons(ctx context.Context, seen bool) {
 		}
 		return "downloaded, and their values checked"
 	})
+}
+
+// addonsAtOnce bounds memory, as each chart is unpacked to be checked.
+const addonsAtOnce = 8
+
+func (p *planner) fetchAddon(ctx context.Context, fetcher *addon.Fetcher, w *addonWork, seen bool) (err error) {
+	if w.download, err = fetcher.Fetch(ctx, w.Installation); err != nil {
+		return err
+	}
+	w.Version = w.download.Version
+	if err := w.download.Check(w.Addon, string(p.want.Spec.Kubernetes.Version)); err != nil || !seen {
+		return err
+	}
+	return addon.CheckPlace(ctx, p.api, w.Addon, w.download, w.live)
 }

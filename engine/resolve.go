@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/talwiz/talwiz/engine/internal/addon"
 	"github.com/talwiz/talwiz/engine/internal/factory"
 	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/internal/release"
@@ -47,7 +48,7 @@ func (c *cluster) resolve() {
 		c.kind.Defaults(&s)
 	}
 	k.CNI = cmp.Or(k.CNI, spec.Flannel)
-	addAddonProfiles(&s)
+	addon.Complete(&s)
 	k.PodSubnet, k.ServiceSubnet = cmp.Or(k.PodSubnet, spec.DefaultPodSubnet()), cmp.Or(k.ServiceSubnet, spec.DefaultServiceSubnet())
 	k.Domain = cmp.Or(k.Domain, old.Domain, "cluster.local")
 
@@ -85,7 +86,7 @@ func (c *cluster) resolveNode(s spec.Cluster, m spec.Member) platform.Node {
 	}
 	extensions := slices.Concat(c.kind.Extensions, m.Talos.Extensions)
 	for _, name := range m.Profiles {
-		profile, _ := profiles.Find(profiles.Patches(), name)
+		profile, _ := profiles.FindPatch(name)
 		for _, extension := range profile.Extensions {
 			extensions = append(extensions, spec.Extension(extension))
 		}

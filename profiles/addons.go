@@ -22,8 +22,10 @@ type Addon struct {
 	Text    string `yaml:"-"`
 	// Platforms lists where it works. None means everywhere.
 	Platforms []string `yaml:"platforms"`
-	// Automatic marks one that comes with a platform or a CNI, and is never chosen by itself.
+	// Automatic marks one that comes with a platform, a CNI or another add-on, and is never chosen by itself.
 	Automatic bool `yaml:"automatic"`
+	// Brings names an automatic add-on that it needs.
+	Brings string `yaml:"brings"`
 	// Profile names the patch that its nodes need.
 	Profile string `yaml:"profile"`
 	// Options lists the keys of its own that it takes in cluster.yaml.

@@ -36,6 +36,11 @@ func Presets() []Profile {
 // Patches lists the named patches.
 func Patches() []Profile { return read("patches", "*.yaml") }
 
+// FindPatch returns a named patch, or one that comes only with an add-on, as it would do harm alone.
+func FindPatch(name string) (Profile, bool) {
+	return Find(append(Patches(), read("patches/addons", "*.yaml")...), name)
+}
+
 // PatchNames lists the names that a spec's profiles key takes.
 func PatchNames() []string {
 	var names []string

@@ -20,8 +20,8 @@ type Addon struct {
 	// Early marks one that nodes need to become Ready, and Needs the add-ons that go before it.
 	Early bool
 	Needs []string
-	// LetGo says that another tool looks after it. TakeOver says that we may replace that tool's work.
-	LetGo, TakeOver bool
+	// Unmanaged says that another tool looks after it. TakeOver says that we may replace that tool's work.
+	Unmanaged, TakeOver bool
 }
 
 // Values is Helm values or a Kubernetes object, as JSON decodes them.

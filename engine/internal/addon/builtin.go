@@ -57,7 +57,7 @@ func Removal(name string) (loses, first string) {
 type facts map[string]string
 
 func (in Input) facts(listed []spec.Addon) (facts, error) {
-	f := facts{"owner": in.Owner}
+	f := facts{"owner": in.Owner, "nodeAddresses": nodeAddresses(in.Spec)}
 	s := in.Spec
 	s.Pools, s.Addons, s.Manifests, s.Patching = nil, nil, nil, spec.Patching{}
 	file, err := spec.Format(s)

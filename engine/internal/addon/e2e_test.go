@@ -31,13 +31,14 @@ func TestE2EHelmSeesTheReleasesAndCanTakeThemOver(t *testing.T) {
 		r.Must(json.Unmarshal([]byte(r.Program("helm", "list", "-A", "-o", "json")), &list))
 		return fmt.Sprint(list)
 	}
-	want := "[{cilium kube-system deployed cilium-1.19.6} {hello hello deployed hello-1.10.0} {longhorn longhorn-system deployed longhorn-1.11.3} " +
+	want := "[{cilium kube-system deployed cilium-1.19.6} {hello hello deployed hello-1.10.0} " +
+		"{kubelet-certificates kube-system deployed kubelet-csr-approver-1.2.14} {longhorn longhorn-system deployed longhorn-1.11.3} " +
 		"{metallb metallb-system deployed metallb-0.16.1} {metrics-server kube-system deployed metrics-server-3.13.1}]"
 	if got := releases(); got != want {
 		t.Errorf("helm list shows %s", got)
 	}
 
-	// What helm changes by hand is drift, until the add-on is let go.
+	// What helm changes by hand is drift, until the add-on is no longer managed.
 	byHand := func() {
 		r.Program("helm", "upgrade", "hello", "hello", "--repo", "https://charts.example.com", "--version", "1.9.0", "-n", "hello", "--set", "replicas=2")
 	}

@@ -23,6 +23,7 @@ import (
 	"github.com/talwiz/talwiz/engine/internal/task"
 	"github.com/talwiz/talwiz/engine/internal/workspace"
 	"github.com/talwiz/talwiz/engine/lab"
+	"github.com/talwiz/talwiz/engine/lab/loopback"
 	"github.com/talwiz/talwiz/engine/plan"
 	"github.com/talwiz/talwiz/engine/spec"
 )
@@ -84,7 +85,7 @@ func (r rig) call(method, path string) string {
 	r.T.Helper()
 	config, err := clientcmd.RESTConfigFromKubeConfig([]byte(r.Read(workspace.Kubeconfig)))
 	r.Must(err)
-	config.Dial = dial.New(r.Getenv, enginetest.Loopback).DialContext
+	config.Dial = dial.New(r.Getenv, loopback.Dial).DialContext
 	config.Proxy = http.ProxyURL(nil)
 	client, err := kubernetes.NewForConfig(config)
 	r.Must(err)
@@ -124,7 +125,8 @@ func (r rig) shown(p *engine.Plan) string {
 func TestP22P30EveryAddonOnANewCluster(t *testing.T) {
 	r := newRig(t, spec.Cilium, lab.Options{})
 	r.want(everything)
-	p := r.plans("create gateway-api none", "create metrics-server none", "create longhorn none", "create load-balancer none", "create hello none", "create cilium none")
+	p := r.plans("create gateway-api none", "create metrics-server none", "create longhorn none", "create load-balancer none",
+		"create hello none", "create kubelet-certificates none", "create cilium none")
 	r.has(change(p, "cilium").Diff, "+k8sServicePort: 7445", "+gatewayAPI:")
 	r.has(change(p, "load-balancer").Diff, "192.0.2.240-192.0.2.250")
 	r.has(change(p, "hello").Summary, "1.10.0")
@@ -156,7 +158,8 @@ func TestP22P30EveryAddonOnANewCluster(t *testing.T) {
 	r.has(r.get(tcpRoutes), "experimental") // it may hold the user's routes
 
 	r.want("[{name: longhorn}]")
-	r.plans("delete gateway-api wipe", "delete hello live", "delete load-balancer live", "delete metrics-server live", "update cilium live")
+	r.plans("delete gateway-api wipe", "delete hello live", "delete kubelet-certificates live",
+		"delete load-balancer live", "delete metrics-server live", "update cilium live")
 	r.Apply()
 	for _, path := range []string{gateways, tcpRoutes, helloApp, "/apis/apps/v1/namespaces/metallb-system/daemonsets/metallb-speaker", "/api/v1/namespaces/hello/secrets/sh.helm.release.v1.hello.v1"} {
 		if r.get(path) != "" {
@@ -184,6 +187,34 @@ func TestLonghornJoinsARunningFlannelClusterAfterItsExtensions(t *testing.T) {
 	r.has(change(r.plans("update load-balancer live"), "load-balancer").Diff, "-    - 192.0.2.240-", "+    - 192.0.2.230-")
 	r.Apply()
 	r.has(r.get("/apis/metallb.io/v1beta1/namespaces/metallb-system/ipaddresspools/lan"), "192.0.2.230-")
+}
+
+func TestMetricsServerComesToVerifyTheKubeletsWithoutAReboot(t *testing.T) {
+	r := newRig(t, spec.Flannel, lab.Options{})
+	r.Apply()
+	r.want("[{name: metrics-server}]")
+	p := r.plans("create metrics-server none", "create kubelet-certificates none")
+	config := change(p, p.Nodes[0].Name)
+	if r.has(config.Diff, "rotate-server-certificates"); config.Impact != plan.Live {
+		t.Errorf("the kubelet's new setting has the impact %s", config.Impact)
+	}
+	r.Events = nil
+	r.Apply() // the lab's metrics-server is ready only once it can verify a kubelet
+	var steps []string
+	for _, event := range r.Events {
+		steps = append(steps, event.Message)
+	}
+	if approver := slices.Index(steps, "1.2.14 is installed"); approver < 0 || slices.Index(steps, "config applied") < approver {
+		t.Errorf("a kubelet asked before there was an approver: %q", slices.Compact(steps))
+	}
+	if app := r.get("/apis/apps/v1/namespaces/kube-system/deployments/metrics-server"); app == "" || strings.Contains(app, "insecure") {
+		t.Errorf("metrics-server is %s", app)
+	}
+
+	r.want("[]")
+	p = r.plans("delete kubelet-certificates live", "delete metrics-server live")
+	r.has(change(p, p.Nodes[0].Name).Diff, "-", "rotate-server-certificates")
+	r.Apply()
 }
 
 func TestP31VersionsHold(t *testing.T) {

@@ -16,7 +16,7 @@ import (
 	"github.com/talwiz/talwiz/engine/internal/task"
 )
 
-// Install, Uninstall and LetGo each make one try, and are safe to repeat. An
+// Install, Uninstall and Unmanage each make one try, and are safe to repeat. An
 // error that another try cannot cure is task.Permanent.
 
 // Options says how to install.
@@ -202,8 +202,8 @@ func (s *session) uninstall(name string, deadline time.Duration) error {
 	return s.forget(name)
 }
 
-// LetGo leaves an add-on running, as no longer ours.
-func LetGo(ctx context.Context, api *kube.Client, name string) error {
+// Unmanage leaves an add-on running, as no longer ours.
+func Unmanage(ctx context.Context, api *kube.Client, name string) error {
 	s, err := newSession(ctx, api)
 	if err != nil {
 		return err

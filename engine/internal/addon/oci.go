@@ -1,7 +1,6 @@
 package addon
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -19,6 +18,7 @@ import (
 	"oras.land/oras-go/v2/registry/remote/auth"
 	"oras.land/oras-go/v2/registry/remote/errcode"
 
+	"github.com/talwiz/talwiz/engine/internal/dial"
 	"github.com/talwiz/talwiz/engine/internal/hint"
 )
 
@@ -50,19 +50,9 @@ func fetchTagged(ctx context.Context, client *http.Client, name string, i Instal
 			return d, err
 		}
 	}
-	repository, err := open(client, name)
+	versions, err := retry(ctx, func() ([]string, error) { return listVersions(ctx, client, name) })
 	if err != nil {
 		return nil, err
-	}
-	var versions []string
-	err = repository.Tags(ctx, "", func(tags []string) error {
-		for _, tag := range tags {
-			versions = append(versions, strings.ReplaceAll(tag, "_", "+"))
-		}
-		return nil
-	})
-	if err != nil {
-		return nil, pullError(name, err)
 	}
 	version, err := choose(i, versions)
 	if err != nil {
@@ -74,10 +64,30 @@ func fetchTagged(ctx context.Context, client *http.Client, name string, i Instal
 func open(client *http.Client, reference string) (*remote.Repository, error) {
 	repository, err := remote.NewRepository(reference)
 	if err != nil {
-		return nil, hint.Errorf("write it like oci://ghcr.io/someone/charts", "oci://%s: %w", reference, err)
+		return nil, refusedError{hint.Errorf("write it like oci://ghcr.io/someone/charts", "oci://%s: %w", reference, err)}
 	}
 	repository.Client = &auth.Client{Client: client, Cache: auth.NewCache(), Header: http.Header{"User-Agent": {"talwiz"}}}
 	return repository, nil
+}
+
+// maxTags ends a list whose pages never do.
+const maxTags = 100_000
+
+func listVersions(ctx context.Context, client *http.Client, name string) (versions []string, _ error) {
+	repository, err := open(client, name)
+	if err != nil {
+		return nil, err
+	}
+	err = repository.Tags(ctx, "", func(tags []string) error {
+		for _, tag := range tags {
+			versions = append(versions, strings.ReplaceAll(tag, "_", "+"))
+		}
+		if len(versions) > maxTags {
+			return hint.Errorf("give the add-on a version that it has", "%w: it lists more than %d tags", dial.ErrTooLarge, maxTags)
+		}
+		return nil
+	})
+	return versions, pullError(name, err)
 }
 
 // pull downloads the chart at host/name:tag, and checks its digest.
@@ -86,33 +96,56 @@ func pull(ctx context.Context, client *http.Client, reference string) ([]byte, e
 	if err != nil {
 		return nil, err
 	}
-	_, body, err := repository.FetchReference(ctx, repository.Reference.Reference)
+	return retry(ctx, func() ([]byte, error) {
+		archive, err := pullOnce(ctx, repository)
+		return archive, pullError(reference, err)
+	})
+}
+
+// maxManifest is what registries accept.
+const maxManifest = 4 << 20
+
+var errNoChart = errors.New("it is not a Helm chart")
+
+func pullOnce(ctx context.Context, repository *remote.Repository) ([]byte, error) {
+	about, body, err := repository.FetchReference(ctx, repository.Reference.Reference)
 	if err != nil {
-		return nil, pullError(reference, err)
+		return nil, err
 	}
 	defer func() { _ = body.Close() }()
+	if about.Size > maxManifest {
+		return nil, fmt.Errorf("%w: its manifest has more than %d MiB", dial.ErrTooLarge, maxManifest>>20)
+	}
 	var manifest oci.Manifest
-	if err := json.NewDecoder(io.LimitReader(body, maxDownload)).Decode(&manifest); err != nil {
-		return nil, pullError(reference, err)
+	if err := json.NewDecoder(io.LimitReader(body, maxManifest)).Decode(&manifest); err != nil {
+		return nil, err
 	}
 	for _, layer := range manifest.Layers {
-		if (layer.MediaType == registry.ChartLayerMediaType || layer.MediaType == registry.LegacyChartLayerMediaType) && layer.Size <= maxDownload {
-			archive, err := content.FetchAll(ctx, repository, layer)
-			return archive, pullError(reference, err)
+		switch {
+		case layer.MediaType != registry.ChartLayerMediaType && layer.MediaType != registry.LegacyChartLayerMediaType:
+		case layer.Size > dial.MaxDownload:
+			return nil, fmt.Errorf("%w: the chart has more than %d MiB", dial.ErrTooLarge, dial.MaxDownload>>20)
+		default:
+			return content.FetchAll(dial.Checksummed(ctx), repository, layer)
 		}
 	}
-	return nil, fmt.Errorf("oci://%s is not a Helm chart", reference)
+	return nil, errNoChart
 }
 
 // pullError explains why a registry gave nothing. It keeps nil as it is.
 func pullError(reference string, err error) error {
+	address := "oci://" + reference
 	switch reply, answered := errors.AsType[*errcode.ErrorResponse](err); {
 	case err == nil:
 		return nil
+	case errors.Is(err, errNoChart):
+		return refusedError{fmt.Errorf("%s is not a Helm chart", address)}
+	case errors.Is(err, errdef.ErrNotFound), errors.Is(err, content.ErrMismatchedDigest):
+		return refusedError{unreachable(address, err)}
 	case errors.Is(err, auth.ErrBasicCredentialNotFound):
-		return refusal("oci://"+reference, http.StatusUnauthorized)
-	case answered && reply.StatusCode < http.StatusInternalServerError && reply.StatusCode != http.StatusTooManyRequests:
-		return refusal("oci://"+reference, reply.StatusCode)
+		return refusal(address, http.StatusUnauthorized)
+	case answered:
+		return refusal(address, reply.StatusCode)
 	}
-	return hint.Errorf(cmp.Or(hint.Of(err), unreachableHint), "download oci://%s: %w", reference, err)
+	return unreachable(address, err)
 }

@@ -76,7 +76,7 @@ func (r *reader) addon(path string, entry spec.Addon, f facts) Addon {
 	a := Addon{Path: path, BuiltIn: builtIn, DefaultVersion: d.Version, Early: d.Early, Needs: d.Needs}
 	a.Name, a.Version = entry.Name, entry.Version
 	if entry.Managed != nil {
-		a.LetGo, a.TakeOver = !*entry.Managed, *entry.Managed
+		a.Unmanaged, a.TakeOver = !*entry.Managed, *entry.Managed
 	}
 	if d.Manifest == "" {
 		a.Repository, a.Chart = cmp.Or(string(entry.Repository), d.Repository), cmp.Or(entry.Chart, d.Chart, a.Name)
@@ -85,11 +85,11 @@ func (r *reader) addon(path string, entry spec.Addon, f facts) Addon {
 	} else if entry.Repository != "" || entry.Chart != "" || entry.Namespace != "" || entry.Privileged != nil || entry.Values != nil {
 		r.problems.Refuse(path, "give it only a version and a channel", "%s is a manifest, not a chart", a.Name)
 	}
-	if d.Fixed && a.Namespace != d.Namespace && !a.LetGo {
+	if d.Fixed && a.Namespace != d.Namespace && !a.Unmanaged {
 		r.problems.Refuse(path+".namespace", "remove it", "%s must be in the namespace %s", a.Name, d.Namespace)
 	}
 	f["addon.namespace"], f["addon.channel"], f["addon.addresses"] = a.Namespace, string(entry.Channel), entry.Addresses.String()
-	if d.apply(&a, f); a.LetGo {
+	if d.apply(&a, f); a.Unmanaged {
 		return a
 	}
 	for _, source := range entry.Values {

@@ -28,7 +28,8 @@ const token = "MARKER-token"
 var clusters = map[string]string{
 	"hetzner-cilium":  "platform: hetzner\nhetzner: {location: fsn1}\nkubernetes: {cni: cilium, podSubnet: 10.0.128.0/17}\naddons: [{name: hcloud-ccm}, {name: hcloud-csi}, {name: gateway-api, channel: experimental}]",
 	"hetzner-flannel": "platform: hetzner\nhetzner: {location: fsn1}\nkubernetes: {cni: flannel, podSubnet: 10.0.128.0/17}\naddons: [{name: hcloud-ccm}]",
-	"lan":             "platform: proxmox\nkubernetes: {cni: cilium}\naddons: [{name: metrics-server}, {name: longhorn}, {name: load-balancer, addresses: 192.0.2.240-250}]",
+	"lan": "platform: proxmox\nnetwork: {vip: 192.0.2.10}\nkubernetes: {cni: cilium, serviceSubnet: 10.96.0.0/12}\n" +
+		"addons: [{name: metrics-server}, {name: kubelet-certificates}, {name: longhorn}, {name: load-balancer, addresses: 192.0.2.240-250}]",
 }
 
 func read(t *testing.T, text string, files map[string]string) ([]Addon, spec.Problems) {
@@ -58,7 +59,7 @@ func TestDefinitionsHaveNoStrayKey(t *testing.T) {
 		if err := decoder.Decode(&d); err != nil || d.Version == "" || (d.Chart == "") == (d.Manifest == "") {
 			t.Errorf("%s: %v, %+v", a.Name, err, d)
 		}
-		if _, ok := profiles.Find(profiles.Patches(), a.Profile); a.Profile != "" && !ok {
+		if _, ok := profiles.FindPatch(a.Profile); a.Profile != "" && !ok {
 			t.Errorf("%s needs the unknown profile %s", a.Name, a.Profile)
 		}
 		if !strings.Contains(fmt.Sprint(clusters), a.Name) {

@@ -3,6 +3,8 @@ package addon_test
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"encoding/json"
 	"net"
 	"net/http"
@@ -16,10 +18,10 @@ import (
 	"github.com/talwiz/talwiz/engine/internal/access"
 	"github.com/talwiz/talwiz/engine/internal/addon"
 	"github.com/talwiz/talwiz/engine/internal/dial"
-	"github.com/talwiz/talwiz/engine/internal/enginetest"
 	"github.com/talwiz/talwiz/engine/internal/kube"
 	"github.com/talwiz/talwiz/engine/internal/task"
 	"github.com/talwiz/talwiz/engine/lab"
+	"github.com/talwiz/talwiz/engine/lab/loopback"
 	"github.com/talwiz/talwiz/engine/spec"
 )
 
@@ -30,9 +32,13 @@ func (r rig) api() *kube.Client {
 	r.Must(err)
 	ca, admin, err := credentials.TLS()
 	r.Must(err)
-	api, err := kube.New(dial.New(r.Getenv, enginetest.Loopback), ca, admin).At(spec.EndpointAt(r.File().Cluster.Members()[0].Address.String()))
+	dialer := dial.New(r.Getenv, loopback.Dial)
+	api, err := kube.New(dialer, ca, admin).At(spec.EndpointAt(r.File().Cluster.Members()[0].Address.String()))
 	r.Must(err)
-	api.Config.Transport.(*http.Transport).DisableKeepAlives = false // handshakes would be most of the test
+	trust := &tls.Config{RootCAs: x509.NewCertPool(), Certificates: []tls.Certificate{admin}}
+	trust.RootCAs.AddCert(ca)
+	// This one keeps its connections, or handshakes would be most of the test.
+	api.Config.Transport = &http.Transport{DialContext: dialer.DialNode, TLSClientConfig: trust}
 	return api
 }
 
@@ -55,7 +61,7 @@ func TestEveryStopAndLostReplyIsRecovered(t *testing.T) {
 			r.Apply()
 			api := r.api()
 			a := addon.Addon{Installation: addon.Installation{Name: "hello", Repository: "https://charts.example.com", Chart: "hello", Version: "1.0.0", Release: "hello", Namespace: "hello"}}
-			download, err := addon.Fetch(t.Context(), dial.New(r.Getenv, enginetest.Loopback), a.Installation)
+			download, err := addon.NewFetcher(t.Context(), dial.New(r.Getenv, loopback.Dial), a.Installation).Fetch(t.Context(), a.Installation)
 			r.Must(err)
 
 			// No greeting stands for no add-on.

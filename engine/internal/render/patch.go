@@ -228,7 +228,7 @@ type profile struct {
 
 func (r *renderer) profile(name string) profile {
 	return r.profiles.get(name, func() profile {
-		found, _ := profiles.Find(profiles.Patches(), name)
+		found, _ := profiles.FindPatch(name)
 		parsed, _ := yamltext.Parse([]byte(found.Text)) // a test parses them all
 		return profile{parsed, found.ControlPlaneOnly}
 	})

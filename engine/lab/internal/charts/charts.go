@@ -34,6 +34,7 @@ var catalog = []chart{
 	{"charts.longhorn.io", "longhorn", []string{"1.11.2", "1.11.3", "1.12.1"}, "longhorn/charts/releases/download/longhorn-%s"},
 	{"kubernetes-sigs.github.io/metrics-server", "metrics-server", []string{"3.13.0", "3.13.1"}, "kubernetes-sigs/metrics-server/releases/download/metrics-server-helm-chart-%s"},
 	{"metallb.github.io/metallb", "metallb", []string{"0.16.0", "0.16.1"}, "metallb/metallb/releases/download/metallb-chart-%s"},
+	{"postfinance.github.io/kubelet-csr-approver", "kubelet-csr-approver", []string{"1.2.13", "1.2.14"}, ""},
 	hello,
 }
 

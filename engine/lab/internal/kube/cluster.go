@@ -79,6 +79,7 @@ type Cluster struct {
 	inStep     map[string]nodeInputs // what each Node needed no change for
 	applied    string                // the version of the manifests
 	cloud      bool                  // a cloud controller is installed
+	signed     map[string]bool       // the kubelets with a serving certificate from the CA
 	budgeted   string
 }
 

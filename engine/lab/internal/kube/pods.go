@@ -104,6 +104,7 @@ func (r *round) schedulePods() {
 // runPods starts and stops pods as their kubelets would, and collects those
 // whose node is gone.
 func (r *round) runPods() {
+	r.signKubelets()
 	for _, pod := range r.pods {
 		k := r.kubelets[pod.Spec.NodeName]
 		switch {
@@ -121,7 +122,7 @@ func (r *round) runPods() {
 			p := k.staticPod(pod.Name)
 			r.setPodReady(pod, p != nil && p.Ready)
 		default:
-			r.setPodReady(pod, k.Ready || pod.Spec.HostNetwork)
+			r.setPodReady(pod, (k.Ready || pod.Spec.HostNetwork) && r.canScrape(pod))
 		}
 	}
 }

@@ -70,10 +70,12 @@ func podOf(owner metav1.Object, kind string, template *core.PodTemplateSpec) *co
 	return pod
 }
 
-// current removes the pods whose images are not the template's, and returns the rest.
+// current removes the pods whose images or arguments are not the template's, and returns the rest.
 func (r *round) current(pods []*core.Pod, template *core.PodTemplateSpec) []*core.Pod {
 	return slices.DeleteFunc(pods, func(pod *core.Pod) bool {
-		same := slices.EqualFunc(pod.Spec.Containers, template.Spec.Containers, func(a, b core.Container) bool { return a.Image == b.Image })
+		same := slices.EqualFunc(pod.Spec.Containers, template.Spec.Containers, func(a, b core.Container) bool {
+			return a.Image == b.Image && slices.Equal(a.Args, b.Args)
+		})
 		if !same {
 			r.removePod(pod)
 		}

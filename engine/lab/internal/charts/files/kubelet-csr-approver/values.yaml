@@ -1,0 +1,5 @@
+fullnameOverride: ""
+providerRegex: ""
+providerIpPrefixes: []
+bypassDnsResolution: false
+replicas: 2
