@@ -8,6 +8,7 @@ import (
 
 	"github.com/talwiz/talwiz/engine"
 	"github.com/talwiz/talwiz/engine/internal/enginetest"
+	"github.com/talwiz/talwiz/engine/lab/loopback"
 	"github.com/talwiz/talwiz/engine/spec"
 )
 
@@ -18,7 +19,7 @@ func offline(t *testing.T, name, text string) *engine.Engine {
 		t.Fatal(err)
 	}
 	getenv := func(variable string) string { return map[string]string{"HOME": dir}[variable] }
-	return engine.Open(engine.Options{Dir: dir, Getenv: getenv, Dial: enginetest.Loopback})
+	return engine.Open(engine.Options{Dir: dir, Getenv: getenv, Dial: loopback.Dial})
 }
 
 func FuzzAPatchIsTakenOrExplained(f *testing.F) {

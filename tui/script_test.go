@@ -5,9 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"flag"
-	"fmt"
-	"net"
-	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -19,18 +16,12 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/talwiz/talwiz/engine/lab"
+	"github.com/talwiz/talwiz/engine/lab/loopback"
 	"github.com/talwiz/talwiz/engine/spec"
 )
 
 func TestMain(m *testing.M) {
-	testscript.Main(m, map[string]func(){"talwiz": func() { os.Exit(run(os.Args[1:], loopbackOnly)) }})
-}
-
-func loopbackOnly(ctx context.Context, network, address string) (net.Conn, error) {
-	if to, err := netip.ParseAddrPort(address); err != nil || !to.Addr().IsLoopback() {
-		return nil, fmt.Errorf("the test refuses to dial %s, which is not loopback", address)
-	}
-	return new(net.Dialer).DialContext(ctx, network, address)
+	testscript.Main(m, map[string]func(){"talwiz": func() { os.Exit(run(os.Args[1:], loopback.Dial)) }})
 }
 
 func TestScripts(t *testing.T) {

@@ -31,7 +31,7 @@ func TestProxies(t *testing.T) {
 	web, socks := serve(listen(t), connectProxy("200 OK")), serve(listen(t), socksProxy(0))
 	const down = "127.0.0.1:0" // nothing can listen there
 	for _, c := range [][3]string{
-		{"", "192.0.2.11:50000", "direct to 192.0.2.11:50000"},
+		{"", "192.0.2.11:50000", "a test dialled 192.0.2.11:50000"},
 		{"http://" + web, "192.0.2.11:50000", "CONNECT 192.0.2.11:50000 as :"},
 		{" " + web + "\n", "[2001:db8::1]:443", "CONNECT [2001:db8::1]:443 as :"},
 		{"HTTP://me:hunter%402@" + web + "/", "pve.example:8006", "CONNECT pve.example:8006 as me:hunter@2"},
@@ -59,16 +59,16 @@ func TestNoProxy(t *testing.T) {
 	t.Parallel()
 	env := map[string]string{"HTTPS_PROXY": serve(listen(t), connectProxy("200 OK")), "NO_PROXY": "192.0.2.0/28, .lan.example,pve.example:8006"}
 	for address, want := range map[string]string{
-		"192.0.2.11:50000": "direct", "192.0.2.21:50000": "CONNECT",
-		"a.lan.example:443": "direct", "plan.example:443": "CONNECT",
-		"pve.example:8006": "direct", "pve.example:443": "CONNECT",
+		"192.0.2.11:50000": "a test dialled", "192.0.2.21:50000": "CONNECT",
+		"a.lan.example:443": "a test dialled", "plan.example:443": "CONNECT",
+		"pve.example:8006": "a test dialled", "pve.example:443": "CONNECT",
 		"127.0.0.1:0": "the target refuses", // as through ssh -L
 	} {
 		if got := outcome(t, dialer(env), address); !strings.HasPrefix(got, want) {
 			t.Errorf("%s: got %q, want %q", address, got, want)
 		}
 	}
-	if got := outcome(t, dialer(map[string]string{"HTTPS_PROXY": "%", "no_proxy": "*"}), "pve.example:443"); !strings.HasPrefix(got, "direct") {
+	if got := outcome(t, dialer(map[string]string{"HTTPS_PROXY": "%", "no_proxy": "*"}), "pve.example:443"); !strings.HasPrefix(got, "a test dialled") {
 		t.Errorf("a malformed proxy that is not needed gives %q", got)
 	}
 }

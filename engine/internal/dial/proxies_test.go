@@ -2,26 +2,18 @@ package dial
 
 import (
 	"bufio"
-	"context"
 	"encoding/binary"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
-	"net/netip"
 	"testing"
+
+	"github.com/talwiz/talwiz/engine/lab/loopback"
 )
 
-// loopbackOnly is the only way in which these tests open a socket.
-func loopbackOnly(ctx context.Context, network, address string) (net.Conn, error) {
-	if to, err := netip.ParseAddrPort(address); err != nil || !to.Addr().IsLoopback() {
-		return nil, fmt.Errorf("direct to %s", address)
-	}
-	return (&net.Dialer{}).DialContext(ctx, network, address)
-}
-
 func dialer(env map[string]string) *Dialer {
-	return New(func(name string) string { return env[name] }, loopbackOnly)
+	return New(func(name string) string { return env[name] }, loopback.Dial)
 }
 
 func listen(t *testing.T) net.Listener {

@@ -5,10 +5,7 @@ import (
 	"cmp"
 	"context"
 	"embed"
-	"fmt"
 	"io/fs"
-	"net"
-	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -20,6 +17,7 @@ import (
 	"github.com/talwiz/talwiz/engine"
 	"github.com/talwiz/talwiz/engine/internal/workspace"
 	"github.com/talwiz/talwiz/engine/lab"
+	"github.com/talwiz/talwiz/engine/lab/loopback"
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/engine/status"
 )
@@ -93,17 +91,9 @@ func (r *Rig) Getenv(name string) string {
 	return r.Lab.Getenv(name)
 }
 
-// Loopback dials nothing else.
-func Loopback(ctx context.Context, network, address string) (net.Conn, error) {
-	if to, err := netip.ParseAddrPort(address); err != nil || !to.Addr().IsLoopback() {
-		return nil, fmt.Errorf("a test tried to dial %s, which is not loopback", address)
-	}
-	return (&net.Dialer{}).DialContext(ctx, network, address)
-}
-
 // Engine opens the folder as a new process would.
 func (r *Rig) Engine() *engine.Engine {
-	return engine.Open(engine.Options{Dir: r.Dir, Getenv: r.Getenv, Timeout: r.Timeout, Dial: Loopback})
+	return engine.Open(engine.Options{Dir: r.Dir, Getenv: r.Getenv, Timeout: r.Timeout, Dial: loopback.Dial})
 }
 
 // Folder gives direct access to the state and the secrets.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/talwiz/talwiz/engine"
 	"github.com/talwiz/talwiz/engine/internal/dial"
+	"github.com/talwiz/talwiz/engine/lab/loopback"
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/engine/status"
 )
@@ -177,7 +178,7 @@ func (r *Rig) Kubernetes() *kubernetes.Clientset {
 	r.T.Helper()
 	config, err := clientcmd.RESTConfigFromKubeConfig([]byte(r.Read("kubeconfig")))
 	r.Must(err)
-	config.ContentType, config.Dial = "application/json", dial.New(r.Getenv, Loopback).DialContext
+	config.ContentType, config.Dial = "application/json", dial.New(r.Getenv, loopback.Dial).DialContext
 	config.Proxy = func(*http.Request) (*url.URL, error) { return nil, nil }
 	set, err := kubernetes.NewForConfig(config)
 	r.Must(err)

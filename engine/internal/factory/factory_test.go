@@ -2,14 +2,11 @@ package factory
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptest"
-	"net/netip"
 	"slices"
 	"strings"
 	"testing"
@@ -17,6 +14,7 @@ import (
 	"github.com/talwiz/talwiz/engine/internal/dial"
 	"github.com/talwiz/talwiz/engine/internal/hint"
 	"github.com/talwiz/talwiz/engine/lab"
+	"github.com/talwiz/talwiz/engine/lab/loopback"
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/engine/status"
 )
@@ -53,13 +51,6 @@ func TestImageAndInstallerMatch(t *testing.T) {
 	}
 }
 
-func loopbackOnly(ctx context.Context, network, address string) (net.Conn, error) {
-	if to, err := netip.ParseAddrPort(address); err != nil || !to.Addr().IsLoopback() {
-		return nil, errors.New("tests stay on loopback")
-	}
-	return (&net.Dialer{}).DialContext(ctx, network, address)
-}
-
 func TestClientAgainstTheLab(t *testing.T) {
 	t.Parallel()
 	l, err := lab.Start(lab.Options{})
@@ -67,7 +58,7 @@ func TestClientAgainstTheLab(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer func() { _ = l.Close() }()
-	ctx, c := t.Context(), New(dial.New(l.Getenv, loopbackOnly), "")
+	ctx, c := t.Context(), New(dial.New(l.Getenv, loopback.Dial), "")
 
 	versions, err := c.Versions(ctx)
 	if newest, _ := NewestStable(versions, 12); err != nil || newest != "v1.12.11" {
@@ -103,7 +94,7 @@ func TestFactoriesThatMisbehave(t *testing.T) {
 		_, _ = fmt.Fprint(w, `{"id": "other"}`)
 	}))
 	defer server.Close()
-	d := dial.New(func(string) string { return "" }, loopbackOnly)
+	d := dial.New(func(string) string { return "" }, loopback.Dial)
 	c := New(d, spec.URL(server.URL))
 	if err := c.Register(t.Context(), Schematic{}); !strings.Contains(hint.Of(err), "talos.installer") {
 		t.Errorf("another ID gives %v", err)

@@ -1,10 +1,6 @@
 package app
 
 import (
-	"context"
-	"fmt"
-	"net"
-	"net/netip"
 	"os"
 	"path/filepath"
 	"strings"
@@ -19,6 +15,7 @@ import (
 
 	"github.com/talwiz/talwiz/engine"
 	"github.com/talwiz/talwiz/engine/lab"
+	"github.com/talwiz/talwiz/engine/lab/loopback"
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/profiles"
 	"github.com/talwiz/talwiz/tui/internal/screentest"
@@ -57,16 +54,9 @@ func (s *site) getenv(name string) string {
 	return s.lab.Getenv(name)
 }
 
-func dialLoopback(ctx context.Context, network, address string) (net.Conn, error) {
-	if to, err := netip.ParseAddrPort(address); err != nil || !to.Addr().IsLoopback() {
-		return nil, fmt.Errorf("a test dialled %s, which is not loopback", address)
-	}
-	return new(net.Dialer).DialContext(ctx, network, address)
-}
-
 // options are those of a new process in the folder.
 func (s *site) options() Options {
-	return Options{Getenv: s.getenv, Engine: engine.Open(engine.Options{Dir: s.dir, Getenv: s.getenv, Dial: dialLoopback})}
+	return Options{Getenv: s.getenv, Engine: engine.Open(engine.Options{Dir: s.dir, Getenv: s.getenv, Dial: loopback.Dial})}
 }
 
 func (s *site) write(preset string) {

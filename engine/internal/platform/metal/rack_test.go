@@ -15,6 +15,7 @@ import (
 	"github.com/talwiz/talwiz/engine/internal/task"
 	"github.com/talwiz/talwiz/engine/internal/workspace"
 	"github.com/talwiz/talwiz/engine/lab"
+	"github.com/talwiz/talwiz/engine/lab/loopback"
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/engine/status"
 )
@@ -110,7 +111,7 @@ func clientOf(t testing.TB, d *dial.Dialer, secrets *workspace.Secrets) *talos.C
 func (r rack) talos() *talos.Client {
 	secrets, err := r.Folder().Secrets()
 	r.Must(err)
-	return clientOf(r.T, dial.New(r.Getenv, enginetest.Loopback), secrets)
+	return clientOf(r.T, dial.New(r.Getenv, loopback.Dial), secrets)
 }
 
 // give hands a machine its rendered config behind the engine's back, as user data would.

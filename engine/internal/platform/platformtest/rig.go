@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net"
 	"net/netip"
 	"slices"
 	"strings"
@@ -24,6 +23,7 @@ import (
 	"github.com/talwiz/talwiz/engine/internal/task"
 	"github.com/talwiz/talwiz/engine/internal/workspace"
 	"github.com/talwiz/talwiz/engine/lab"
+	"github.com/talwiz/talwiz/engine/lab/loopback"
 	"github.com/talwiz/talwiz/engine/spec"
 )
 
@@ -73,7 +73,7 @@ func Start(t testing.TB, kind platform.Kind, options lab.Options, clusterYAML st
 			t.Error(err)
 		}
 	})
-	dialer := dial.New(l.Getenv, DialLoopback)
+	dialer := dial.New(l.Getenv, loopback.Dial)
 	return &Rig{
 		T: t, Lab: l, Kind: kind, Spec: file.Cluster, Owner: "0123456789ab", Pins: map[string]int{},
 		Nodes: map[string]workspace.Node{}, Assigned: map[string]netip.Addr{},
@@ -82,14 +82,6 @@ func Start(t testing.TB, kind platform.Kind, options lab.Options, clusterYAML st
 			Deadline: func(usual time.Duration) time.Duration { return min(usual, patience) },
 		},
 	}
-}
-
-// DialLoopback is a dialer that refuses every other address.
-func DialLoopback(ctx context.Context, network, address string) (net.Conn, error) {
-	if to, err := netip.ParseAddrPort(address); err != nil || !to.Addr().IsLoopback() {
-		return nil, fmt.Errorf("a test dialled %s, which is not loopback", address)
-	}
-	return (&net.Dialer{}).DialContext(ctx, network, address)
 }
 
 // Must ends the test on an error.

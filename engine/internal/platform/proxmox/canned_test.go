@@ -10,8 +10,8 @@ import (
 
 	"github.com/talwiz/talwiz/engine/internal/dial"
 	"github.com/talwiz/talwiz/engine/internal/platform"
-	"github.com/talwiz/talwiz/engine/internal/platform/platformtest"
 	"github.com/talwiz/talwiz/engine/internal/task"
+	"github.com/talwiz/talwiz/engine/lab/loopback"
 	"github.com/talwiz/talwiz/engine/spec"
 )
 
@@ -40,7 +40,7 @@ func served(t *testing.T, handler http.HandlerFunc) (*driver, *platform.Cluster)
 	c.Spec.Proxmox.URL = spec.ProxmoxURL(server.URL)
 	c.Spec.Proxmox.Fingerprint = spec.Fingerprint(dial.Fingerprint(server.Certificate()))
 	d, err := connect(c.Spec, platform.Env{
-		Dialer:     dial.New(func(string) string { return "" }, platformtest.DialLoopback),
+		Dialer:     dial.New(func(string) string { return "" }, loopback.Dial),
 		Credential: func(string) string { return "a@pve!ci=0a1b2c3d-1111-2222-3333-444444444444" },
 		Deadline:   func(usual time.Duration) time.Duration { return max(usual-time.Minute, 0) },
 	})
