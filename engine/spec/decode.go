@@ -11,6 +11,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/talwiz/talwiz/engine/internal/secretref"
 	"github.com/talwiz/talwiz/engine/internal/suggest"
 	"github.com/talwiz/talwiz/engine/internal/yamltext"
 )
@@ -24,10 +25,12 @@ type decoder struct {
 	nodes    int
 	zeros    []string // the paths of numbers set to 0, which reads like a key left out
 	stopped  bool     // by a limit
+	// references holds the ${secret:NAME} that nothing would resolve. The file still opens.
+	references Problems
 }
 
 // maxEntries bounds each list and map, since every node may inherit them.
-const maxEntries = 1000
+const maxEntries = yamltext.MaxEntries
 
 func (d *decoder) fail(n *yaml.Node, path, hint, format string, args ...any) {
 	if !d.stopped {
@@ -85,6 +88,7 @@ func (d *decoder) decode(n *yaml.Node, v reflect.Value, path string) {
 		d.fail(n, path, "write it on the key's own line, with no list or keys below", "%s must be a single value", lastKey(path))
 	default:
 		text := scalar(n)
+		d.refuseReference(n, path)
 		if path == "version" {
 			text = strings.TrimLeft(text, "vV")
 		}
@@ -98,6 +102,21 @@ func (d *decoder) decode(n *yaml.Node, v reflect.Value, path string) {
 			d.zeros = append(d.zeros, path)
 		}
 	}
+}
+
+// refuseReference keeps ${secret:NAME} from going to a node, the Image Factory or a platform as that text.
+func (d *decoder) refuseReference(n *yaml.Node, path string) {
+	if !secretref.Meant(n.Value) || len(d.references) > maxProblems {
+		return
+	}
+	hint := "only a patch, a manifest's file and an add-on's values can refer to one"
+	switch lastKey(path) {
+	case "manifests":
+		hint = "put the URL in a patch, under cluster.extraManifests, where it can"
+	case "kernelArgs":
+		hint = "the Image Factory builds kernel arguments into an image that is public; give the secret in a patch, such as a SideroLinkConfig"
+	}
+	d.references.add(Problem{Severity: Error, File: FileName, Line: n.Line, Path: path, Hint: hint, Message: lastKey(path) + " cannot refer to a secret"})
 }
 
 func lastKey(path string) string {
@@ -191,7 +210,7 @@ func words(key string, n *yaml.Node) []*yaml.Node {
 
 func (d *decoder) list(n *yaml.Node, v reflect.Value, path string) {
 	kind, list := v.Type().Elem(), items(n)
-	if n.Kind == yaml.ScalarNode {
+	if n.Kind == yaml.ScalarNode && !secretref.Meant(n.Value) { // a reference stays whole, to be found
 		list = words(lastKey(path), n)
 	}
 	if kind == reflect.TypeFor[Node]() {

@@ -21,7 +21,8 @@ type File struct {
 	// Text is what goes on disk: the user's own bytes, comments and all.
 	Text []byte
 
-	lines map[string]int // of each key, by its path
+	lines      map[string]int // of each key, by its path
+	references Problems
 }
 
 // Parse reads a cluster.yaml. Its error is Problems. It checks form only; see
@@ -48,6 +49,7 @@ func Parse(text []byte) (*File, error) {
 		d.decode(docs[0], reflect.ValueOf(&f.Cluster).Elem(), "")
 	}
 	f.refuseZeros(&d)
+	f.references = d.references
 	switch {
 	case d.stopped:
 		return nil, presentable(f.Locate(d.problems))
@@ -128,7 +130,9 @@ func (f *File) withValidation(unread Problems) Problems {
 }
 
 // Validate is Cluster.Validate, with lines.
-func (f *File) Validate() Problems { return f.Locate(f.Cluster.Validate()) }
+func (f *File) Validate() Problems {
+	return f.Locate(slices.Concat(f.references, f.Cluster.Validate()))
+}
 
 // Locate gives each problem that has a path the line of that key, or of the
 // nearest block around it, and sorts the list: errors first, then by line.

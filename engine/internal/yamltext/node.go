@@ -2,6 +2,7 @@ package yamltext
 
 import (
 	"iter"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -20,9 +21,9 @@ func Resolve(n *yaml.Node) *yaml.Node {
 func Pairs(n *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
 	return func(yield func(key, value *yaml.Node) bool) {
 		seen := map[string]bool{}
-		for queue := []*yaml.Node{n}; len(queue) > 0; {
-			current := Resolve(queue[0])
-			queue = queue[1:]
+		for stack := []*yaml.Node{n}; len(stack) > 0; {
+			current := Resolve(stack[len(stack)-1])
+			stack = stack[:len(stack)-1]
 			if current.Kind != yaml.MappingNode {
 				continue
 			}
@@ -41,7 +42,8 @@ func Pairs(n *yaml.Node) iter.Seq2[*yaml.Node, *yaml.Node] {
 					}
 				}
 			}
-			queue = append(merged, queue...)
+			slices.Reverse(merged)
+			stack = append(stack, merged...)
 		}
 	}
 }

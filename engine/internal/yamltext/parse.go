@@ -18,7 +18,7 @@ import (
 // Limits on one file.
 const (
 	MaxBytes = 4 << 20
-	maxDepth = 100
+	MaxDepth = 100
 	// These two count what aliases expand to.
 	maxValues   = 400_000
 	maxExpanded = 4 * MaxBytes
@@ -41,7 +41,7 @@ func Parse(text []byte) ([]*yaml.Node, error) {
 	if err := screen(text); err != nil {
 		return nil, err
 	}
-	docs, err := load(text)
+	docs, err := Load(text)
 	if err != nil {
 		return nil, syntaxError(err, text)
 	}
@@ -54,7 +54,8 @@ func Parse(text []byte) ([]*yaml.Node, error) {
 	return docs, nil
 }
 
-func load(text []byte) (docs []*yaml.Node, err error) {
+// Load is Parse for a text that a program wrote: it has no repairs and no limits.
+func Load(text []byte) (docs []*yaml.Node, err error) {
 	for decoder := yaml.NewDecoder(bytes.NewReader(text)); ; {
 		var doc yaml.Node
 		if err := decoder.Decode(&doc); errors.Is(err, io.EOF) {
@@ -103,7 +104,7 @@ func (b *budget) check(n *yaml.Node, depth int) error {
 	if b.values, b.bytes = b.values-1, b.bytes-len(Resolve(n).Value); b.values < 0 || b.bytes < 0 {
 		return &Error{Line: n.Line, Message: "the file holds too much once its aliases are expanded", Hint: "use fewer aliases of aliases, or of long texts"}
 	}
-	if Resolve(n).Kind != yaml.ScalarNode && depth > maxDepth {
+	if Resolve(n).Kind != yaml.ScalarNode && depth > MaxDepth {
 		return tooDeep(n.Line)
 	}
 	if n = Resolve(n); n.Kind == yaml.MappingNode {
@@ -178,9 +179,12 @@ func syntaxError(err error, text []byte) *Error {
 	if n := firstLine(isConflictMarker); n > 0 {
 		return &Error{Line: n, Message: "the file holds an unresolved merge conflict", Hint: "keep one side and delete the markers"}
 	}
+	quoted := firstLine(hasSmartQuotes)
 	switch tab := firstLine(isTabIndented); {
 	case tab > 0 && (tab <= at+1 || strings.Contains(cause, "tab character")):
 		return &Error{Line: tab, Message: "the line is indented with a tab", Hint: "YAML allows only spaces there"}
+	case quoted > 0 && quoted <= at+1:
+		return smartQuotes(quoted)
 	case strings.Contains(cause, "exceeded max depth"):
 		return tooDeep(at)
 	case strings.Contains(cause, "cannot start any token"), strings.Contains(cause, "alphabetic or numeric"):
@@ -190,6 +194,11 @@ func syntaxError(err error, text []byte) *Error {
 }
 
 func isConflictMarker(line []byte) bool { return bytes.HasPrefix(line, []byte("<<<<<<< ")) }
+
+func hasSmartQuotes(line []byte) bool {
+	value, _, _ := bytes.Cut(line, []byte("#"))
+	return bytes.ContainsAny(value, typographic)
+}
 
 func isTabIndented(line []byte) bool {
 	rest := bytes.TrimSpace(line)

@@ -3,6 +3,7 @@ package yamltext
 import (
 	"errors"
 	"reflect"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -92,6 +93,8 @@ var malformed = map[string]Error{
 	"a:\n  b: 1\n  \tc: 2\n":               {Line: 3, Message: "indented with a tab"},
 	"a: b: c\nd: 1\ne: |\n  x\n  \ty\n":    {Line: 1, Message: "mapping values are not allowed"},
 	"a: 1\nb:\n  c: 1\n  'c': 2\n":         {Line: 4, Message: `"c" is set twice, first on line 3`},
+	"a: 1\nb: “x: hunter2”\n":              {Line: 2, Message: "typographic quotes"},
+	"a: 1\nb: \"hunter2”\n":                {Line: 2, Message: "typographic quotes"},
 	"a: 1\n<<: defaults\n":                 {Line: 2, Message: "can merge only"},
 	"a: 1\n\nb: *hunter2\n":                {Line: 3, Message: "no anchor"},
 	"a: 1\nb: @hunter2\n":                  {Line: 2, Message: "reserved character"},
@@ -107,6 +110,29 @@ func TestErrorsNameTheLineAndNoValue(t *testing.T) {
 		got, ok := errors.AsType[*Error](err)
 		if !ok || got.Line != want.Line || !strings.Contains(got.Message, want.Message) || strings.Contains(got.Message+got.Hint, "hunter2") {
 			t.Errorf("%q gives %v, want %v", text, err, &want)
+		}
+	}
+}
+
+func TestSettingsInSmartQuotesOrPastTheLimitAreRefused(t *testing.T) {
+	t.Parallel()
+	keys := func(prefix string, n int) (text string) {
+		for i := range n {
+			text += prefix + strconv.Itoa(i) + ": 1, "
+		}
+		return text
+	}
+	for text, want := range map[string]string{
+		"a: “10”": "typographic", "a: ‘b’": "typographic", "“a”: 1": "typographic", "a: [“b, c”]": "typographic", `a: „b"`: "typographic",
+		"a: '“10”'": "", "a: “Hello”, she said": "", "a: it’s": "", "a: |\n  “b”": "",
+		"a: {" + keys("k", 1000) + "}":                                        "",
+		"a: {" + keys("k", 1001) + "}":                                        "a has more than the 1000",
+		"a: [" + keys("k", 1001) + "]":                                        "a has more than the 1000",
+		strings.Repeat("a: 1\n---\n", 1001):                                   "the file has more than the 1000",
+		"x: &x {" + keys("x", 600) + "}\na: {<<: *x, " + keys("k", 600) + "}": "a has more than the 1000",
+	} {
+		if _, err := ParseSettings([]byte(text)); (err == nil) != (want == "") || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("%.40q gives %v, want %q", text, err, want)
 		}
 	}
 }
