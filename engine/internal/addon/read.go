@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 
@@ -14,6 +13,7 @@ import (
 	"helm.sh/helm/v4/pkg/chart/common"
 	"helm.sh/helm/v4/pkg/chart/v2/loader"
 
+	"github.com/talwiz/talwiz/engine/internal/secretref"
 	"github.com/talwiz/talwiz/engine/internal/yamltext"
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/profiles"
@@ -98,12 +98,12 @@ func (r *reader) addon(path string, entry spec.Addon, f facts) Addon {
 	// Secrets go into parsed values, so whatever they hold stays text.
 	a.Values = rewrite(a.Values, func(path string, leaf any) any {
 		text, _ := leaf.(string)
-		if !secretReference.MatchString(text) {
+		if secretref.Names(text) == nil {
 			return leaf
 		}
 		a.Secret = append(a.Secret, path)
-		return secretReference.ReplaceAllStringFunc(text, func(reference string) string {
-			value, _ := r.Secret(secretReference.FindStringSubmatch(reference)[1])
+		return secretref.Replace(text, func(name string) string {
+			value, _ := r.Secret(name)
 			return value
 		})
 	})
@@ -111,7 +111,8 @@ func (r *reader) addon(path string, entry spec.Addon, f facts) Addon {
 	return a
 }
 
-var secretReference = regexp.MustCompile(`\$\{secret:([^}]*)\}`)
+// maxValues bounds a values file, with its aliases and secrets filled in.
+const maxValues = 8 << 20
 
 // values reads one of the user's values files as Helm would.
 func (r *reader) values(source spec.Patch) (merged Values) {
@@ -133,35 +134,44 @@ func (r *reader) values(source spec.Patch) (merged Values) {
 		fail(-1, "give its path from the cluster's folder", "cannot read the values file %s: %v", source.File, err)
 		return nil
 	}
-	docs, err := yamltext.Parse(text)
+	docs, err := yamltext.ParseSettings(text)
 	if syntax, ok := errors.AsType[*yamltext.Error](err); ok {
 		fail(syntax.Line, syntax.Hint, "%s", syntax.Message)
 	}
+	size := 0
 	for _, doc := range docs {
 		doc = yamltext.Expand(doc)
 		values, err := common.ReadValues(yamltext.Encode(doc))
 		if err != nil { // which may quote a secret
 			fail(doc.Line, "write them as for helm install --values", "Helm values must be keys with plain values, lists or more keys")
 		}
-		eachScalar(doc, func(n *yaml.Node) {
-			for _, found := range secretReference.FindAllStringSubmatch(n.Value, -1) {
-				if _, ok := r.Secret(found[1]); !ok {
-					fail(n.Line, "store it with: talwiz secret set "+found[1], "there is no secret %q", found[1])
-				}
-			}
-		})
+		for _, f := range secretref.Check(doc, r.Secret) {
+			fail(f.Line, f.Hint, "%s", f.Message)
+		}
+		if key := secretKey(doc); key != nil {
+			fail(key.Line, "refer to it in a value", "a key of Helm values cannot refer to a secret")
+		}
+		size += secretref.Size(doc, r.Secret)
+		if size > maxValues {
+			fail(doc.Line, "use fewer aliases or secrets", "the values hold more than the 8 MiB that talwiz handles")
+			return nil
+		}
 		merged = loader.MergeMaps(merged, values)
 	}
 	return merged
 }
 
-func eachScalar(n *yaml.Node, visit func(*yaml.Node)) {
-	if n.Kind == yaml.ScalarNode {
-		visit(n)
+// secretKey finds a key with a reference in it, which would stay that text.
+func secretKey(n *yaml.Node) *yaml.Node {
+	for i, child := range n.Content {
+		if n.Kind == yaml.MappingNode && i%2 == 0 && secretref.Names(child.Value) != nil {
+			return child
+		}
+		if key := secretKey(child); key != nil {
+			return key
+		}
 	}
-	for _, child := range n.Content {
-		eachScalar(child, visit)
-	}
+	return nil
 }
 
 // rewrite returns a deep copy, with each leaf passed through change. A path is like ".env.0.value".
