@@ -110,10 +110,12 @@ func (e *Engine) takeOver(source takeover.Source) (*Imported, error) {
 	}
 	s := &workspace.Secrets{Talos: bundle, Values: map[string]string{}}
 	e.hide(s)
-	result, err := takeover.Describe(source, takeover.Folder{
-		Input: func(f *spec.File) render.Input { return e.offline(f, s, workspace.State{}) },
-		Holds: func(name string) []byte { text, _ := e.folder.Read(name); return text },
-	})
+	folder := takeover.Folder{ReadFile: e.folder.Read}
+	folder.Input = func(f *spec.File) render.Input { return e.offline(f, s, workspace.State{}) }
+	if old, _ := e.folder.Secrets(); old != nil { // an error is reported below, under the lock
+		folder.Secrets = old.Values
+	}
+	result, err := takeover.Describe(source, folder)
 	if err != nil {
 		return nil, err
 	}

@@ -99,6 +99,12 @@ var patchesWithSecrets = []string{
 	"kind: ExtensionServiceConfig\nenvironment: [TS_AUTHKEY=MARKER]\nconfigFiles: [{content: MARKER}]",
 	"- {op: add, path: /machine/files/-, value: {content: MARKER}}\n- {op: replace, path: /cluster/inlineManifests/0/contents, value: MARKER}",
 	"- machine: {token: MARKER}",
+	"machine: {logging: {destinations: [{endpoint: 'tcp://MARKER@logs.example?k=MARKER', extraTags: {apikey: MARKER, key: MARKER}}]}}",
+	"cluster: {apiServer: {extraArgs: {oidc-client-secret: MARKER}, env: {A: MARKER}}, extraManifests: ['https://a.example/?ref=a&sig=MARKER']}",
+	"machine: {pods: [{args: [--token=MARKER, --api-key, MARKER, -u, 'me:MARKER', MARKERa1b2c3d4e5f6g7h8i9]}]}",
+	`machine: {pods: [{command: ['curl -H "Authorization: Bearer MARKER" -H "X-Api-Key: MARKER" --password MARKER --set=db.pass=MARKER']}]}`,
+	"machine: {pods: [{httpHeaders: [{name: X-Id, value: MARKER}]}], kernel: {modules: [{parameters: [psk=MARKER]}]}}",
+	"machine: {nodeAnnotations: {hook: 'https://hooks.example/services/MARKERa1b2c3d4e5f6g7h8i9'}}",
 	"machine: {token: x} # was MARKER",
 	"machine: {token: 'MARKER",
 }
@@ -107,6 +113,20 @@ func TestP29SecretFieldsOfPatchesAreHidden(t *testing.T) {
 	t.Parallel()
 	for _, patch := range patchesWithSecrets {
 		if got := string(new(Scrubber).YAML([]byte(patch), nil)); strings.Contains(got, "MARKER") || !strings.Contains(got, Hidden) {
+			t.Errorf("got %s", got)
+		}
+	}
+}
+
+func TestWhatOnlySoundsLikeACredentialIsShown(t *testing.T) {
+	t.Parallel()
+	for _, patch := range []string{
+		"{extraArgs: {anonymous-auth: \"true\", tls-private-key-file: /var/a.key, authorization-mode: RBAC, client-key: /etc/a.key}}",
+		"{tolerations: [{key: arm}], topologyKey: zone, publicKey: abcdef, secretName: db, automountServiceAccountToken: false}",
+		"{args: [--token-file=/var/token, --token=$(TOKEN), --bypass=x, --user, '1000:1000', '--token=${secret:k}']}",
+		"{extraManifests: ['https://a.example/0123456789abcdef0123456789abcdef01234567/a.yaml?ref=main']}",
+	} {
+		if got := string(new(Scrubber).YAML([]byte(patch), nil)); strings.Contains(got, Hidden) {
 			t.Errorf("got %s", got)
 		}
 	}

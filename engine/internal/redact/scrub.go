@@ -26,9 +26,10 @@ const shortest = 6
 // Scrubber hides the values it has been told of. The zero value is ready, and
 // it is safe for concurrent use.
 type Scrubber struct {
-	mu       sync.Mutex
-	values   map[string]bool
-	replacer *strings.Replacer
+	mu sync.Mutex
+	// values holds what Text hides, and short the secrets that are below shortest.
+	values, short map[string]bool
+	replacer      *strings.Replacer
 }
 
 // Add records secrets, along with their quoted and encoded forms.
@@ -36,11 +37,11 @@ func (s *Scrubber) Add(values ...string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.values == nil {
-		s.values = map[string]bool{}
+		s.values, s.short = map[string]bool{}, map[string]bool{}
 	}
 	for _, value := range values {
-		if len(strings.TrimSpace(value)) < shortest {
-			continue
+		if trimmed := strings.TrimSpace(value); trimmed != "" && len(trimmed) < shortest {
+			s.short[trimmed] = true
 		}
 		for _, form := range forms(value) {
 			if !s.values[form] {
@@ -54,7 +55,13 @@ func (s *Scrubber) Add(values ...string) {
 func forms(raw string) []string {
 	value := strings.TrimSpace(raw)
 	quoted := strconv.Quote(value)
-	all := []string{value, quoted[1 : len(quoted)-1], url.QueryEscape(value), base64.StdEncoding.EncodeToString([]byte(raw)), base64.StdEncoding.EncodeToString([]byte(value))}
+	if len(value) < shortest/2 {
+		return nil
+	} else if len(value) < shortest {
+		return []string{quoted} // as an error quotes it
+	}
+	all := []string{value, quoted[1 : len(quoted)-1], url.QueryEscape(value)}
+	all = append(all, base64.StdEncoding.EncodeToString([]byte(raw)), base64.StdEncoding.EncodeToString([]byte(value)))
 	// Within longer base64, such as user:password, it can start at any of three offsets.
 	for offset := range 3 {
 		if part := value[offset:]; len(part) >= shortest {
@@ -95,6 +102,31 @@ func (s *Scrubber) Text(text string) string {
 	replacer := s.replacer
 	s.mu.Unlock()
 	return replacer.Replace(text)
+}
+
+// Word hides a secret of any length, in any case. One that is short enough to be a part of other words is hidden
+// where it is set off from them, by anything but a small letter, a digit or a hyphen.
+func Word(text, secret string) string {
+	const longest = 200 // past which no message changes its case
+	if len(secret) > longest {
+		return strings.ReplaceAll(text, secret, Hidden)
+	} else if len(secret) >= shortest-2 {
+		return regexp.MustCompile(`(?i)`+regexp.QuoteMeta(secret)).ReplaceAllLiteralString(text, Hidden)
+	}
+	word := regexp.MustCompile(`(^|[^a-z0-9-])(?i:` + regexp.QuoteMeta(secret) + `)($|[^a-z0-9-])`)
+	return word.ReplaceAllString(text, "${1}"+Hidden+"${2}")
+}
+
+// holdsShort reports whether a secret that Text passes over is anywhere in a text.
+func (s *Scrubber) holdsShort(text string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for value := range s.short {
+		if strings.Contains(text, value) {
+			return true
+		}
+	}
+	return false
 }
 
 // Error hides every known secret in an error and its hint. It can still be unwrapped.

@@ -1,113 +1,149 @@
 package redact
 
 import (
-	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/talwiz/talwiz/engine/internal/secretref"
 	"github.com/talwiz/talwiz/engine/internal/yamltext"
 )
 
-var (
-	// secretPath matches the fields that hold secrets or free text that may. Paths
-	// are dotted keys without list indexes, and start with the document's kind.
-	secretPath = regexp.MustCompile(`(?i)(token|secret|password|passphrase|privatekey|presharedkey|\.auth|\.(ca|aggregatorCA|serviceAccount|clientIdentity)\.key` +
-		`|\.files\.content|\.configFiles\.content|\.inlineManifests\.contents|\.environment|\.env\.value|SideroLinkConfig\.apiUrl)$` +
-		`|^(\.machine\.env|\.cluster\.extraManifestHeaders|EnvironmentConfig\.variables)\.`)
-	bulkPath    = regexp.MustCompile(`\.crt$`)
-	urlPassword = regexp.MustCompile(`(://[^/:@\s]+:)[^/@\s]+@`)
-	urlToken    = regexp.MustCompile(`(?i)([?&]\w*token=)[^&\s$][^&\s]*`)
-	reference   = regexp.MustCompile(`^\$\{secret:[^}]*\}$`)
-)
+// Places records where a config's patches refer to secrets. The zero value has none.
+type Places struct {
+	// paths holds those with a reference, and plain each text that a patch gives as it is.
+	paths, plain map[string]bool
+	// shown gives, for each text that secrets were put into, that text without them.
+	shown map[string]string
+}
+
+// Add records a patch, from its documents before and after its references were resolved.
+func (p *Places) Add(written, resolved []*yaml.Node) {
+	if p.paths == nil {
+		p.paths, p.plain, p.shown = map[string]bool{}, map[string]bool{}, map[string]string{}
+	}
+	var pair func(a, b []*yaml.Node)
+	pair = func(a, b []*yaml.Node) {
+		for i := range a {
+			if secretref.Names(a[i].Value) != nil {
+				p.shown[b[i].Value] = secretref.Replace(a[i].Value, func(string) string { return Hidden })
+			} else {
+				p.plain[b[i].Value] = true
+			}
+			pair(a[i].Content, b[i].Content)
+		}
+	}
+	pair(written, resolved)
+	Walk(resolved, func(s Scalar) {
+		if _, secret := p.shown[s.Value]; secret {
+			p.paths[s.Path] = true
+		}
+	})
+}
 
 // YAML hides the secrets in a machine config or a patch, and shortens its
 // certificates. If before is not nil, a hidden value that it lacks is marked as
 // changed, so that a diff of the two still shows it. Unreadable text is hidden whole.
 func (s *Scrubber) YAML(text, before []byte) []byte {
-	docs, err := yamltext.Parse(text)
-	if err != nil {
-		return []byte(Hidden + "\n")
+	_, shown := s.Sides(before, text, Places{})
+	return shown
+}
+
+// Sides is YAML for both sides of a diff. What stands where the wanted side refers to a
+// secret is hidden on both, whatever it is, as the live side may hold one that was replaced.
+func (s *Scrubber) Sides(live, wanted []byte, places Places) (before, after []byte) {
+	have, want := readSide(live), readSide(wanted)
+	// Talos's documents can hold a value under another path than its patch did.
+	moved := map[string]bool{}
+	for at := range want.values {
+		if _, secret := places.shown[at.value]; secret && at.value != "" && !places.plain[at.value] {
+			moved[at.path] = true
+		}
 	}
-	known := map[[2]string]bool{}
-	if old, err := yamltext.Parse(before); err == nil {
-		scalars(old, func(path string, n *yaml.Node) { known[[2]string{path, n.Value}] = true })
-	}
-	for i, doc := range docs {
-		docs[i] = yamltext.Expand(doc) // an alias could carry a secret to a harmless key
-	}
-	scalars(docs, func(path string, n *yaml.Node) {
-		shown := urlPassword.ReplaceAllString(s.Text(n.Value), "${1}"+Hidden+"@")
-		shown = urlToken.ReplaceAllString(shown, "${1}"+Hidden)
+	hide := func(v Scalar) string {
+		template, secret := places.shown[v.Value]
+		inPlace, gone := places.paths[v.Path] || moved[v.Path], !want.has(v)
 		switch {
-		case n.Value == "" || reference.MatchString(n.Value):
-		case secretPath.MatchString(path):
-			shown = Hidden
-		case bulkPath.MatchString(path) && len(n.Value) > 100:
-			shown = "<certificate>"
+		case v.Value == "" || secretref.Is(v.Value):
+			return v.Value
+		case secret && inPlace:
+			v.Node = yamltext.String(template)
+		case inPlace && (gone || !places.plain[v.Value] && !v.IsKey()):
+			return Hidden
+		case gone && v.Tag == "!!str" && (s.holdsShort(v.Value) || isRandom(v.Value)):
+			return Hidden
 		}
-		if shown == n.Value {
-			return
-		}
-		if before != nil && !known[[2]string{path, n.Value}] {
+		return s.shown(v)
+	}
+	before = have.write(hide)
+	after = want.write(func(v Scalar) string {
+		shown := hide(v)
+		if shown != v.Value && live != nil && !have.has(v) {
 			shown += " (changed)"
 		}
-		*n = yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: shown, Line: n.Line}
+		return shown
 	})
-	if len(docs) == 0 {
-		return nil
+	return before, after
+}
+
+func isRandom(text string) bool {
+	words := randomWords(text)
+	return len(words) == 1 && words[0].To-words[0].From == len(text)
+}
+
+// shown hides what is a secret by its field, its name or its value.
+func (s *Scrubber) shown(v Scalar) string {
+	switch {
+	case v.IsCredential() || v.IsFreeText():
+		return Hidden
+	case strings.HasSuffix(v.Path, ".crt") && len(v.Value) > 100:
+		return "<certificate>"
 	}
-	return yamltext.Encode(docs...)
+	v.Node = yamltext.String(s.Text(v.Value))
+	return ReplaceParts(v.Value, v.Parts(), func(_, _ string) string { return Hidden })
+}
+
+// side is one config, with what it held before anything was hidden.
+type side struct {
+	docs       []*yaml.Node
+	values     map[placed]bool
+	unreadable bool
+}
+
+type placed struct{ path, value string }
+
+func readSide(text []byte) side {
+	docs, err := yamltext.Load(text)
+	read := side{values: map[placed]bool{}, unreadable: err != nil}
+	for _, doc := range docs {
+		read.docs = append(read.docs, yamltext.Expand(doc)) // an alias could carry a secret to a harmless key
+	}
+	Walk(read.docs, func(v Scalar) { read.values[placed{v.Path, v.Value}] = true })
+	return read
+}
+
+func (s side) has(v Scalar) bool { return s.values[placed{v.Path, v.Value}] }
+
+func (s side) write(show func(Scalar) string) []byte {
+	if s.unreadable {
+		return []byte(Hidden + "\n")
+	}
+	Walk(s.docs, func(v Scalar) {
+		if shown := show(v); shown != v.Value {
+			*v.Node = yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: shown}
+		}
+	})
+	return yamltext.Encode(s.docs...)
 }
 
 // Learn records the values that a config or patch holds in secret fields, so
 // that Text hides them if an error quotes them.
 func (s *Scrubber) Learn(docs []*yaml.Node) {
-	scalars(docs, func(path string, n *yaml.Node) {
+	Walk(docs, func(v Scalar) {
 		// The environment is hidden where it stands, but holds addresses that messages need.
-		if secretPath.MatchString(path) && !strings.Contains(path, ".env") && !reference.MatchString(n.Value) {
-			s.Add(n.Value)
+		isFile := v.IsFreeText() && !strings.Contains(v.Path, ".env") && !strings.HasPrefix(v.Path, "EnvironmentConfig")
+		if len(v.Value) >= shortest && (v.IsCredential() || isFile) {
+			s.Add(v.Value)
 		}
 	})
-}
-
-// scalars visits each value with its path. The value of a JSON6902 operation
-// counts as being at the operation's path.
-func scalars(docs []*yaml.Node, visit func(path string, n *yaml.Node)) {
-	for _, doc := range docs {
-		if doc.Kind != yaml.SequenceNode {
-			path := ""
-			if kind := yamltext.Get(doc, "kind"); kind != nil {
-				path = kind.Value
-			}
-			walk(doc, path, visit)
-			continue
-		}
-		for _, op := range doc.Content {
-			if at, value := yamltext.Get(op, "path"), yamltext.Get(op, "value"); at != nil && value != nil {
-				walk(value, strings.ReplaceAll(listIndex.ReplaceAllString(at.Value, ""), "/", "."), visit)
-			} else {
-				walk(op, "", visit)
-			}
-		}
-	}
-}
-
-var listIndex = regexp.MustCompile(`/(\d+\b|-$)`)
-
-func walk(n *yaml.Node, path string, visit func(string, *yaml.Node)) {
-	switch n = yamltext.Resolve(n); n.Kind {
-	case yaml.ScalarNode:
-		visit(path, n)
-	case yaml.MappingNode:
-		for key, value := range yamltext.Pairs(n) {
-			if key.Value != "$patch" {
-				walk(value, path+"."+key.Value, visit)
-			}
-		}
-	default:
-		for _, item := range n.Content {
-			walk(item, path, visit)
-		}
-	}
 }

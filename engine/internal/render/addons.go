@@ -3,7 +3,6 @@ package render
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"path"
 	"regexp"
 	"strings"
@@ -52,31 +51,42 @@ type manifestFiles map[spec.Manifest]string
 
 func (r *renderer) loadManifests() {
 	r.manifestFiles = manifestFiles{}
+	total := 0
 	for i, m := range r.Cluster.Spec.Manifests {
-		if m.IsURL() {
+		if m.IsURL() || total > maxTotal {
 			continue
 		}
 		text, err := r.ReadFile(fileOf(m))
-		if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-			err = pathErr.Err
-		}
 		if err != nil {
-			r.problems.Refuse(fmt.Sprintf("manifests[%d]", i), "give a file's path from the cluster's folder, or a URL that starts with https://", "cannot read the manifest %s: %v", m, err)
+			const fix = "give a file's path from the cluster's folder, or a URL that starts with https://"
+			r.problems.Refuse(fmt.Sprintf("manifests[%d]", i), fix, "cannot read the manifest %s: %v", m, withoutPath(err))
 			continue
 		}
-		r.manifestFiles[m] = r.manifest(fileOf(m), text)
+		contents, size := r.manifest(fileOf(m), text, maxTotal-total)
+		r.manifestFiles[m] = contents
+		total += size
 	}
 }
 
 // manifest checks a file and resolves its secrets. Talos itself reports a wrong one only in its log.
-func (r *renderer) manifest(file string, text []byte) string {
+func (r *renderer) manifest(file string, text []byte, room int) (contents string, size int) {
+	before := len(r.problems)
 	fail := func(line int, message, fix string) {
-		r.problems = append(r.problems, spec.Problem{Severity: spec.Error, File: file, Line: line, Message: message, Hint: fix})
+		if len(r.problems) < before+maxFaults {
+			r.problems = append(r.problems, spec.Problem{Severity: spec.Error, File: file, Line: line, Message: message, Hint: fix})
+		}
 	}
 	objects, err := yamltext.Parse(text)
+	if err == nil {
+		err = yamltext.CheckQuotes(objects)
+	}
 	if syntax, ok := errors.AsType[*yamltext.Error](err); ok {
 		fail(syntax.Line, syntax.Message, syntax.Hint)
-		return ""
+		return "", len(text)
+	}
+	size = max(len(text), r.checkSecrets(objects, fail))
+	if size > room {
+		fail(0, "with this one, the manifests hold more than the 8 MiB that talwiz handles", "give the large ones by their URL, or install them as add-ons")
 	}
 	for _, object := range objects {
 		for _, each := range unlisted(object) {
@@ -84,16 +94,14 @@ func (r *renderer) manifest(file string, text []byte) string {
 				fail(each.Line, "this is not a Kubernetes object: it has no "+key, "put one object in each YAML document, with --- between them")
 			}
 		}
-		eachScalar(object, func(n *yaml.Node) {
-			if r.resolve(n, fail) {
-				n.Style = yaml.DoubleQuotedStyle // Kubernetes would read a bare yes or 1e3 as no text
-			}
-		})
 	}
-	if len(objects) == 0 {
-		return ""
+	if len(r.problems) > before {
+		return "", size
 	}
-	return string(yamltext.Encode(objects...))
+	for _, object := range objects {
+		eachScalar(object, func(n *yaml.Node) { r.resolve(n) })
+	}
+	return string(yamltext.Encode(objects...)), size
 }
 
 // unlisted gives the items of a List, as kubectl get writes and Talos unwraps, or else the object itself.

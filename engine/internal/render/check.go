@@ -39,11 +39,19 @@ type checker struct {
 
 // refuse records a fault. Near is a key or value by which to find it in its patch.
 func (c *checker) refuse(near, fix, format string, args ...any) {
-	c.faults = append(c.faults, fault{message: fmt.Sprintf(format, args...), fix: fix, near: near})
+	c.add(fault{message: fmt.Sprintf(format, args...), fix: fix, near: near})
 }
 
 func (c *checker) warn(near, fix, format string, args ...any) {
-	c.faults = append(c.faults, fault{message: fmt.Sprintf(format, args...), fix: fix, near: near, warning: true})
+	c.add(fault{message: fmt.Sprintf(format, args...), fix: fix, near: near, warning: true})
+}
+
+// add stops at maxFaults, as each costs a search for its patch. Warnings never crowd out a refusal.
+func (c *checker) add(f fault) {
+	refused := slices.ContainsFunc(c.faults, func(f fault) bool { return !f.warning })
+	if len(c.faults) < maxFaults || !f.warning && !refused {
+		c.faults = append(c.faults, f)
+	}
 }
 
 // check runs Talos's validation, then ours for what Talos lets pass.
@@ -157,7 +165,7 @@ func firstMinor(kind string) int {
 	return 10
 }
 
-// files warns of what Talos's validation lets pass, and a node then fails on at every boot.
+// files refuses what Talos's validation lets pass, and a node then fails on at every boot.
 func (c *checker) files() {
 	files, _ := c.cfg.Machine().Files() // it has no error to give
 	known := []string{"create", "overwrite", "append"}
@@ -166,9 +174,9 @@ func (c *checker) files() {
 		mayBeNew := top == "var" || f.Path() == "/etc/"+constants.CRICustomizationConfigPart || path.Dir(f.Path()) == constants.ManifestsDirectory
 		switch {
 		case !slices.Contains(known, f.Op()):
-			c.warn(f.Path(), "write  op: create, overwrite or append", "the file %s has the op %.20q, with which the node would not boot", f.Path(), f.Op())
+			c.refuse(f.Path(), "write  op: create, overwrite or append", "the file %s has the op %.20q, with which the node would not boot", f.Path(), f.Op())
 		case f.Op() == "create" && !mayBeNew:
-			c.warn(f.Path(), "put it under /var; or, if Talos has that file, write  op: overwrite", "the patch creates %s outside /var, with which the node would not boot", f.Path())
+			c.refuse(f.Path(), "put it under /var; or, if Talos has that file, write  op: overwrite", "the patch creates %s outside /var, with which the node would not boot", f.Path())
 		}
 	}
 }

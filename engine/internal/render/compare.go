@@ -12,6 +12,7 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/config/container"
 	"github.com/siderolabs/talos/pkg/machinery/config/types/v1alpha1"
 
+	"github.com/talwiz/talwiz/engine/internal/redact"
 	"github.com/talwiz/talwiz/engine/plan"
 )
 
@@ -54,7 +55,16 @@ func (c *Config) redacted(live config.Provider) (before, after string, err error
 		}
 	}
 	want, err := canonical(c.Provider)
-	return string(c.scrubber.YAML(have, nil)), string(c.scrubber.YAML(want, have)), err
+	var places redact.Places
+	for _, p := range c.patches {
+		if p.written != nil {
+			places.Add(p.written, p.docs)
+		} else {
+			places.Add(p.docs, p.docs)
+		}
+	}
+	have, want = c.scrubber.Sides(have, want, places)
+	return string(have), string(want), err
 }
 
 // canonical encodes a config so that neither layout nor the order of documents matters.

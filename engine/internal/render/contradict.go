@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 
+	blockpb "github.com/siderolabs/talos/pkg/machinery/api/resource/definitions/block"
+	"github.com/siderolabs/talos/pkg/machinery/cel/celenv"
 	"github.com/siderolabs/talos/pkg/machinery/config"
 
 	"github.com/talwiz/talwiz/engine/internal/platform"
@@ -125,7 +127,10 @@ func (c *checker) install() {
 		c.refuse("disk", "remove it from the patch, and write in the pool or node:\n"+lines(at("installDisk", str(disk))),
 			"the patch installs on %s, but installDisk is %s", disk, c.given.InstallDisk)
 	case c.traits.InstallDisk != "" && c.traits.InstallDisk != platform.NoDisk:
-		c.warn("disk", "remove machine.install.disk from the patch", "the patch installs on %s, but the machine's disk is %s", disk, c.traits.InstallDisk)
+		c.refuse("disk", "remove machine.install.disk from the patch", "the patch installs on %s, but the machine's disk is %s", disk, c.traits.InstallDisk)
+	}
+	if name := c.selectedDataDisk(); name != "" {
+		c.refuse("diskSelector", "remove machine.install.diskSelector from the patch", "the patch could install on the data disk %s, which its selector matches", name)
 	}
 	image, ours := install.Image(), cmp.Or(c.Talos.Installer, c.Image.Installer())
 	fix := "remove it from the patch, and set talos.version and talos.extensions, or talos.installer"
@@ -138,6 +143,21 @@ func (c *checker) install() {
 	default:
 		c.warn("image", fix, "the patch sets the installer %s, but the spec's version and extensions are in %s", image, ours)
 	}
+}
+
+// selectedDataDisk names a virtual machine's data disk that the install selector matches. Only its size is known.
+func (c *checker) selectedDataDisk() string {
+	selector, _ := c.cfg.Machine().Install().DiskMatchExpression()
+	if selector == nil || c.cluster.Spec.Platform == spec.OnMetal {
+		return ""
+	}
+	for _, disk := range c.DataDisks {
+		known := map[string]any{"disk": &blockpb.DiskSpec{Size: uint64(disk.Size), Transport: "virtio"}, "system_disk": false}
+		if matches, _ := selector.EvalBool(celenv.DiskLocator(), known); matches {
+			return disk.Name
+		}
+	}
+	return ""
 }
 
 func (c *checker) choices() {

@@ -53,8 +53,8 @@ func diagnose(doc *yaml.Node, text []byte, err error) (faults []fault) {
 	}
 	faults = unknownKeys(doc, shape, "")
 	// Machinery counts the lines of the text, not of the file.
-	if reread, _ := yamltext.Parse(text); len(reread) == 1 && strings.Contains(err.Error(), "cannot ") {
-		for _, m := range lineNumber.FindAllStringSubmatch(err.Error(), -1) {
+	if reread, _ := yamltext.Load(text); len(reread) == 1 && strings.Contains(err.Error(), "cannot ") {
+		for _, m := range lineNumber.FindAllStringSubmatch(err.Error(), maxFaults) {
 			line, _ := strconv.Atoi(m[1])
 			if path, n := locate(doc, reread[0], line, ""); n != nil && strings.HasPrefix(m[2], "cannot ") {
 				faults = append(faults, fault{message: path + " has the wrong kind of value: " + withoutValues(errors.New(m[2])).Error(), line: n.Line,
@@ -134,7 +134,7 @@ func fieldsOf(shape reflect.Type) (names []string, types []reflect.Type) {
 
 // diagnoseText is diagnose for the config that JSON6902 operations leave, whose lines are in no file.
 func diagnoseText(text []byte, err error) fault {
-	parsed, _ := yamltext.Parse(text)
+	parsed, _ := yamltext.Load(text)
 	if len(parsed) != 1 {
 		return fault{message: withoutValues(err).Error()}
 	}

@@ -17,11 +17,12 @@ import (
 func (c *Config) Explain(live config.Provider) (plan.Config, error) {
 	out := plan.Config{Node: c.Node}
 	for _, p := range c.patches {
-		shown := p.shown
-		if shown == nil && len(p.docs) > 0 {
-			shown = yamltext.Encode(p.docs...)
+		shown := p.written
+		if shown == nil {
+			shown = p.docs
 		}
-		out.Patches = append(out.Patches, plan.Patch{Name: p.name, Source: p.source, YAML: string(c.scrubber.YAML(shown, nil))})
+		text := c.scrubber.YAML(yamltext.Encode(shown...), nil)
+		out.Patches = append(out.Patches, plan.Patch{Name: p.name, Source: p.source, YAML: string(text)})
 	}
 	before, after, err := c.redacted(live)
 	if err != nil {
@@ -83,7 +84,7 @@ type entry struct {
 }
 
 func entries(text []byte) []entry {
-	parsed, _ := yamltext.Parse(text) // we encoded it
+	parsed, _ := yamltext.Load(text) // we encoded it
 	var list []entry
 	seen := map[string]int{}
 	add := func(id string, line int) {

@@ -7,13 +7,12 @@ import (
 	"strings"
 	"sync/atomic"
 
+	jsonpatch "github.com/evanphx/json-patch"
 	configdoc "github.com/siderolabs/talos/pkg/machinery/config/config"
 	"github.com/siderolabs/talos/pkg/machinery/config/configloader"
-	"github.com/siderolabs/talos/pkg/machinery/config/configpatcher"
 	"github.com/siderolabs/talos/pkg/machinery/config/types/v1alpha1"
 	"go.yaml.in/yaml/v3"
 
-	"github.com/talwiz/talwiz/engine/internal/suggest"
 	"github.com/talwiz/talwiz/engine/internal/yamltext"
 )
 
@@ -23,7 +22,7 @@ type step struct {
 	document configdoc.Document
 	// bare says that the document only names the target of the deletions before it.
 	bare      bool
-	operation configpatcher.Patch
+	operation jsonpatch.Operation
 	// what describes an operation, and deletes what a step deletes.
 	what, deletes string
 	// found says that some node had what it deletes.
@@ -53,6 +52,22 @@ func fingerprint(b []byte, n *yaml.Node) []byte {
 		b = fingerprint(b, child)
 	}
 	return append(b, ')')
+}
+
+// load turns a patch's documents into its steps.
+func (p *patch) load() (faults []fault) {
+	for _, doc := range p.docs {
+		steps, found := load(doc)
+		p.steps, faults = append(p.steps, steps...), append(faults, found...)
+		if len(faults) > maxFaults {
+			return faults[:maxFaults]
+		}
+		if len(p.steps) > maxMerged {
+			message := fmt.Sprintf("the patch has more than the %d operations and deletions that talwiz handles", maxMerged)
+			return append(faults, fault{message: message, fix: "shorten it", line: doc.Line})
+		}
+	}
+	return faults
 }
 
 // load has machinery read one document of a patch.
@@ -123,26 +138,4 @@ func directives(n *yaml.Node) (faults []fault) {
 		faults = append(faults, directives(child)...)
 	}
 	return faults
-}
-
-func loadOperations(list *yaml.Node) (steps []*step, faults []fault) {
-	known := []string{"add", "remove", "replace", "move", "copy", "test"}
-	for _, item := range list.Content {
-		op, path := yamltext.Get(item, "op"), yamltext.Get(item, "path")
-		loaded, err := configpatcher.LoadPatch(exact(&yaml.Node{Kind: yaml.SequenceNode, Content: docs{item}}))
-		switch {
-		case op == nil || path == nil || err != nil:
-			faults = append(faults, fault{message: "a list must hold JSON6902 operations, each with an op and a path", line: item.Line,
-				fix: "for an ordinary patch, remove the dash before machine: or cluster:"})
-		case !slices.Contains(known, op.Value):
-			faults = append(faults, fault{message: fmt.Sprintf("there is no operation %.20q", op.Value), fix: suggest.Fix(op.Value, known), line: op.Line})
-		case !strings.HasPrefix(path.Value, "/"):
-			faults = append(faults, fault{message: "the path does not start with /", fix: "write it as in /machine/install/disk", line: path.Line})
-		case op.Value == "remove":
-			steps = append(steps, &step{operation: loaded, deletes: path.Value, line: item.Line})
-		default:
-			steps = append(steps, &step{operation: loaded, what: op.Value + " " + path.Value, line: item.Line})
-		}
-	}
-	return steps, faults
 }

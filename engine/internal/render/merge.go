@@ -4,12 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/siderolabs/talos/pkg/machinery/config"
 	configdoc "github.com/siderolabs/talos/pkg/machinery/config/config"
 	"github.com/siderolabs/talos/pkg/machinery/config/configloader"
-	"github.com/siderolabs/talos/pkg/machinery/config/configpatcher"
 	"github.com/siderolabs/talos/pkg/machinery/config/container"
 	"github.com/siderolabs/talos/pkg/machinery/config/merge"
 	"github.com/siderolabs/talos/pkg/machinery/config/types/v1alpha1"
@@ -22,11 +20,13 @@ type draft struct {
 	// documents starts with the main one. config is a view of them.
 	documents []configdoc.Document
 	config    config.Provider
+	// These count its JSON6902 operations, the copies among them, and the bytes that those added.
+	operations, copies, copied int
 }
 
 func newDraft(base config.Provider) *draft {
 	clone := base.Clone()
-	return &draft{clone.Documents(), clone}
+	return &draft{documents: clone.Documents(), config: clone}
 }
 
 func (d *draft) main() *v1alpha1.Config { return d.documents[0].(*v1alpha1.Config) }
@@ -56,6 +56,11 @@ func (d *draft) apply(p *patch) (failed *fault) {
 		}
 		if steps = steps[n:]; failed != nil {
 			return failed
+		}
+	}
+	if p.file != "" {
+		if f := d.overgrown(); f != nil {
+			return f
 		}
 	}
 	d.translate(p)
@@ -89,33 +94,5 @@ func (d *draft) merge(s *step) *fault {
 	if err != nil {
 		return &fault{message: err.Error(), line: s.line}
 	}
-	return nil
-}
-
-// operate applies JSON6902 operations to the main document. Machinery refuses
-// them for a config that has others, as every 1.12 config does.
-func (d *draft) operate(steps []*step) *fault {
-	in := configpatcher.WithConfig(container.NewV1Alpha1(d.main()))
-	for _, s := range steps {
-		out, err := configpatcher.Apply(in, []configpatcher.Patch{s.operation})
-		switch {
-		case err == nil:
-			in = out
-			s.found.Store(true)
-		case s.deletes == "":
-			_, cause, _ := strings.Cut(err.Error(), "machine config: ")
-			return &fault{message: "the operation " + s.what + " failed: " + cause, line: s.line,
-				fix: "add what holds the path first, move the patch to the pool that has it, or write an ordinary patch, which creates what is missing"}
-		}
-	}
-	patched, err := in.Config()
-	if err != nil {
-		f := fault{message: withoutValues(err).Error()}
-		if text, _ := in.Bytes(); text != nil {
-			f = diagnoseText(text, err)
-		}
-		return &f
-	}
-	d.documents[0] = patched.Documents()[0]
 	return nil
 }

@@ -34,15 +34,16 @@ func Generated(in Input, n platform.Node) ([]platform.Patch, config.Provider, er
 
 // Patch returns a patched copy of a config. Problems name the file, with the lines that the documents have.
 func Patch(cfg config.Provider, file string, documents []*yaml.Node) (config.Provider, spec.Problems) {
+	if tooMany, ok := errors.AsType[*yamltext.Error](yamltext.CheckEntries(documents)); ok {
+		return cfg, spec.Problems{{Severity: spec.Error, File: file, Line: tooMany.Line, Message: tooMany.Message, Hint: tooMany.Hint}}
+	}
 	p := &patch{file: file}
-	var problems spec.Problems
 	for _, doc := range documents {
-		doc = yamltext.Expand(doc)
-		steps, faults := load(doc)
-		p.docs, p.steps = append(p.docs, doc), append(p.steps, steps...)
-		for _, f := range faults {
-			problems = append(problems, p.problem("", f))
-		}
+		p.docs = append(p.docs, yamltext.Expand(doc))
+	}
+	var problems spec.Problems
+	for _, f := range p.load() {
+		problems = append(problems, p.problem("", f))
 	}
 	d := newDraft(cfg)
 	if problems != nil {
@@ -61,7 +62,7 @@ func Documents(cfg config.Provider) ([]*yaml.Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	parsed, err := yamltext.Parse(text)
+	parsed, err := yamltext.Load(text)
 	if err != nil {
 		return nil, errors.New("its config cannot be written as YAML: " + err.Error())
 	}

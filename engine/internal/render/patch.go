@@ -2,17 +2,13 @@ package render
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
-	"io/fs"
 	"path"
-	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/talwiz/talwiz/engine/internal/redact"
 	"github.com/talwiz/talwiz/engine/internal/suggest"
 	"github.com/talwiz/talwiz/engine/internal/yamltext"
 	"github.com/talwiz/talwiz/engine/spec"
@@ -22,8 +18,9 @@ import (
 // patch is one named step of rendering. It may be shared between nodes, so it is read-only.
 type patch struct {
 	name, source string
-	// shown is the text before ${secret:NAME} is resolved.
-	shown []byte
+	// written is a user's patch before ${secret:NAME} is resolved, and secrets what was put in.
+	written docs
+	secrets []string
 	// docs is the patch with secrets resolved, and steps is what they do.
 	docs  docs
 	steps []*step
@@ -43,7 +40,11 @@ type fault struct {
 
 // problem places a fault in the patch. Node is empty if it concerns every node.
 func (p *patch) problem(node string, f fault) spec.Problem {
-	problem := spec.Problem{Severity: spec.Error, File: p.file, Line: cmp.Or(p.line, f.line, p.lineOf(f.near)), Message: f.message, Hint: f.fix}
+	f.message, f.fix = p.hideSecrets(f.message), p.hideSecrets(f.fix)
+	problem := spec.Problem{Severity: spec.Error, File: p.file, Line: cmp.Or(p.line, f.line), Message: f.message, Hint: f.fix}
+	if problem.Line == 0 {
+		problem.Line = p.lineOf(f.near)
+	}
 	if f.warning {
 		problem.Severity = spec.Warning
 	} else if f.fix == "" {
@@ -73,95 +74,22 @@ func (p *patch) lineOf(word string) (line int) {
 	return line
 }
 
-// loadUserPatches reads each of the user's patches once, however many nodes share it.
-func (r *renderer) loadUserPatches() {
-	inline := 0
-	for _, n := range r.Cluster.Nodes {
-		for _, ref := range n.Patches {
-			if r.loaded[ref] != nil {
-				continue
-			}
-			p := &patch{name: filepath.ToSlash(ref.File), source: "yours", file: ref.File, shown: []byte(ref.Inline)}
-			r.loaded[ref], r.users = p, append(r.users, p)
-			if ref.File == "" {
-				inline++
-				p.name, p.file, p.line = "inline/"+strconv.Itoa(inline), spec.FileName, ref.Line
-			} else if !r.read(p, ref) {
-				continue
-			}
-			r.parse(p)
+// hideSecrets takes the patch's secrets out of a message, those too that are too short to be hidden in every text.
+func (p *patch) hideSecrets(text string) string {
+	for _, secret := range unique(p.secrets) {
+		if secret = strings.TrimSpace(secret); secret != "" && len(secret) <= len(text) {
+			text = redact.Word(text, secret)
 		}
 	}
-}
-
-func (r *renderer) read(p *patch, ref spec.Patch) bool {
-	var err error
-	if p.shown, err = r.ReadFile(ref.File); err == nil {
-		return true
-	}
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
-	}
-	r.problems = append(r.problems, spec.Problem{
-		Severity: spec.Error, File: spec.FileName, Line: ref.Line,
-		Message: fmt.Sprintf("cannot read the patch %s: %v", ref.File, err), Hint: "give its path from the cluster's folder",
-	})
-	return false
-}
-
-var secretReference = regexp.MustCompile(`\$\{secret:([^}]*)\}`)
-
-// resolve puts secrets into a parsed value, so that whatever they hold stays text. It reports whether there were any.
-func (r *renderer) resolve(n *yaml.Node, fail func(line int, message, fix string)) (found bool) {
-	n.Value = secretReference.ReplaceAllStringFunc(n.Value, func(reference string) string {
-		name := secretReference.FindStringSubmatch(reference)[1]
-		value, ok := r.Secret(name)
-		if found = true; !ok {
-			fail(n.Line, fmt.Sprintf("there is no secret %q", name), "store it with: talwiz secret set "+name)
-		}
-		return value
-	})
-	return found
-}
-
-func (r *renderer) parse(p *patch) {
-	fail := func(line int, message, fix string) {
-		r.problems = append(r.problems, spec.Problem{Severity: spec.Error, File: p.file, Line: cmp.Or(p.line, line), Message: message, Hint: fix})
-	}
-	parsed, err := yamltext.Parse(p.shown)
-	if syntax, ok := errors.AsType[*yamltext.Error](err); ok {
-		fail(syntax.Line, syntax.Message, syntax.Hint)
-		return
-	}
-	r.Scrubber.Learn(parsed)
-	before := len(r.problems)
-	for _, doc := range parsed {
-		doc = yamltext.Expand(doc)
-		p.docs = append(p.docs, doc)
-		eachScalar(doc, func(n *yaml.Node) {
-			if n.Value == "$$patch" { // as escaped for envsubst
-				n.Value = "$patch"
-			}
-			r.resolve(n, fail)
-		})
-	}
-	if len(r.problems) > before {
-		return
-	}
-	for _, doc := range p.docs {
-		steps, faults := load(doc)
-		p.steps = append(p.steps, steps...)
-		for _, f := range faults {
-			r.problems = append(r.problems, p.problem("", f))
-		}
-	}
+	return text
 }
 
 // idleDeletions warns of each deletion that found nothing on any node, as it may be mistyped.
 func (r *renderer) idleDeletions() {
+	most := len(r.problems) + maxFaults
 	for _, p := range r.users {
 		for _, s := range p.steps {
-			if s.deletes != "" && !s.found.Load() {
+			if s.deletes != "" && !s.found.Load() && len(r.problems) < most {
 				r.problems = append(r.problems, p.problem("", fault{
 					message: "the patch deletes " + s.deletes + ", which no node has", fix: "check its spelling, or remove it", warning: true, line: s.line,
 				}))

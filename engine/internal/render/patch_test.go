@@ -2,7 +2,10 @@ package render
 
 import (
 	"fmt"
+	"strings"
 	"testing"
+
+	"github.com/talwiz/talwiz/engine/internal/platform"
 )
 
 // merges are patches that talosctl accepts too. An e2e test compares the effects.
@@ -170,10 +173,52 @@ func TestAPatchMayOverrideADefault(t *testing.T) {
 	says(t, warnings, "cni: none")
 }
 
-func TestAFileThatStopsTheBootIsNamed(t *testing.T) {
+func TestAFileThatStopsTheBootIsRefused(t *testing.T) {
 	t.Parallel()
-	_, _, warnings := scene{all: "machine:\n  files:\n    - {op: Create, path: /var/a, content: a}\n    - {op: create, path: /etc/a.conf, content: a}"}.render(t)
-	says(t, warnings, "all.yaml:3", `"Create"`, "all.yaml:4", "/etc/a.conf outside /var")
+	const patch = "machine:\n  files:\n    - {op: Create, path: /var/a, content: a}\n    - {op: create, path: /etc/a.conf, content: a}"
+	says(t, scene{all: patch}.refusal(t), "all.yaml:3", `"Create"`, "all.yaml:4", "/etc/a.conf outside /var", "~warning")
+}
+
+func TestAPatchCannotInstallOnAnotherDisk(t *testing.T) {
+	t.Parallel()
+	says(t, scene{all: "machine: {install: {disk: /dev/vda}}"}.refusal(t), "installs on /dev/vda", "disk is /dev/sda")
+	selecting := func(size string) (problems string, failed bool) {
+		s := scene{worker: "machine: {install: {diskSelector: {size: '" + size + "'}}}"}
+		s.edits = []string{"role: worker", "role: worker\n    dataDisks: [{name: data, size: 100GiB}]"}
+		in := s.input(t)
+		in.Traits = func(*platform.Cluster, platform.Node) platform.Traits {
+			return platform.Traits{MAC: "bc:24:11:00:00:01", InstallDisk: "/dev/sda", DataDisks: map[string]string{"data": "!system_disk"}}
+		}
+		_, found := All(in)
+		return found.Error(), found.Failed()
+	}
+	if problems, failed := selecting(">= 10GB"); !failed || !strings.Contains(problems, "the data disk data") {
+		t.Errorf("a selector that matches the data disk gives %q", problems)
+	}
+	if problems, failed := selecting("<= 50GB"); failed {
+		t.Error(problems)
+	}
+}
+
+func TestSlipsInTypingAreMendedOrNamed(t *testing.T) {
+	t.Parallel()
+	file := func(mode string) scene {
+		return scene{all: "machine:\n  files:\n    - {op: create, path: /var/x, content: x, permissions: " + mode + "}"}
+	}
+	for mode, want := range map[string]string{"0644": "0o644", "0o644": "0o644", "420": "0o644", "384": "0o600", "511": "0o777", "0o1204": "0o1204"} {
+		cp, _, _ := file(mode).render(t)
+		says(t, string(cp.YAML), "permissions: "+want)
+	}
+	for _, mode := range []string{"644", "400", "600", "755", "1777"} {
+		says(t, file(mode).refusal(t), "all.yaml:3", "decimal", "permissions: 0o"+mode)
+	}
+	says(t, scene{all: "- {op: add, path: /machine/files, value: [{op: create, path: /var/x, permissions: 644}]}"}.refusal(t), "0o644")
+	says(t, scene{all: "machine:\n  sysctls:\n    a: “10”"}.refusal(t), "all.yaml:3", "typographic quotes")
+	says(t, withManifest("apiVersion: v1\nkind: Namespace\nmetadata: {name: “a”}").refusal(t), "worker.yaml:3", "typographic quotes")
+
+	cp, _, _ := scene{all: "machine: {kubelet: {extraConfig: {a: no, b: {c: On}, d: 'no'}}, nodeLabels: {e: no}}"}.render(t)
+	machine := cp.Provider.Machine()
+	says(t, fmt.Sprintln(machine.Kubelet().ExtraConfig(), machine.NodeLabels()["e"]), "map[a:false b:map[c:true] d:no] no")
 }
 
 // refusedSamples contradict testSpec, and these are the two sides.

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"fmt"
 	"io/fs"
+	"maps"
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -45,6 +47,8 @@ type scene struct {
 	contract        string
 	edits           []string
 	all, cp, worker string
+	// secrets are saved beside the one named marker.
+	secrets map[string]string
 }
 
 func (s scene) input(t testing.TB) Input {
@@ -67,13 +71,15 @@ func (s scene) input(t testing.TB) Input {
 	}
 	scrubber := &redact.Scrubber{}
 	scrubber.AddBundle(secrets.Talos)
-	scrubber.Add(markerSecret)
+	saved := map[string]string{"marker": markerSecret}
+	maps.Copy(saved, s.secrets)
+	scrubber.Add(slices.Collect(maps.Values(saved))...)
 	return Input{
 		Cluster: c, Given: &f.Cluster, Bundle: secrets.Talos, Scrubber: scrubber,
 		Traits: func(_ *platform.Cluster, n platform.Node) platform.Traits {
 			return platform.Traits{MAC: fmt.Sprintf("bc:24:11:00:00:%02x", n.Address.IP.As4()[3]), Links: []string{"eth0"}, InstallDisk: "/dev/sda"}
 		},
-		Secret: func(name string) (string, bool) { return markerSecret, name == "marker" },
+		Secret: func(name string) (string, bool) { value, ok := saved[name]; return value, ok },
 		ReadFile: func(name string) ([]byte, error) {
 			if text, ok := map[string]string{"all.yaml": s.all, "cp.yaml": s.cp, "worker.yaml": s.worker}[name]; ok {
 				return []byte(text), nil

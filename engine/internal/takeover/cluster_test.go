@@ -35,6 +35,7 @@ func importInto(r *enginetest.Rig, from engine.RunningCluster) *engine.Imported 
 const secretPatch = `machine:
   registries: {config: {r.example: {auth: {username: me, password: "${secret:registry}"}}}}
   files: [{op: create, path: /var/a, content: "MARKER-file ${secret:part} end"}]
+  pods: [{metadata: {name: tunnel}, spec: {containers: [{args: [--token=MARKER-arg]}]}}]
   kubelet: {extraConfig: {maxPods: 200}}
   features: {hostDNS: {$patch: delete}}
 `

@@ -104,7 +104,7 @@ func (s *Source) image(v Sighting) spec.TalosImage {
 		return image
 	case plain && hasSchematic(v.Schematic, image.Extensions, nil):
 		return sorted(image)
-	case plain && hasSchematic(v.Schematic, image.Extensions, args):
+	case plain && !slices.ContainsFunc(args, HoldsCredential) && hasSchematic(v.Schematic, image.Extensions, args):
 		image.KernelArgs = args
 		return sorted(image)
 	case v.Schematic != "":

@@ -83,8 +83,8 @@ func match(ours, theirs *yaml.Node, byMark map[string]string) {
 
 // matchYAML matches within a manifest file, in which a secret is quoted.
 func matchYAML(ours, theirs string, byMark map[string]string) bool {
-	a, _ := yamltext.Parse([]byte(ours))
-	b, _ := yamltext.Parse([]byte(theirs))
+	a, _ := yamltext.Load([]byte(ours))
+	b, _ := yamltext.Load([]byte(theirs))
 	if len(a) == 0 || len(a) != len(b) || a[0].Kind != yaml.MappingNode || string(yamltext.Encode(a...)) != ours {
 		return false
 	}

@@ -109,7 +109,7 @@ func (d *describer) readMachine(n *node) {
 	}
 	labels := maps.Clone(m.NodeLabels())
 	maps.DeleteFunc(labels, func(key, value string) bool {
-		return key == constants.LabelExcludeFromExternalLB || d.hides(value) || (n.role() == spec.Worker && kubelabel.Restricted(key))
+		return key == constants.LabelExcludeFromExternalLB || d.hidesPair(key, value) || (n.role() == spec.Worker && kubelabel.Restricted(key))
 	})
 	if len(labels) > 0 && validSettings(spec.Settings{Labels: labels}, "labels") {
 		n.Labels = labels
@@ -120,7 +120,7 @@ func (d *describer) readMachine(n *node) {
 		if !found {
 			value, effect = "", value
 		}
-		if n.role() == spec.ControlPlane && taint.UnmarshalText([]byte(key+"="+value+":"+effect)) == nil {
+		if n.role() == spec.ControlPlane && !d.hidesPair(key, value) && taint.UnmarshalText([]byte(key+"="+value+":"+effect)) == nil {
 			n.Taints = append(n.Taints, taint)
 		}
 	}

@@ -80,8 +80,10 @@ const (
 type Folder struct {
 	// Input resolves a spec. Its Secret and ReadFile are not used.
 	Input func(*spec.File) render.Input
-	// Holds returns the file that the folder has under a name, or nil.
-	Holds func(name string) []byte
+	// ReadFile reads a file that the folder has.
+	ReadFile func(name string) ([]byte, error)
+	// Secrets holds the values that are saved there already.
+	Secrets map[string]string
 }
 
 // Result is the content of the cluster's folder.
@@ -167,6 +169,9 @@ func (d *describer) write(l layout) (*Result, error) {
 	w := newWriter(d)
 	c := d.assemble(w.place(l))
 	for mended := !l.mend; ; mended = true {
+		if w.err != nil {
+			return nil, w.err
+		}
 		f, err := spec.Format(c)
 		if err != nil {
 			return nil, err
@@ -218,7 +223,11 @@ func (d *describer) finish(c spec.Cluster, w *writer) (*Result, error) {
 		}
 	}
 	maps.DeleteFunc(w.files, func(name string, _ []byte) bool { return !slices.Contains(used, spec.Patch{File: name}) })
-	return &Result{Spec: f, Files: w.files, Values: w.values, Notes: slices.Concat(d.Notes, d.exposed(f))}, nil
+	exposed := d.exposed(f)
+	if exposed.Failed() {
+		return nil, exposed
+	}
+	return &Result{Spec: f, Files: w.files, Values: w.values, Notes: slices.Concat(d.Notes, exposed)}, nil
 }
 
 // unwritten reports problems without their places, which are in files that were never written.

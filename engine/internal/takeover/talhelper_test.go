@@ -1,6 +1,7 @@
 package takeover_test
 
 import (
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -188,6 +189,95 @@ nodes: [{hostname: cp-1, ipAddress: 192.0.2.11, controlPlane: true, installDisk:
 	_, configs := s.run()
 	says(t, s.Read(spec.FileName), "name: cluster\n")
 	says(t, configs["cp-1"], "clusterName: дом")
+}
+
+const oneNode = `clusterName: a
+talosVersion: v1.12.6
+endpoint: https://192.0.2.11:6443
+nodes: [{hostname: cp-1, ipAddress: 192.0.2.11, controlPlane: true, installDisk: /dev/sda}]
+`
+
+// credentials has one in each kind of place, and text that a patch could not hold as it is.
+const credentials = `machine:
+  # password: MARKER-comment
+  env: {API_KEY: MARKER-env}
+  nodeLabels: {token: MARKER-label}
+  nodeAnnotations: {quoted: '“a”', literal: '$${SECRET:k}'}
+  kubelet: {extraConfig: {word: "no"}}
+  logging: {destinations: [{endpoint: 'tcp://192.0.2.50:514/', format: json_lines, extraTags: {apikey: MARKER-tag}}]}
+  pods:
+    - spec:
+        containers:
+          - args: [run, --token=MARKER-arg, --password, MARKER-next]
+            env: [{name: PASS, value: MARKER-pod}]
+            livenessProbe: {httpGet: {httpHeaders: [{name: X-Id, value: MARKER-header}]}}
+cluster:
+  extraManifests: ['https://MARKER-user@example.com/x.yaml?ref=main&private_key=MARKER-query']
+`
+
+func TestAnImportLeavesNoCredentialInPlainText(t *testing.T) {
+	for _, version := range []string{"v1.11.6", "v1.12.6"} {
+		t.Run(version, func(t *testing.T) {
+			t.Parallel()
+			s := newSetup(t, map[string]string{
+				"talconfig.yaml": strings.Replace(oneNode, "v1.12.6", version, 1) + `patches: ["@p.yaml"]
+controlPlane:
+  schematic: {customization: {extraKernelArgs: [quiet, 'join=${JOIN_TOKEN}', 'a.api=https://a.example?jointoken=MARKER-kernel']}}`,
+				"talenv.yaml": "JOIN_TOKEN: MARKER-variable\n", "p.yaml": credentials,
+			})
+			warnings, configs := s.run()
+			says(t, warnings, "a kernel argument holds a secret", "~MARKER")
+			says(t, folder(s.Rig), "~MARKER", "--token=${secret:token}", "ref=main", "quiet")
+			says(t, configs["cp-1"], "MARKER-env", "MARKER-label", "MARKER-tag", "--token=MARKER-arg", "MARKER-next", "MARKER-pod", "MARKER-header",
+				"https://MARKER-user@example.com/x.yaml?ref=main&private_key=MARKER-query", "“a”", "${SECRET:k}", `word: "no"`)
+		})
+	}
+}
+
+func TestAnImportRefusesACredentialThatOnlyTheSpecCouldHold(t *testing.T) {
+	t.Parallel()
+	s := newSetup(t, map[string]string{"talconfig.yaml": oneNode + "controlPlane: {talosImageURL: 'https://me:MARKER@r.example/installer'}"})
+	_, err := s.try()
+	s.Says(err, "talos.installer would hold a credential")
+	says(t, err.Error()+folder(s.Rig), "~MARKER", "~==>")
+}
+
+func TestAnImportKeepsTheUsersFiles(t *testing.T) {
+	t.Parallel()
+	files := func() map[string]string {
+		return map[string]string{"talconfig.yaml": oneNode + `patches: ["@p.yaml"]`, "p.yaml": "machine: {sysctls: {a: b}}"}
+	}
+	for _, mine := range []string{"", "# mine\n"} {
+		s := newSetup(t, files())
+		s.Write("patches/p.yaml", mine)
+		s.run()
+		if got := s.Read("patches/p.yaml"); got != mine {
+			t.Errorf("%q became %q", mine, got)
+		}
+	}
+	s := newSetup(t, files())
+	s.Write("patches", "no folder")
+	_, err := s.try()
+	s.Says(err, "is in the way")
+}
+
+func TestTalhelperBoundsWhatVariablesAndTemplatesGive(t *testing.T) {
+	t.Parallel()
+	doubling := "V0=xxxxxxxxxx\n"
+	for i := range 60 {
+		doubling += fmt.Sprintf("V%d=${V%d}${V%[2]d}\n", i+1, i)
+	}
+	many := "machine: {sysctls: {a: '" + strings.Repeat("${BIG}", 1000) + "'}}"
+	for want, files := range map[string]map[string]string{
+		"talenv.yaml:21: its variables give more than the 16 MiB": {"talenv.yaml": doubling, "p.yaml": ""},
+		"p.yaml:1: its variables give more than the 16 MiB":       {"talenv.yaml": "BIG=" + strings.Repeat("x", 1<<20), "p.yaml": many},
+		"its templates give more than 4 MiB":                      {"p.yaml": "{{ range 100000000 }}# a line\n{{ end }}"},
+	} {
+		files["talconfig.yaml"] = oneNode + `patches: ["@p.yaml"]`
+		s := newSetup(t, files)
+		_, err := s.try()
+		s.Says(err, want)
+	}
 }
 
 func TestTalhelperRunsSops(t *testing.T) {

@@ -8,9 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"text/template"
 
-	"github.com/Masterminds/sprig/v3"
 	"github.com/siderolabs/talos/pkg/machinery/config"
 	"go.yaml.in/yaml/v3"
 
@@ -21,20 +19,24 @@ import (
 	"github.com/talwiz/talwiz/engine/spec"
 )
 
-// file is a file's plain text. If sops encrypted it, raw is what is on disk.
-type file struct{ text, raw []byte }
+// file is a file's plain text.
+type file struct {
+	text []byte
+	// encrypted says that sops opened it, and plain holds the values that it had left readable.
+	encrypted bool
+	plain     map[string]bool
+}
 
 // isSealed reports whether a value of the file was encrypted.
-func (f *file) isSealed(value string) bool {
-	if f.raw == nil || value == "" {
-		return false
-	}
-	docs, _ := yamltext.Parse(f.raw)
-	plain := false
+func (f *file) isSealed(value string) bool { return f.encrypted && value != "" && !f.plain[value] }
+
+func plainValues(encrypted []byte) map[string]bool {
+	plain := map[string]bool{}
+	docs, _ := yamltext.Parse(encrypted)
 	for _, doc := range docs {
-		each(without(doc, "sops"), func(n *yaml.Node) { plain = plain || n.Value == value })
+		each(without(doc, "sops"), func(n *yaml.Node) { plain[n.Value] = true })
 	}
-	return !plain
+	return plain
 }
 
 var sopsMark = regexp.MustCompile(`(?m)^sops:|"sops"\s*:|^sops_\w+=`)
@@ -48,10 +50,10 @@ func (r *reader) open(path string, from *yaml.Node) *file {
 	text, err := r.ReadFile(path)
 	f := &file{text: text}
 	if err == nil && sopsMark.Match(text) && bytes.Contains(text, []byte("ENC[")) {
-		f.raw = text
+		f.encrypted, f.plain = true, plainValues(text)
 		f.text, err = r.Decrypt(r.ctx, path)
 	}
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok && f.raw == nil {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok && !f.encrypted {
 		err = hint.Errorf("put the file there; a path in a talconfig counts from its folder", "%w", pathErr.Err)
 	}
 	if err == nil && len(f.text) > yamltext.MaxBytes {
@@ -117,6 +119,7 @@ func (r *reader) include(entry *yaml.Node, key string) {
 	if f == nil {
 		return
 	}
+	r.room = maxFilledIn
 	value.Value, value.Tag, value.Style = string(f.text), "!!str", 0
 	// Talhelper passes such a file through YAML, which drops its comments.
 	if docs, err := yamltext.Parse(f.text); !skip && err == nil && len(docs) > 0 && docs[0].Kind != yaml.ScalarNode {
@@ -130,7 +133,7 @@ func (r *reader) include(entry *yaml.Node, key string) {
 	} else if !skip {
 		value.Value = r.expand(path, nil, value.Value)
 	}
-	if f.raw != nil {
+	if f.encrypted {
 		r.Hidden[filepath.Base(path)] = value.Value
 	}
 }
@@ -138,6 +141,7 @@ func (r *reader) include(entry *yaml.Node, key string) {
 // patch reads an item of patches, and says which file it is in. With no config, one that is a template is only opened.
 func (r *reader) patch(item *yaml.Node, cfg config.Provider) (p takeover.Patch, from string) {
 	source, offset, f := item.Value, item.Line, &file{}
+	r.room = maxFilledIn
 	if name := patchFile(item); name != "" {
 		from, offset = r.path(name), 0
 		if f = r.open(from, item); f == nil {
@@ -179,9 +183,12 @@ func (r *reader) patch(item *yaml.Node, cfg config.Provider) (p takeover.Patch, 
 
 // learn hides each variable that is used where a secret may stand.
 func (r *reader) learn(docs []*yaml.Node) {
-	redact.Fields(docs, func(_ string, n *yaml.Node, _ bool) {
+	redact.Walk(docs, func(s redact.Scalar) {
+		if !s.IsCredential() && !s.IsFreeText() {
+			return
+		}
 		for value, name := range r.substituted {
-			if strings.Contains(n.Value, value) && !harmless.MatchString(value) && !r.isPublic(value) {
+			if strings.Contains(s.Value, value) && !harmless.MatchString(value) && !r.isPublic(value) {
 				r.Hidden[name] = value
 			}
 		}
@@ -207,21 +214,4 @@ func title(doc *yaml.Node) string {
 		}
 	}
 	return "inline"
-}
-
-// template fills in a Go template, which sees the main document of the node's config.
-func (r *reader) template(file string, at *yaml.Node, source string, cfg config.Provider) string {
-	functions := sprig.HermeticTxtFuncMap()
-	functions["env"] = func(name string) string { return r.expand(file, at, "${"+name+":-}") }
-	var out strings.Builder
-	t, err := template.New(filepath.Base(file)).Funcs(functions).Parse(source)
-	if err == nil {
-		err = t.Execute(&out, cfg.RawV1Alpha1())
-	}
-	if err != nil {
-		r.report(spec.Error, file, at, "write the value in its place", "%v", err)
-		return ""
-	}
-	r.report(spec.Warning, file, nil, "talwiz has no templates, so edit the patches when their values change", "its templates were filled in for each node")
-	return out.String()
 }

@@ -1,17 +1,18 @@
 package talhelper
 
 import (
+	"bytes"
 	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"slices"
 	"strings"
-	"text/template"
 
-	"github.com/Masterminds/sprig/v3"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/talwiz/talwiz/engine/internal/factory"
+	"github.com/talwiz/talwiz/engine/internal/takeover"
+	"github.com/talwiz/talwiz/engine/internal/yamltext"
 	"github.com/talwiz/talwiz/engine/spec"
 )
 
@@ -43,14 +44,14 @@ func (r *reader) image(e entry) (image spec.TalosImage, installer string) {
 	var s schematic
 	at := e.get("schematic")
 	if at != nil {
-		text, _ := yaml.Marshal(at)
-		decoder := yaml.NewDecoder(strings.NewReader(string(text)))
-		if decoder.KnownFields(true); decoder.Decode(&s) != nil {
+		decoder := yaml.NewDecoder(bytes.NewReader(yamltext.Encode(at)))
+		decoder.KnownFields(true)
+		if decoder.Decode(&s) != nil {
 			r.refuse(at, "correct it, or name its installer with talosImageURL in its place", "the schematic has a key or value that talwiz does not know")
 		}
 	}
 	custom := &s.Customization
-	image = spec.TalosImage{Platform: cmp.Or(text(e.get("machineSpec"), "mode"), "metal"), KernelArgs: custom.KernelArgs}
+	image = spec.TalosImage{Platform: cmp.Or(text(e.get("machineSpec"), "mode"), "metal")}
 	for _, name := range custom.Extensions.Official {
 		var extension spec.Extension
 		if err := extension.UnmarshalText([]byte(name)); err != nil {
@@ -59,22 +60,42 @@ func (r *reader) image(e entry) (image spec.TalosImage, installer string) {
 		image.Extensions = append(image.Extensions, extension)
 	}
 	slices.Sort(image.Extensions)
-	ours := factory.Image{Factory: r.Factory, Version: r.Talos, Platform: image.Platform, Schematic: factory.Schematic{Extensions: image.Extensions, KernelArgs: image.KernelArgs}}
+	// The spec takes no secret, so an argument that holds one is known only to the factory, by the installer's ID.
+	image.KernelArgs = slices.DeleteFunc(slices.Clone(custom.KernelArgs), r.holdsSecret)
+	secret := len(image.KernelArgs) < len(custom.KernelArgs)
 	secure, form := isTrue(e.get("machineSpec"), "secureboot"), text(r.root, "imageFactory", "installerURLTmpl")
+	more := s.Overlay.Name != "" || custom.Meta != nil || custom.Bootloader != "" || custom.SecureBoot.WellKnown
+	cause := "extensions and kernel arguments alone do not describe it"
 	switch url := e.get("talosImageURL"); {
 	case url != nil:
 		at, image = url, spec.TalosImage{Platform: image.Platform, Installer: url.Value + ":" + string(r.Talos)}
-	case secure || form != "" || s.Overlay.Name != "" || custom.Meta != nil || custom.Bootloader != "" || custom.SecureBoot.WellKnown:
+	case secret:
+		cause = "a kernel argument holds a secret, which " + spec.FileName + " cannot"
+		fallthrough
+	case secure || form != "" || more:
 		image.Installer = r.installer(s, form, image.Platform, secure)
 	default:
-		return image, ours.Installer()
+		ours := factory.Schematic{Extensions: image.Extensions, KernelArgs: image.KernelArgs}
+		return image, factory.Image{Factory: r.Factory, Version: r.Talos, Platform: image.Platform, Schematic: ours}.Installer()
 	}
-	r.warn(at, "to upgrade, change its tag along with talos.version", "talos.installer names %s, since extensions and kernel arguments alone do not describe it", image.Installer)
+	r.warn(at, "to upgrade, change its tag along with talos.version", "talos.installer names %s, since %s", image.Installer, cause)
 	return image, image.Installer
 }
 
+func (r *reader) holdsSecret(arg string) bool {
+	for _, value := range r.Hidden {
+		if strings.Contains(arg, value) {
+			return true
+		}
+	}
+	return takeover.HoldsCredential(arg)
+}
+
 func (r *reader) installer(s schematic, form, platform string, secure bool) string {
-	canonical, _ := yaml.Marshal(s) // it was read from YAML
+	canonical, err := yaml.Marshal(s) // with the factory's own indent
+	if err != nil {
+		r.refuse(nil, "name its installer with talosImageURL", "the schematic cannot be written as YAML")
+	}
 	id, registry := fmt.Sprintf("%x", sha256.Sum256(canonical)), cmp.Or(text(r.root, "imageFactory", "registryURL"), "factory.talos.dev")
 	if form == "" {
 		if platform += "-installer"; secure {
@@ -82,16 +103,12 @@ func (r *reader) installer(s schematic, form, platform string, secure bool) stri
 		}
 		return fmt.Sprintf("%s/%s/%s:%s", registry, platform, id, r.Talos)
 	}
-	var out strings.Builder
-	t, err := template.New("installerURLTmpl").Funcs(sprig.HermeticTxtFuncMap()).Parse(form)
-	if err == nil {
-		err = t.Execute(&out, struct {
-			RegistryURL, ID, Version, Mode string
-			Secureboot                     bool
-		}{registry, id, string(r.Talos), platform, secure})
-	}
+	installer, err := execute("installerURLTmpl", form, nil, struct {
+		RegistryURL, ID, Version, Mode string
+		Secureboot                     bool
+	}{registry, id, string(r.Talos), platform, secure})
 	if err != nil {
 		r.refuse(get(r.root, "imageFactory"), "correct it, or name the installer with talosImageURL", "%v", err)
 	}
-	return out.String()
+	return installer
 }

@@ -56,12 +56,20 @@ type reader struct {
 	opened    map[string]*file
 	// substituted names the variable behind each value that was put in.
 	substituted map[string]string
+	// room is how much variables may still put into the file that is being read.
+	room int
+}
+
+func newReader(ctx context.Context, o Options) *reader {
+	return &reader{
+		Options: o, ctx: ctx, Source: takeover.Source{Hidden: map[string]string{}, Public: true},
+		variables: map[string]variable{}, opened: map[string]*file{}, substituted: map[string]string{},
+	}
 }
 
 // Read returns the cluster. Its error is a spec.Problems that names all that is missing or wrong.
 func Read(ctx context.Context, o Options) (takeover.Source, error) {
-	r := &reader{Options: o, ctx: ctx, variables: map[string]variable{}, opened: map[string]*file{}, substituted: map[string]string{}}
-	r.Hidden, r.Public = map[string]string{}, true
+	r := newReader(ctx, o)
 	r.readVariables()
 	if r.readRoot(); r.root != nil {
 		r.openAll()
@@ -86,7 +94,11 @@ func (r *reader) report(severity spec.Severity, file string, at *yaml.Node, fix,
 }
 
 func (r *reader) add(problems ...spec.Problem) {
+	const most = 200
 	for _, p := range problems {
+		if len(r.Notes) >= most && (p.Severity == spec.Warning || r.Notes.Failed()) {
+			continue
+		}
 		if !slices.ContainsFunc(r.Notes, func(q spec.Problem) bool { return p.File == q.File && p.Message == q.Message }) {
 			r.Notes = append(r.Notes, p)
 		}
@@ -125,21 +137,27 @@ func (r *reader) readRoot() {
 		r.refuse(nil, "name your talconfig.yaml", "it lists no nodes")
 		return
 	}
-	r.root = yamltext.Expand(docs[0])
+	if tooMany, ok := errors.AsType[*yamltext.Error](yamltext.CheckEntries(docs)); ok {
+		r.refuse(&yaml.Node{Line: tooMany.Line}, tooMany.Hint, "%s", tooMany.Message)
+		return
+	}
+	r.root, r.room = yamltext.Expand(docs[0]), maxFilledIn
 	r.checkKeys(r.root, clusterKeys)
 	blocks := append(slices.Clone(items(r.root, "nodes")), get(r.root, "controlPlane"), get(r.root, "worker"))
 	// An inline patch has its variables put in once it is parsed, so that their values stay text.
-	var inline []*yaml.Node
+	inline := map[*yaml.Node]bool{}
 	for i, block := range append(blocks, r.root) {
 		if i < len(blocks)-2 {
 			r.checkKeys(block, nodeKeys+sharedKeys)
 		} else if block != r.root {
 			r.checkKeys(block, sharedKeys)
 		}
-		inline = append(inline, slices.DeleteFunc(slices.Clone(items(block, "patches")), func(n *yaml.Node) bool { return patchFile(n) != "" })...)
+		for _, item := range items(block, "patches") {
+			inline[item] = patchFile(item) == ""
+		}
 	}
 	each(r.root, func(n *yaml.Node) {
-		if !slices.Contains(inline, n) {
+		if !inline[n] {
 			r.substitute(r.File, n)
 		}
 	})
@@ -218,6 +236,7 @@ func (r *reader) readSecrets() {
 	if f == nil {
 		return
 	}
+	r.room = maxFilledIn
 	docs, _ := yamltext.Parse(f.text)
 	for _, doc := range docs {
 		each(doc, func(n *yaml.Node) { r.substitute(path, n) })

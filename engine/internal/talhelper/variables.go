@@ -3,6 +3,7 @@ package talhelper
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -30,13 +31,18 @@ func (r *reader) readVariables() {
 	if paths == nil {
 		paths = r.beside("talenv")
 	}
+	r.room = maxFilledIn
 	for _, path := range paths {
 		f := r.open(path, nil)
 		if f == nil {
 			continue
 		}
-		define := func(name, value string) {
-			r.variables[name] = variable{value, f.isSealed(value)}
+		define := func(line int, name, value string, literal bool) {
+			v := variable{value, f.isSealed(value)}
+			if !literal {
+				v.value = r.within(path, &yaml.Node{Line: line}, value)
+			}
+			r.variables[name] = v
 		}
 		if docs, err := yamltext.Parse(f.text); err == nil && len(docs) == 1 && holdsVariables(docs[0]) {
 			for key, value := range yamltext.Pairs(docs[0]) {
@@ -44,7 +50,7 @@ func (r *reader) readVariables() {
 					value.Style = yaml.FlowStyle
 					value = yamltext.String(strings.TrimSpace(string(yamltext.Encode(value))))
 				}
-				define(key.Value, r.within(value.Value, value.Style == yaml.SingleQuotedStyle))
+				define(key.Line, key.Value, value.Value, value.Style == yaml.SingleQuotedStyle)
 			}
 			continue
 		}
@@ -52,7 +58,7 @@ func (r *reader) readVariables() {
 			m, line := assignment.FindStringSubmatch(line), strings.TrimSpace(line)
 			switch {
 			case m != nil:
-				define(m[1], r.within(unquote(m[2]), strings.HasPrefix(m[2], "'")))
+				define(i+1, m[1], unquote(m[2]), strings.HasPrefix(m[2], "'"))
 			case line != "" && line != "---" && line[0] != '#':
 				r.report(spec.Error, path, &yaml.Node{Line: i + 1}, "write  NAME: value  or  NAME=value", "the line sets no variable")
 			}
@@ -78,11 +84,12 @@ func unquote(value string) string {
 }
 
 // within expands, in a variable's value, the variables that were set before it.
-func (r *reader) within(value string, literal bool) string {
+func (r *reader) within(file string, at *yaml.Node, value string) string {
 	return expansion.ReplaceAllStringFunc(value, func(match string) string {
 		m := expansion.FindStringSubmatch(match)
-		if v, ok := r.variables[cmp.Or(m[1], m[2])]; ok && !literal {
-			return v.value
+		name := cmp.Or(m[1], m[2])
+		if v, ok := r.variables[name]; ok {
+			return r.use(file, at, name, v)
 		}
 		return match
 	})
@@ -110,12 +117,30 @@ func (r *reader) expand(file string, at *yaml.Node, text string) string {
 			r.report(spec.Error, file, at, "set it in talenv.yaml or in the environment; write $$ for a dollar sign", "the variable %s is not set", name)
 			return match
 		}
-		if (v.sealed || secretName.MatchString(name)) && !harmless.MatchString(v.value) {
-			r.Hidden[name] = v.value
-		}
 		r.substituted[v.value] = name
-		return v.value
+		return r.use(file, at, name, v)
 	})
+}
+
+// maxFilledIn bounds what variables put into one file, or into the talenv files together.
+const maxFilledIn = 16 << 20
+
+// use returns a variable's value, if there is room for it, and notes whether it is a secret.
+func (r *reader) use(file string, at *yaml.Node, name string, v variable) string {
+	r.room -= len(v.value)
+	if r.room < 0 {
+		r.report(spec.Error, file, at, "look for variables that repeat one another", "its variables give more than the 16 MiB that talwiz handles")
+		return ""
+	}
+	if (v.sealed || secretName.MatchString(name)) && v.value != "" && !harmless.MatchString(v.value) {
+		r.Hidden[name] = v.value
+	}
+	return v.value
+}
+
+// hasAlias finds what would let a short variable grow without bound.
+func hasAlias(n *yaml.Node) bool {
+	return n.Kind == yaml.AliasNode || slices.ContainsFunc(n.Content, hasAlias)
 }
 
 // substitute expands one scalar. One without quotes takes the type of what it becomes.
@@ -127,7 +152,7 @@ func (r *reader) substitute(file string, n *yaml.Node) {
 		return
 	}
 	docs, _ := yamltext.Parse([]byte(n.Value))
-	if len(docs) == 1 && (docs[0].Style == yaml.FlowStyle || (docs[0].Kind == yaml.ScalarNode && docs[0].Value == n.Value)) {
+	if len(docs) == 1 && !hasAlias(docs[0]) && (docs[0].Style == yaml.FlowStyle || (docs[0].Kind == yaml.ScalarNode && docs[0].Value == n.Value)) {
 		line := n.Line
 		*n = *docs[0]
 		each(n, func(n *yaml.Node) { n.Line = line })

@@ -12,7 +12,6 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/config"
 	"github.com/siderolabs/talos/pkg/machinery/config/configloader"
 	configres "github.com/siderolabs/talos/pkg/machinery/resources/config"
-	"go.yaml.in/yaml/v3"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/talwiz/talwiz/engine/internal/yamltext"
@@ -51,10 +50,10 @@ func parseConfig(text []byte) Config {
 		c.Provider = whole
 		return c
 	}
-	docs, _ := yamltext.Parse(text)
+	docs, _ := yamltext.Load(text)
 	var readable []string
 	for _, doc := range docs {
-		one, _ := yaml.Marshal(doc)
+		one := yamltext.Encode(doc)
 		if _, err := configloader.NewFromBytes(one); err == nil {
 			readable = append(readable, string(one))
 		} else if kind := yamltext.Get(doc, "kind"); kind != nil {
