@@ -30,12 +30,13 @@ type Options struct {
 	In         io.Reader
 	Out        io.Writer
 
-	// Spec, if set, is planned with Plan and previewed; with Add, after the form
-	// that adds nodes to it, and with Upgrade after the one that asks for versions. Otherwise the folder decides where to start.
-	Spec    *spec.File
-	Plan    engine.PlanOptions
-	Add     *day2.AddRequest
-	Upgrade bool
+	// Spec, if set, is planned with Plan and previewed. From is the cluster.yaml
+	// that it was made from. With no Spec, the folder decides where to start.
+	Spec, From *spec.File
+	Plan       engine.PlanOptions
+	// Operation, if set, first asks its questions about Spec. Add holds what flags have answered.
+	Operation *day2.Operation
+	Add       day2.AddRequest
 }
 
 // Outcome is what the caller should say once the screens are gone.
@@ -96,7 +97,21 @@ func readFolder(e *engine.Engine) (f folder, err error) {
 
 // resumption is the change that carries on where the folder left off.
 func (f folder) resumption() day2.Change {
-	return day2.Change{Spec: f.spec, Plan: engine.PlanOptions{Destroy: f.phase == engine.Destroying}}
+	return day2.Change{Spec: f.spec, From: f.spec, Plan: engine.PlanOptions{Destroy: f.phase == engine.Destroying}}
+}
+
+// given is what the command line asks of an operation.
+func (o Options) given() day2.Options {
+	return day2.Options{Engine: o.Engine, Spec: o.Spec, Plan: o.Plan, Add: o.Add}
+}
+
+// chosen is what an operation starts from when the user picks it on the dashboard or in the menu.
+func chosen(e *engine.Engine, op day2.Operation, f *spec.File, node string) day2.Options {
+	o := day2.Options{Engine: e, Spec: f, Node: node}
+	if phase, _ := e.Phase(); op.Resumes { // planning reports a state that cannot be read
+		o.Plan = folder{f, phase}.resumption().Plan
+	}
+	return o
 }
 
 func newFlow(o Options) (*wizard.Flow, error) {
@@ -126,18 +141,26 @@ func saveNew(e *engine.Engine, f *spec.File) error {
 }
 
 // planner plans a change. One that is just the file on disk follows that file,
-// so that the user can mend it in an editor and plan again.
+// so that the user can mend it in an editor and plan again. One that edits the
+// file is refused once someone else has too, since applying it would undo their edit.
 func planner(e *engine.Engine, c day2.Change) func(context.Context) (*engine.Plan, error) {
-	onDisk, err := e.Spec()
-	follows := err == nil && bytes.Equal(onDisk.Text, c.Spec.Text)
-	return func(ctx context.Context) (_ *engine.Plan, err error) {
-		f := c.Spec
-		if follows {
-			if f, err = e.Spec(); err != nil {
-				return nil, err
-			}
+	same := func(a, b *spec.File) bool { return a != nil && b != nil && bytes.Equal(a.Text, b.Text) }
+	before, _ := e.Spec()
+	follows := same(before, c.Spec) || same(c.From, c.Spec)
+	return func(ctx context.Context) (*engine.Plan, error) {
+		onDisk, err := e.Spec()
+		switch {
+		case follows && err != nil:
+			return nil, err
+		case follows:
+			return e.Plan(ctx, onDisk, c.Plan)
+		case errors.Is(err, engine.ErrNoSpec), same(onDisk, c.From), same(onDisk, c.Spec):
+			return e.Plan(ctx, c.Spec, c.Plan)
 		}
-		return e.Plan(ctx, f, c.Plan)
+		return nil, form.Refusal{
+			Message: spec.FileName + " was changed while you answered, and going on would overwrite that",
+			Fix:     "start again, from the file as it is now",
+		}
 	}
 }
 

@@ -214,9 +214,22 @@ func TestTheWholeFlowAsPlainLines(t *testing.T) {
 	if _, out := s.lines(s.options(), [2]string{menu, "add"}, [2]string{menu, "apply"}); len(s.lab.Report().Machines) != 2 {
 		t.Fatalf("no node was added:\n%s", out)
 	}
+	const which, wrongName = "Which node?", "that is not the name"
+	_, out = s.lines(s.options(),
+		[2]string{menu, "remove"}, [2]string{which, "cp-1"}, // refused, which leads back to the menu
+		[2]string{menu, "replace"}, [2]string{which, "worker-1"}, [2]string{"make these changes", "<"},
+		[2]string{menu, "resize"}, [2]string{which, "worker-1"}, [2]string{"Cores", "3"}, [2]string{menu, "apply"})
+	if worker, _ := s.spec().Cluster.Member("worker-1"); worker.CPU != 3 || !strings.Contains(out, "talwiz destroy") {
+		t.Fatalf("worker-1 has %d cores after:\n%s", worker.CPU, out)
+	}
+	_, out = s.lines(s.options(),
+		[2]string{menu, "remove"}, [2]string{which, "worker-1"}, [2]string{menu, "apply"}, [2]string{wrongName, "worker-1"})
+	if len(s.lab.Report().Machines) != 1 {
+		t.Fatalf("no node was removed:\n%s", out)
+	}
 	o := s.options()
 	o.Spec, o.Plan.Destroy = s.spec(), true
-	_, out = s.lines(o, [2]string{menu, "apply"}, [2]string{"that is not the name", "homelab"})
+	_, out = s.lines(o, [2]string{menu, "apply"}, [2]string{wrongName, "homelab"})
 	if len(s.lab.Report().Machines) > 0 {
 		t.Errorf("not destroyed:\n%s", out)
 	}

@@ -20,7 +20,9 @@ type lines struct {
 	ask *form.Prompter
 	out output.Printer
 	// flow is set while there are answers that are in no file yet.
-	flow    *wizard.Flow
+	flow *wizard.Flow
+	// applied says that a run has begun.
+	applied bool
 	outcome Outcome
 }
 
@@ -49,12 +51,10 @@ func runLines(ctx context.Context, o Options) (Outcome, error) {
 }
 
 func (l *lines) run(ctx context.Context) error {
-	if l.Spec != nil && l.Add != nil {
-		return l.add(ctx, l.Spec, *l.Add)
-	} else if l.Spec != nil && l.Upgrade {
-		return l.upgrade(ctx, l.Spec)
+	if l.Operation != nil {
+		return l.operate(ctx, *l.Operation, l.given())
 	} else if l.Spec != nil {
-		return l.carryOut(ctx, day2.Change{Spec: l.Spec, Plan: l.Plan})
+		return l.carryOut(ctx, day2.Change{Spec: l.Spec, From: l.From, Plan: l.Plan})
 	}
 	f, err := readFolder(l.Engine)
 	switch {
@@ -73,7 +73,7 @@ func (l *lines) run(ctx context.Context) error {
 			return l.carryOut(ctx, f.resumption())
 		}
 	}
-	return l.dashboard(ctx, f)
+	return l.menu(ctx)
 }
 
 func (l *lines) wizard(ctx context.Context) (err error) {
@@ -103,55 +103,15 @@ func (l *lines) choose(title string, options ...form.Option) (string, error) {
 	return choice, err
 }
 
-func (l *lines) dashboard(ctx context.Context, f folder) error {
-	for {
-		health, err := l.Engine.Status(ctx)
-		if err != nil {
-			return err
-		}
-		l.out.Linef("")
-		l.out.Status(health)
-		l.out.Linef("\nTo remove or replace a node, run talwiz node remove NAME or talwiz node replace NAME.")
-		switch choice, failure := l.choose("What now?",
-			form.Option{Value: leave}, form.Option{Value: "refresh", Detail: "check the health again"},
-			form.Option{Value: "add", Detail: "add nodes"}, form.Option{Value: "plan", Detail: "preview the changes in cluster.yaml"},
-			form.Option{Value: "upgrade", Detail: "upgrade Talos or Kubernetes"},
-		); {
-		case failure != nil || choice == leave:
-			return failure
-		case choice == "add":
-			err = l.add(ctx, f.spec, day2.AddRequest{})
-		case choice == "upgrade":
-			err = l.upgrade(ctx, f.spec)
-		case choice == "plan":
-			err = l.carryOut(ctx, f.resumption())
-		default:
-			err = errBack
-		}
-		if !errors.Is(err, errBack) {
-			return err
-		}
+// refuse prints an error, or each of the problems that it holds.
+func (l *lines) refuse(err error) {
+	if refusal, ok := errors.AsType[preview.RefusedError](err); ok {
+		l.out.Problems(refusal.Problems)
+	} else if problems, ok := errors.AsType[spec.Problems](err); ok {
+		l.out.Problems(problems)
+	} else {
+		l.ask.Refuse(err)
 	}
-}
-
-func (l *lines) add(ctx context.Context, f *spec.File, want day2.AddRequest) error {
-	c, err := day2.AskAdd(ctx, l.ask, day2.Options{Engine: l.Engine, Spec: f, Plan: l.Plan}, want)
-	return l.follow(ctx, c, err)
-}
-
-func (l *lines) upgrade(ctx context.Context, f *spec.File) error {
-	c, err := day2.AskUpgrade(ctx, l.ask, day2.Options{Engine: l.Engine, Spec: f, Plan: l.Plan})
-	return l.follow(ctx, c, err)
-}
-
-// follow carries out what a guide ended in.
-func (l *lines) follow(ctx context.Context, c *day2.Change, err error) error {
-	if err != nil {
-		return err
-	} else if c == nil {
-		return errBack
-	}
-	return l.carryOut(ctx, *c)
 }
 
 // carryOut previews a change, and applies it if the user agrees.
@@ -166,13 +126,14 @@ func (l *lines) carryOut(ctx context.Context, c day2.Change) error {
 	}
 	options := []form.Option{{Value: leave, Detail: "change nothing"}}
 	if err != nil {
-		l.ask.Refuse(err)
+		l.refuse(err)
 		options = append(options, form.Option{Value: "again", Detail: "run the checks again"})
 	} else {
 		l.out.Plan(&p.Plan)
 		options = append(options, form.Option{Value: "apply", Detail: "make these changes"})
 		if !p.Destroy {
-			options = append(options, form.Option{Value: "patches", Detail: "read a node's patches"}, form.Option{Value: "config", Detail: "read a node's machine config"})
+			options = append(options, form.Option{Value: "patches", Detail: "read a node's patches"})
+			options = append(options, form.Option{Value: "config", Detail: "read a node's machine config"})
 		}
 	}
 	if l.flow != nil {
@@ -210,6 +171,7 @@ func (l *lines) apply(ctx context.Context, p *engine.Plan) (err error) {
 		}
 	}
 	l.out.Linef("")
+	l.applied = true
 	l.outcome.Result, err = l.Engine.Apply(ctx, p, l.out.Progress(p.Nodes))
 	l.out.Linef("")
 	return err

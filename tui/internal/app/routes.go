@@ -20,12 +20,10 @@ import (
 
 // firstScreen returns the function that opens it.
 func (m *model) firstScreen() (func() tea.Cmd, error) {
-	if o := m.o; o.Spec != nil && o.Add != nil {
-		return func() tea.Cmd { return m.openAdd(m.guideOptions(o.Spec, m.quit), *o.Add) }, nil
-	} else if o.Spec != nil && o.Upgrade {
-		return func() tea.Cmd { return m.openUpgrade(m.guideOptions(o.Spec, m.quit)) }, nil
+	if o := m.o; o.Operation != nil {
+		return func() tea.Cmd { return m.openOperation(*o.Operation, o.given(), m.quit) }, nil
 	} else if o.Spec != nil {
-		return func() tea.Cmd { return m.openPreview(day2.Change{Spec: o.Spec, Plan: o.Plan}, nil) }, nil
+		return func() tea.Cmd { return m.openPreview(day2.Change{Spec: o.Spec, From: o.From, Plan: o.Plan}, nil) }, nil
 	}
 	f, err := readFolder(m.o.Engine)
 	switch {
@@ -169,43 +167,26 @@ func (m *model) openDashboard() tea.Cmd {
 		m.screen = d
 		return d.Start()
 	}
-	d = dashboard.New(dashboard.Options{Theme: m.theme, Jobs: m.jobs, Engine: m.o.Engine, Leave: func(r dashboard.Request) tea.Cmd {
-		o := m.guideOptions(r.Spec, back)
-		o.Plan = engine.PlanOptions{IgnoreBudgets: m.o.Plan.IgnoreBudgets, Destroy: r.Action == dashboard.Destroy}
-		switch r.Action {
-		case dashboard.Add:
-			return m.openAdd(o, day2.AddRequest{})
-		case dashboard.Upgrade:
-			return m.openUpgrade(o)
-		case dashboard.Remove:
-			m.screen = day2.Remove(o, r.Node)
-		case dashboard.Replace:
-			m.screen = day2.Replace(o, r.Node)
-		case dashboard.Resize:
-			m.screen = day2.Resize(o, r.Node)
-		case dashboard.Apply, dashboard.Destroy:
-			return m.openPreview(day2.Change{Spec: r.Spec, Plan: o.Plan}, back)
-		default:
-			return m.quit()
-		}
-		return nil
-	}})
+	leave := func(r dashboard.Request) tea.Cmd {
+		return m.openOperation(r.Operation, chosen(m.o.Engine, r.Operation, r.Spec, r.Node), back)
+	}
+	d = dashboard.New(dashboard.Options{Theme: m.theme, Jobs: m.jobs, Engine: m.o.Engine, Leave: leave, Quit: m.quit})
 	return back()
 }
 
-func (m *model) guideOptions(f *spec.File, back func() tea.Cmd) day2.Options {
-	return day2.Options{
-		Theme: m.theme, Jobs: m.jobs, Engine: m.o.Engine, Spec: f, Plan: m.o.Plan, Back: back,
-		Done: func(c day2.Change) tea.Cmd { return m.openPreview(c, m.here()) },
+// openOperation shows an operation's questions, if it has any, and then the preview.
+func (m *model) openOperation(op day2.Operation, o day2.Options, back func() tea.Cmd) (cmd tea.Cmd) {
+	o.Theme, o.Jobs, o.Back = m.theme, m.jobs, back
+	o.Plan.IgnoreBudgets = m.o.Plan.IgnoreBudgets
+	o.Done = func(c day2.Change) tea.Cmd { return m.openPreview(c, m.here()) }
+	if op.HasQuestions() {
+		m.screen, cmd = op.Open(o)
+		return cmd
 	}
-}
-
-func (m *model) openAdd(o day2.Options, want day2.AddRequest) (cmd tea.Cmd) {
-	m.screen, cmd = day2.Add(o, want)
-	return cmd
-}
-
-func (m *model) openUpgrade(o day2.Options) (cmd tea.Cmd) {
-	m.screen, cmd = day2.Upgrade(o)
-	return cmd
+	c, err := op.Change(context.Background(), o)
+	if err != nil {
+		m.screen = o.DeadEnd(err)
+		return nil
+	}
+	return m.openPreview(c, back)
 }

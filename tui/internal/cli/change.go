@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -21,9 +20,10 @@ const resultEvent status.EventKind = "result"
 type change struct {
 	yes, allowDestroy, json bool
 
-	engine  *engine.Engine
-	spec    *spec.File
-	options engine.PlanOptions
+	engine *engine.Engine
+	// spec is what to plan, and from is cluster.yaml as it was read.
+	spec, from *spec.File
+	options    engine.PlanOptions
 	// guided says that a person will confirm the plan on screen.
 	guided bool
 	// again is set once a first run has made the nodes reachable.
@@ -48,6 +48,7 @@ func (c *cli) changing(cmd *cobra.Command, run func(ctx context.Context, ch *cha
 		if ch.spec, err = c.readSpec(ch.engine); err != nil {
 			return err
 		}
+		ch.from = ch.spec
 		return run(cmd.Context(), ch, args)
 	}
 	return cmd
@@ -60,7 +61,7 @@ func (c *cli) carryOut(ctx context.Context, ch *change) error {
 		if err := ch.engine.Validate(ch.spec).Err(); err != nil && !ch.options.Destroy {
 			return err
 		}
-		return c.screens(ctx, app.Options{Engine: ch.engine, Spec: ch.spec, Plan: ch.options})
+		return c.screens(ctx, app.Options{Engine: ch.engine, Spec: ch.spec, From: ch.from, Plan: ch.options})
 	}
 	p, err := c.confirmed(ctx, ch)
 	if err != nil {
@@ -150,84 +151,4 @@ func (c *cli) unfinished(e *engine.Engine, result *engine.Result, err error) err
 		c.err.Unfinished(result, c.place(e), "destroy")
 	}
 	return exit(code)
-}
-
-func (c *cli) applyCommand() *cobra.Command {
-	return c.changing(&cobra.Command{
-		Use:   "apply",
-		Short: "Make the cluster match cluster.yaml",
-		Long: `Create, grow, shrink, change or repair the cluster so that it matches
-cluster.yaml. In a terminal it shows a preview first; elsewhere it needs --yes.
-A run that failed or was stopped resumes when you apply again.`,
-		Args: arguments(0, 0),
-	}, func(ctx context.Context, ch *change, _ []string) error { return c.carryOut(ctx, ch) })
-}
-
-func (c *cli) destroyCommand() *cobra.Command {
-	var purge bool
-	cmd := c.changing(&cobra.Command{
-		Use:   "destroy",
-		Short: "Delete the cluster's machines and their disks",
-		Long: `Delete every machine of the cluster, with its disks. cluster.yaml and
-secrets.age stay. In a terminal you type the cluster's name to confirm;
-elsewhere it needs --yes --allow-destroy.`,
-		Args: arguments(0, 0),
-	}, func(ctx context.Context, ch *change, _ []string) error {
-		ch.options.Destroy, ch.options.Purge = true, purge
-		return c.carryOut(ctx, ch)
-	})
-	cmd.Flags().BoolVar(&purge, "purge", false, "also delete Hetzner's snapshots and claimed volumes, and vSphere's templates")
-	return cmd
-}
-
-func (c *cli) planCommand() *cobra.Command {
-	var asJSON, exitCode bool
-	cmd := &cobra.Command{
-		Use:   "plan",
-		Short: "Run preflight and show what apply would do",
-		Long: `Check permissions, capacity and addresses, and list each change with its impact:
-live, reboot or wipe. It changes nothing on the platform or the nodes.`,
-		Args: arguments(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			p, err := c.plan(cmd.Context())
-			switch {
-			case errors.Is(err, context.Canceled), err != nil && !asJSON:
-				return err
-			case err != nil:
-				p = &engine.Plan{}
-				p.Problems = problemsOf(err)
-				return errors.Join(err, c.out.PlanJSON(p.Plan))
-			case asJSON:
-				if err := c.out.PlanJSON(p.Plan); err != nil {
-					return err
-				}
-			default:
-				shown := p.Plan
-				if p.Problems.Failed() {
-					shown.Problems = nil // they go to stderr, below
-				}
-				c.out.Plan(&shown)
-			}
-			if p.Problems.Failed() {
-				c.err.Problems(p.Problems)
-				return refused()
-			}
-			if exitCode && len(p.Changes) > 0 {
-				return exitPending
-			}
-			return nil
-		},
-	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print the plan as JSON")
-	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "exit 3 if there are changes")
-	return cmd
-}
-
-func (c *cli) plan(ctx context.Context) (*engine.Plan, error) {
-	e := c.open()
-	f, err := c.readSpec(e)
-	if err != nil {
-		return nil, err
-	}
-	return e.Plan(ctx, f, engine.PlanOptions{})
 }

@@ -81,6 +81,12 @@ func width(f *os.File) int {
 	return max(columns, 0)
 }
 
+// The sections of the help that day-2 operations join.
+const (
+	buildSection = "Build and change it"
+	careSection  = "Look after it"
+)
+
 func (c *cli) rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "talwiz",
@@ -110,12 +116,14 @@ cluster. To try it without a server, run talwiz demo.`,
 			root.AddCommand(cmd)
 		}
 	}
-	section("Describe a cluster", c.initCommand(), c.profilesCommand(), c.validateCommand(), c.renderCommand(), c.secretCommand(), c.schemaCommand())
-	section("Build and change it", c.planCommand(), c.applyCommand(), c.nodeCommand(), c.destroyCommand())
-	section("Look after it", c.upgradeCommand(), c.backupCommand(), c.restoreCommand(), c.importCommand())
+	section("Describe a cluster",
+		c.initCommand(), c.profilesCommand(), c.validateCommand(), c.renderCommand(), c.secretCommand(), c.schemaCommand())
+	section(buildSection, c.planCommand(), nodeCommand(), c.destroyCommand())
+	section(careSection, c.backupCommand(), c.restoreCommand(), c.importCommand())
 	section("Use it", c.statusCommand(), c.kubeconfigCommand(), c.talosconfigCommand())
 	section("Try it without a server", c.demoCommand(), c.labCommand())
 	root.AddCommand(c.versionCommand(), c.manualCommand())
+	c.addOperations(root)
 	root.InitDefaultCompletionCmd()
 	for _, cmd := range root.Commands() {
 		if cmd.HasSubCommands() {

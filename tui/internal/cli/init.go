@@ -48,7 +48,7 @@ talwiz profiles describes the presets.`,
 	}
 	choice := func(value *string, flag, usual string, names []string) {
 		cmd.Flags().StringVar(value, flag, usual, "the "+flag+"'s `name`: "+strings.Join(names, ", "))
-		completeFlag(cmd, flag, cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp))
+		completeFlag(cmd, flag, oneOf(names...))
 	}
 	choice(&platform, "platform", defaultPlatform, platformNames())
 	choice(&name, "preset", defaultPreset, profileNames(presetsFor(defaultPlatform)))

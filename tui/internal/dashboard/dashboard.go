@@ -13,6 +13,7 @@ import (
 	"github.com/talwiz/talwiz/engine"
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/engine/status"
+	"github.com/talwiz/talwiz/tui/internal/day2"
 	"github.com/talwiz/talwiz/tui/internal/job"
 	"github.com/talwiz/talwiz/tui/internal/output"
 	"github.com/talwiz/talwiz/tui/internal/theme"
@@ -28,29 +29,12 @@ type Engine interface {
 	Logs(ctx context.Context, node, service string, line func(string)) error
 }
 
-// Action is something that the user wants done, on another screen.
-type Action int
-
-// The actions.
-const (
-	Add Action = iota
-	Remove
-	Replace
-	Resize
-	Upgrade
-	// Apply plans cluster.yaml as it is, which also resumes unfinished work.
-	Apply
-	// Destroy resumes a destroy that was interrupted.
-	Destroy
-	Quit
-)
-
-// Request is an action, with the spec as it is on disk at that moment.
+// Request is an operation that the user wants, with the spec as it is on disk at that moment.
 type Request struct {
-	Action Action
-	Spec   *spec.File
-	// Node is set for Remove, Replace and Resize.
-	Node spec.Member
+	Operation day2.Operation
+	Spec      *spec.File
+	// Node is set if the operation acts on one.
+	Node string
 }
 
 // Options sets a dashboard up.
@@ -58,8 +42,9 @@ type Options struct {
 	Theme  *theme.Theme
 	Jobs   *job.Group
 	Engine Engine
-	// Leave is called once the dashboard has stopped. Start it again to come back.
+	// Leave and Quit are called once the dashboard has stopped. Start it again to come back.
 	Leave func(Request) tea.Cmd
+	Quit  func() tea.Cmd
 }
 
 // Dashboard is a theme.Screen.

@@ -4,16 +4,19 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
+	"github.com/charmbracelet/x/ansi"
+
 	"github.com/talwiz/talwiz/engine"
 	"github.com/talwiz/talwiz/engine/plan"
 	"github.com/talwiz/talwiz/engine/status"
-	"github.com/talwiz/talwiz/tui/internal/dashboard"
+	"github.com/talwiz/talwiz/tui/internal/day2"
 	"github.com/talwiz/talwiz/tui/internal/screentest"
 )
 
@@ -59,16 +62,16 @@ func TestKeysAskForActionsAndStopPolling(t *testing.T) {
 	for _, c := range []struct {
 		keys   []string
 		phase  engine.Phase
-		action dashboard.Action
+		action string
 		node   string
 	}{
-		{[]string{"a"}, engine.Built, dashboard.Add, ""},
-		{[]string{"down", "d"}, engine.Built, dashboard.Remove, "cp-2"},
-		{[]string{"G", "r"}, engine.Built, dashboard.Replace, "worker-2"},
-		{[]string{"/", "w", "enter", "s"}, engine.Built, dashboard.Resize, "worker-1"},
-		{[]string{"p"}, engine.Unfinished, dashboard.Apply, ""},
-		{[]string{"p"}, engine.Destroying, dashboard.Destroy, ""},
-		{[]string{"enter", "q"}, engine.Built, dashboard.Quit, ""},
+		{[]string{"a"}, engine.Built, "add", ""},
+		{[]string{"down", "d"}, engine.Built, "remove", "cp-2"},
+		{[]string{"G", "r"}, engine.Built, "replace", "worker-2"},
+		{[]string{"/", "w", "enter", "s"}, engine.Built, "resize", "worker-1"},
+		{[]string{"p"}, engine.Unfinished, "plan", ""},
+		{[]string{"p"}, engine.Destroying, "plan", ""},
+		{[]string{"enter", "q"}, engine.Built, "quit", ""},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			f := newFake()
@@ -76,7 +79,7 @@ func TestKeysAskForActionsAndStopPolling(t *testing.T) {
 			r := start(t, f)
 			r.see(healthy(2, 60))
 			r.press(c.keys...)
-			if len(r.requests) != 1 || r.requests[0].Action != c.action || r.requests[0].Node.Name != c.node {
+			if len(r.requests) != 1 || r.requests[0].Operation.Name != c.action || r.requests[0].Node != c.node {
 				t.Fatalf("%v asked for %+v", c.keys, r.requests)
 			}
 			r.frames = 0
@@ -84,6 +87,25 @@ func TestKeysAskForActionsAndStopPolling(t *testing.T) {
 				t.Errorf("after %v: %d frames, and still running: %v", c.keys, r.frames, r.running)
 			}
 		})
+	}
+}
+
+func TestEveryOperationHasItsKeysAndItsLineOfHelp(t *testing.T) {
+	for _, op := range day2.Operations() {
+		for _, key := range op.Keys {
+			synctest.Test(t, func(t *testing.T) {
+				r := start(t, newFake())
+				r.see(healthy(2, 60))
+				help := ansi.Strip(r.theme.Frame(r.Dashboard, 80, 24, true))
+				if !regexp.MustCompile(`│ ` + op.Keys[0] + ` +` + op.Summary + ` +│`).MatchString(help) {
+					t.Errorf("%s is not in the help:\n%s", op.Name, help)
+				}
+				r.press(key)
+				if len(r.requests) != 1 || r.requests[0].Operation.Name != op.Name || (r.requests[0].Node != "") != op.OnNode {
+					t.Errorf("%s asked for %+v, want %s", key, r.requests, op.Name)
+				}
+			})
+		}
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/talwiz/talwiz/engine/status"
 	"github.com/talwiz/talwiz/profiles"
 	"github.com/talwiz/talwiz/tui/internal/dashboard"
+	"github.com/talwiz/talwiz/tui/internal/day2"
 	"github.com/talwiz/talwiz/tui/internal/job"
 	"github.com/talwiz/talwiz/tui/internal/screentest"
 	"github.com/talwiz/talwiz/tui/internal/theme"
@@ -107,10 +108,12 @@ type rig struct {
 
 func start(t *testing.T, f *fake) *rig {
 	r := &rig{fake: f, t: t, theme: screentest.Theme(), jobs: job.NewGroup(t.Context()), messages: make(chan tea.Msg, 100)}
-	r.Dashboard = dashboard.New(dashboard.Options{Theme: r.theme, Jobs: r.jobs, Engine: f, Leave: func(request dashboard.Request) tea.Cmd {
+	leave := func(request dashboard.Request) tea.Cmd {
 		r.requests = append(r.requests, request)
 		return nil
-	}})
+	}
+	quit := func() tea.Cmd { return leave(dashboard.Request{Operation: day2.Operation{Name: "quit"}}) }
+	r.Dashboard = dashboard.New(dashboard.Options{Theme: r.theme, Jobs: r.jobs, Engine: f, Leave: leave, Quit: quit})
 	t.Cleanup(r.jobs.Wait)
 	r.run(r.Start())
 	r.pass(time.Second)

@@ -1,72 +1,97 @@
 package dashboard
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/charmbracelet/bubbles/key"
 	tea "github.com/charmbracelet/bubbletea"
 
 	"github.com/talwiz/talwiz/engine"
+	"github.com/talwiz/talwiz/tui/internal/day2"
 	"github.com/talwiz/talwiz/tui/internal/theme"
 )
 
 // command is one key of the overview.
 type command struct {
 	key key.Binding
-	run func() tea.Cmd
+	// help is what the help says, if that is more than the bar does.
+	help string
+	run  func() tea.Cmd
 	// quiet keeps it out of the bar. The help lists it.
 	quiet bool
 }
 
-// commands is the one table behind the key bar, the help and the keys
-// themselves. The bar drops its last entries first.
+// commands is what lies behind the key bar, the help and the keys themselves:
+// the dashboard's own, and the day-2 operations. The bar drops its last entries first.
 func (d *Dashboard) commands() []command {
 	_, onNode := d.current()
 	onNode = onNode && d.report == nil
-	urgent := d.folder.wantsApply()
-	when := func(works bool, b key.Binding) key.Binding {
-		b.SetEnabled(works)
-		return b
+	var first, operations []command
+	for _, op := range day2.Operations() {
+		c := d.operation(op)
+		c.key.SetEnabled(onNode || !op.OnNode)
+		if op.InBar == day2.WhenPending {
+			first = append(first, c)
+		} else {
+			operations = append(operations, c)
+		}
 	}
-	apply, does := Apply, "preview changes"
-	switch {
-	case !d.folder.read:
-	case d.folder.phase == engine.Destroying:
-		apply, does = Destroy, "resume destroying"
-	case d.folder.phase == engine.Unfinished:
-		does = "resume"
-	case d.folder.phase == engine.NotBuilt:
-		does = "build"
-	}
-	return []command{
-		{key: theme.Key("p", does), run: d.leave(apply), quiet: !urgent},
+	log, health := theme.Key("enter", "log", "enter", "l"), theme.Key("h", "health")
+	log.SetEnabled(onNode)
+	health.SetEnabled(d.report == nil)
+	return slices.Concat(first, []command{
 		{key: theme.Key("ctrl+r", "ask again"), run: d.Start, quiet: d.watchErr == nil},
-		{key: when(onNode, theme.Key("enter", "log", "enter", "l")), run: d.openNode},
-		{key: theme.Key("a", "add"), run: d.leave(Add)},
-		{key: when(onNode, theme.Key("s", "size")), run: d.leave(Resize), quiet: urgent},
-		{key: when(onNode, theme.Key("r", "replace")), run: d.leave(Replace), quiet: urgent},
-		{key: when(onNode, theme.Key("d", "remove", "d", "delete")), run: d.leave(Remove), quiet: urgent},
-		{key: theme.Key("u", "upgrade"), run: d.leave(Upgrade), quiet: urgent || !d.cluster.Healthy},
-		{key: when(d.report == nil, theme.Key("h", "health")), run: d.openReport, quiet: d.cluster.Healthy},
-		{key: theme.Key("q", "quit"), run: d.leave(Quit)},
+		{key: log, help: "read a node's services and logs", run: d.openNode},
+	}, operations, []command{
+		{key: health, help: "show every check in full", run: d.openReport, quiet: d.cluster.Healthy},
+		{key: theme.Key("q", "quit"), run: d.quit},
+	})
+}
+
+func (d *Dashboard) operation(op day2.Operation) command {
+	label, help := op.Label, op.Summary
+	if resume := d.folder.resumeLabel(); op.Resumes && resume != "" {
+		label, help = resume, resume
 	}
+	pending := d.folder.wantsApply()
+	inBar := map[day2.InBar]bool{
+		day2.Always:        true,
+		day2.UnlessPending: !pending,
+		day2.WhenPending:   pending,
+		day2.WhenHealthy:   !pending && d.cluster.Healthy,
+	}
+	run := func() tea.Cmd { return d.leave(op) }
+	return command{key: theme.Key(op.Keys[0], label, op.Keys...), help: help, run: run, quiet: !inBar[op.InBar]}
+}
+
+// resumeLabel says what carrying on would do, or is "" if nothing is left undone.
+func (f folder) resumeLabel() string {
+	if !f.read {
+		return ""
+	}
+	return map[engine.Phase]string{engine.Destroying: "resume destroying", engine.Unfinished: "resume", engine.NotBuilt: "build"}[f.phase]
 }
 
 // leave reads the spec afresh, so that an edit made meanwhile is never overwritten.
-func (d *Dashboard) leave(action Action) func() tea.Cmd {
-	return func() tea.Cmd {
-		r := Request{Action: action}
-		if action != Quit {
-			if r.Spec, d.refusal = d.o.Engine.Spec(); d.refusal != nil {
-				return nil
-			}
-		}
-		if n, _ := d.current(); action == Remove || action == Replace || action == Resize {
-			if r.Node, d.refusal = r.Spec.Cluster.Member(n.Name); d.refusal != nil {
-				return nil
-			}
-		}
-		d.Stop()
-		return d.o.Leave(r)
+func (d *Dashboard) leave(op day2.Operation) tea.Cmd {
+	r := Request{Operation: op}
+	if r.Spec, d.refusal = d.o.Engine.Spec(); d.refusal != nil {
+		return nil
 	}
+	if n, _ := d.current(); op.OnNode {
+		r.Node = n.Name
+		if _, d.refusal = r.Spec.Cluster.Member(n.Name); d.refusal != nil {
+			return nil
+		}
+	}
+	d.Stop()
+	return d.o.Leave(r)
+}
+
+func (d *Dashboard) quit() tea.Cmd {
+	d.Stop()
+	return d.o.Quit()
 }
 
 // Chrome implements theme.Screen.
@@ -88,17 +113,22 @@ func (d *Dashboard) Chrome() theme.Chrome {
 		c.Keys, c.Typing = []key.Binding{theme.Key("enter", "keep filter"), theme.Key("esc", "clear filter")}, true
 		return c
 	default:
-		c.More = []key.Binding{theme.Key("↑↓ j k", "choose a node"), theme.Key("g G", "first, last node"), theme.Key("/", "filter by name, pool, host or state")}
+		c.More = []key.Binding{
+			theme.Key("↑↓ j k", "choose a node"),
+			theme.Key("g G", "first, last node"),
+			theme.Key("/", "filter by name, pool, host or state"),
+		}
 		if d.filter.Text != "" {
 			c.Keys = []key.Binding{theme.Key("esc", "clear filter")}
 		}
 	}
 	for _, command := range d.commands() {
-		if command.quiet {
-			c.More = append(c.More, command.key)
-		} else {
+		if !command.quiet {
 			c.Keys = append(c.Keys, command.key)
 		}
+		explained := command.key
+		explained.SetHelp(explained.Help().Key, cmp.Or(command.help, explained.Help().Desc))
+		c.More = append(c.More, explained)
 	}
 	return c
 }

@@ -129,7 +129,7 @@ func (d *Dashboard) updateNode(msg tea.KeyMsg) tea.Cmd {
 	case "ctrl+r":
 		return d.openLog(v.name, v.service)
 	case "q":
-		return d.leave(Quit)()
+		return d.quit()
 	default:
 		_, list, cursor := d.subject()
 		if to := theme.Move(k, cursor, len(list), pageRows); !v.reading && to != cursor {

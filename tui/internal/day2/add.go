@@ -34,19 +34,26 @@ type add struct {
 	pool *poolDraft
 }
 
-// Add proposes new nodes, and lets the user change them. The zero AddRequest means
-// one worker. Run the command that it returns.
-func Add(o Options, want AddRequest) (theme.Screen, tea.Cmd) {
-	if o.Spec.Cluster.Platform == spec.OnMetal {
-		return newClaimScreen(o, want), nil
+// addition is the questions about new virtual machines. On a screen they are one view, not pages.
+type addition struct{ Options }
+
+// addQuestions proposes new nodes, and lets the user change them. The zero request means one worker.
+func addQuestions(o Options) (_ questions, err error) {
+	o.Add.Count = max(o.Add.Count, 1)
+	if o.Add, err = o.Add.Resolve(&o.Spec.Cluster); err != nil {
+		return nil, err
 	}
-	a := &add{Options: o, count: max(want.Count, 1), pool: newPoolDraft(&o.Spec.Cluster)}
+	if o.Spec.Cluster.Platform == spec.OnMetal {
+		return claimDialog(o), nil
+	}
+	return addition{o}, nil
+}
+
+func (q addition) screen() (theme.Screen, tea.Cmd) {
+	o, want := q.Options, q.Add
+	a := &add{Options: o, count: want.Count, pool: newPoolDraft(&o.Spec.Cluster)}
 	for _, pool := range o.Spec.Cluster.Pools {
 		a.choices = append(a.choices, AddRequest{Pool: pool.Name, Role: pool.Role})
-	}
-	want.Count = a.count
-	if want, a.problem = want.Resolve(&o.Spec.Cluster); a.problem != nil {
-		return a, nil
 	}
 	a.choose(want)
 	discover, _ := o.Jobs.Start(func(ctx context.Context) job.Finish {
@@ -166,7 +173,7 @@ func (a *add) finish() tea.Cmd {
 	if a.problem = err; err != nil {
 		return nil
 	}
-	return a.Done(Change{Spec: f, Plan: a.Plan})
+	return a.Done(a.Edited(f))
 }
 
 // editNode asks about one node, then about the next.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/tui/internal/form"
 	"github.com/talwiz/talwiz/tui/internal/text"
 )
@@ -13,24 +12,15 @@ import (
 // newPoolValue cannot be a pool's name.
 const newPoolValue = "+"
 
-// AskAdd is Add as plain lines. Of the options it needs only Engine, Spec and
-// Plan. It returns nil if the user backs out.
-func AskAdd(ctx context.Context, p *form.Prompter, o Options, want AddRequest) (*Change, error) {
-	if o.Spec.Cluster.Platform == spec.OnMetal {
-		return askClaim(ctx, p, o, want)
-	}
-	want.Count = max(want.Count, 1)
-	want, err := want.Resolve(&o.Spec.Cluster)
-	if err != nil {
-		return nil, err
-	}
+func (q addition) ask(ctx context.Context, p *form.Prompter) (*Change, error) {
+	o, want := q.Options, q.Add
 	for {
 		chosen, result, err := askPool(p, o, want)
 		if err != nil || result == form.Back {
 			return nil, err
 		}
 		want = chosen
-		nodes, err := want.Suggest(ctx, o.Engine, o.Spec)
+		nodes, err := want.suggest(ctx, o.Engine, o.Spec)
 		if err != nil {
 			return nil, err
 		}
@@ -52,7 +42,7 @@ func AskAdd(ctx context.Context, p *form.Prompter, o Options, want AddRequest) (
 			if err != nil {
 				return nil, err
 			}
-			return &Change{Spec: f, Plan: o.Plan}, nil
+			return new(o.Edited(f)), nil
 		}
 	}
 }

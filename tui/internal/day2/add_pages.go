@@ -50,10 +50,10 @@ func (d *poolDraft) checkName(name string) error {
 
 // fits tries the sizes on a node, since an empty pool's are not checked.
 func (d *poolDraft) fits(s spec.Settings) error {
-	g, node := AddRequest{Pool: d.name, Role: spec.Role(d.role)}, []spec.Node{{Name: d.cluster.NextName(d.name)}}
-	before := g.withNodes(*d.cluster, node)
-	g.sizes = s
-	return firstNewProblem(before, g.withNodes(*d.cluster, node))
+	r, node := AddRequest{Pool: d.name, Role: spec.Role(d.role)}, []spec.Node{{Name: d.cluster.NextName(d.name)}}
+	before := r.withNodes(*d.cluster, node)
+	r.sizes = s
+	return firstNewProblem(before, r.withNodes(*d.cluster, node))
 }
 
 // nodeDraft is one suggested node as typed.

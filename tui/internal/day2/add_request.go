@@ -10,7 +10,7 @@ import (
 	"github.com/talwiz/talwiz/engine/spec"
 )
 
-// maxCount is far beyond any one step of growth, and stops a slip of the finger.
+// maxCount is far more nodes than anyone adds at once, and stops a slip of the finger.
 const maxCount = 100
 
 // AddRequest asks for more nodes.
@@ -28,51 +28,68 @@ type AddRequest struct {
 
 // Resolve fills in the pool and the role. With neither given, it takes the first
 // worker pool or a new one. Its error is spec.Problems.
-func (g AddRequest) Resolve(c *spec.Cluster) (AddRequest, error) {
-	if g.Count < 1 || g.Count > maxCount {
-		return g, refuse(fmt.Sprintf("give a count from 1 to %d", maxCount), "cannot add %d nodes", g.Count)
+func (r AddRequest) Resolve(c *spec.Cluster) (AddRequest, error) {
+	if r.Count < 1 || r.Count > maxCount {
+		return r, refuse(fmt.Sprintf("give a count from 1 to %d", maxCount), "cannot add %d nodes", r.Count)
 	}
-	if g.Pool == "" {
-		g.Role = cmp.Or(g.Role, spec.Worker)
-		g.Pool = string(g.Role)
-		if i := slices.IndexFunc(c.Pools, func(p spec.Pool) bool { return p.Role == g.Role }); i >= 0 {
-			g.Pool = c.Pools[i].Name
+	if r.Pool == "" {
+		r.Role = cmp.Or(r.Role, spec.Worker)
+		r.Pool = string(r.Role)
+		if i := slices.IndexFunc(c.Pools, func(p spec.Pool) bool { return p.Role == r.Role }); i >= 0 {
+			r.Pool = c.Pools[i].Name
 		}
 	}
-	pool, exists := findPool(c, g.Pool)
+	pool, exists := findPool(c, r.Pool)
 	switch {
-	case !exists && g.Role == "":
+	case !exists && r.Role == "":
 		var names []string
 		for _, p := range c.Pools {
 			names = append(names, p.Name)
 		}
-		return g, refuse("use "+strings.Join(names, " or ")+", or make a new pool by adding --role worker", "there is no pool %q", g.Pool)
-	case exists && g.Role != "" && g.Role != pool.Role:
-		return g, refuse("name another pool with --pool, or leave out --role", "pool %s has the role %s, not %s", g.Pool, pool.Role, g.Role)
+		return r, refuse("use "+strings.Join(names, " or ")+", or make a new pool by adding --role worker", "there is no pool %q", r.Pool)
+	case exists && r.Role != "" && r.Role != pool.Role:
+		return r, refuse("name another pool with --pool, or leave out --role", "pool %s has the role %s, not %s", r.Pool, pool.Role, r.Role)
 	case exists:
-		g.Role = pool.Role
+		r.Role = pool.Role
 	}
-	return g, nil
+	return r, nil
 }
 
-// Suggest proposes the new nodes.
-func (g AddRequest) Suggest(ctx context.Context, e Engine, f *spec.File) ([]spec.Node, error) {
-	f, err := g.Edit(f, nil)
+func addChange(ctx context.Context, o Options) (Change, error) {
+	r, err := o.Add.Resolve(&o.Spec.Cluster)
+	if err != nil {
+		return Change{}, err
+	}
+	if o.Spec.Cluster.Platform == spec.OnMetal || r.Found != "" || r.InstallDisk != "" {
+		f, err := r.Claim(ctx, o.Engine, o.Spec)
+		return o.Edited(f), err
+	}
+	nodes, err := r.suggest(ctx, o.Engine, o.Spec)
+	if err != nil {
+		return Change{}, err
+	}
+	f, err := r.Edit(o.Spec, nodes)
+	return o.Edited(f), err
+}
+
+// suggest proposes the new nodes.
+func (r AddRequest) suggest(ctx context.Context, e Engine, f *spec.File) ([]spec.Node, error) {
+	f, err := r.Edit(f, nil)
 	if err != nil {
 		return nil, err
 	}
-	return e.SuggestNodes(ctx, f, g.Pool, g.Count)
+	return e.SuggestNodes(ctx, f, r.Pool, r.Count)
 }
 
 // Edit returns the spec with the nodes in the pool, which it makes if need be.
-func (g AddRequest) Edit(f *spec.File, nodes []spec.Node) (_ *spec.File, err error) {
-	if _, exists := findPool(&f.Cluster, g.Pool); !exists {
-		if f, err = f.AddPool(g.newPool(&f.Cluster)); err != nil {
+func (r AddRequest) Edit(f *spec.File, nodes []spec.Node) (_ *spec.File, err error) {
+	if _, exists := findPool(&f.Cluster, r.Pool); !exists {
+		if f, err = f.AddPool(r.newPool(&f.Cluster)); err != nil {
 			return nil, err
 		}
 	}
 	for _, node := range nodes {
-		if f, err = f.AddNode(g.Pool, node); err != nil {
+		if f, err = f.AddNode(r.Pool, node); err != nil {
 			return nil, err
 		}
 	}
@@ -80,25 +97,25 @@ func (g AddRequest) Edit(f *spec.File, nodes []spec.Node) (_ *spec.File, err err
 }
 
 // newPool spells out the sizes, so that the user sees where to change them.
-func (g AddRequest) newPool(c *spec.Cluster) spec.Pool {
+func (r AddRequest) newPool(c *spec.Cluster) spec.Pool {
 	if members := c.Members(); len(members) > 0 && members[0].ServerType != "" {
-		return spec.Pool{Name: g.Pool, Role: g.Role, Settings: spec.Settings{ServerType: cmp.Or(g.sizes.ServerType, members[len(members)-1].ServerType)}}
+		return spec.Pool{Name: r.Pool, Role: r.Role, Settings: spec.Settings{ServerType: cmp.Or(r.sizes.ServerType, members[len(members)-1].ServerType)}}
 	}
-	return spec.Pool{Name: g.Pool, Role: g.Role, Settings: spec.Settings{
-		CPU:    cmp.Or(g.sizes.CPU, spec.DefaultCPU),
-		Memory: cmp.Or(g.sizes.Memory, spec.DefaultMemory),
-		Disk:   cmp.Or(g.sizes.Disk, spec.DefaultDisk),
+	return spec.Pool{Name: r.Pool, Role: r.Role, Settings: spec.Settings{
+		CPU:    cmp.Or(r.sizes.CPU, spec.DefaultCPU),
+		Memory: cmp.Or(r.sizes.Memory, spec.DefaultMemory),
+		Disk:   cmp.Or(r.sizes.Disk, spec.DefaultDisk),
 	}}
 }
 
 // withNodes is the cluster that Edit would give, without the cost of editing text.
-func (g AddRequest) withNodes(c spec.Cluster, nodes []spec.Node) *spec.Cluster {
+func (r AddRequest) withNodes(c spec.Cluster, nodes []spec.Node) *spec.Cluster {
 	c.Pools = slices.Clone(c.Pools)
-	if _, exists := findPool(&c, g.Pool); !exists {
-		c.Pools = append(c.Pools, g.newPool(&c))
+	if _, exists := findPool(&c, r.Pool); !exists {
+		c.Pools = append(c.Pools, r.newPool(&c))
 	}
 	for i, pool := range c.Pools {
-		if pool.Name == g.Pool {
+		if pool.Name == r.Pool {
 			c.Pools[i].Nodes = slices.Concat(pool.Nodes, nodes)
 		}
 	}

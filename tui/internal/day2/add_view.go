@@ -85,7 +85,7 @@ func (a *add) nodesPane(width, height int) []string {
 	var below []string
 	switch n := controlPlanes(&a.Spec.Cluster) + a.count; {
 	case a.problem != nil:
-		below = t.Error(first(a.problem), width-4)
+		below = t.Error(firstProblem(a.problem), width-4)
 	case a.abandon != nil:
 		below = []string{t.Spinner() + " finding a free address and the host with most room"}
 	case a.want().Role != spec.ControlPlane:

@@ -1,5 +1,5 @@
-// Package day2 turns a wish to change a running cluster into an edited spec,
-// from flags or through a short form. It changes nothing itself.
+// Package day2 holds the operations on a cluster that exists. Each turns flags,
+// or a person's answers, into a change to be planned. It changes nothing itself.
 package day2
 
 import (
@@ -20,54 +20,48 @@ import (
 	"github.com/talwiz/talwiz/tui/internal/theme"
 )
 
-// Change is what a guide ends in, ready to be planned.
+// Change is what an operation ends in, ready to be planned.
 type Change struct {
 	Spec *spec.File
+	// From is cluster.yaml as it was read, before any edit that gave Spec. It is nil if there was none.
+	From *spec.File
 	Plan engine.PlanOptions
 }
 
-// Engine is the part of the engine that guides ask.
+// Engine is the part of the engine that operations ask.
 type Engine interface {
+	Phase() (engine.Phase, error)
+	Plan(ctx context.Context, f *spec.File, o engine.PlanOptions) (*engine.Plan, error)
 	SuggestNodes(ctx context.Context, f *spec.File, pool string, count int) ([]spec.Node, error)
 	Discover(ctx context.Context, c spec.Cluster) (*status.Inventory, error)
 	Upgrades(ctx context.Context) (engine.Upgrades, error)
 	Scan(ctx context.Context, where string) ([]status.Machine, error)
 }
 
-// Options sets a guide up. A guide can be used again after Done, so that going
-// back from the preview loses no answer.
+// Options is what an operation starts from.
 type Options struct {
-	Theme  *theme.Theme
-	Jobs   *job.Group
 	Engine Engine
-	// Spec and Plan are what the change starts from.
-	Spec *spec.File
-	Plan engine.PlanOptions
-	Done func(Change) tea.Cmd
-	Back func() tea.Cmd
+	Spec   *spec.File
+	Plan   engine.PlanOptions
+	// Node is the one that it acts on, if any.
+	Node string
+	// Add and Versions hold what flags have said.
+	Add      AddRequest
+	Versions Versions
+
+	// The rest is only for screens. One can be used again after Done, so that
+	// going back from the preview loses no answer.
+	Theme *theme.Theme
+	Jobs  *job.Group
+	Done  func(Change) tea.Cmd
+	Back  func() tea.Cmd
 }
 
-// screen shows a page, and leaves with the change that its answers make.
-func (o Options) screen(title string, page func() form.Page, change func() (Change, error)) theme.Screen {
-	f := form.New(o.Theme, page)
-	return &form.Screen{Form: f, Title: o.Spec.Cluster.Name + " · " + title, Back: o.Back, Done: func() tea.Cmd {
-		c, err := change()
-		if err != nil {
-			f.Refuse("", first(err))
-			return nil
-		}
-		return o.Done(c)
-	}}
-}
+// Edited is the change that puts another spec in the place of o.Spec.
+func (o Options) Edited(f *spec.File) Change { return Change{Spec: f, From: o.Spec, Plan: o.Plan} }
 
-// deadEnd says why a change cannot be made, and leads only back.
-func (o Options) deadEnd(title, why string) theme.Screen {
-	page := func() form.Page { return form.Page{Title: title, Intro: why} }
-	return &form.Screen{Form: form.New(o.Theme, page), Title: o.Spec.Cluster.Name, Back: o.Back, Done: o.Back}
-}
-
-// first puts a list of problems in the form in which a question shows an error.
-func first(err error) error {
+// firstProblem puts a list of problems in the form in which a question shows an error.
+func firstProblem(err error) error {
 	if problems, ok := errors.AsType[spec.Problems](err); ok && len(problems) > 0 {
 		return form.Refusal{Message: problems[0].Message, Fix: problems[0].Hint}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 	tea "github.com/charmbracelet/bubbletea"
 
+	"github.com/talwiz/talwiz/engine"
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/engine/status"
 	"github.com/talwiz/talwiz/profiles"
@@ -21,7 +22,7 @@ import (
 	"github.com/talwiz/talwiz/tui/internal/theme"
 )
 
-// rig is a guide's surroundings: an engine that numbers nodes in order, and a record of how it left.
+// rig is an operation's surroundings: an engine that numbers nodes in order, and a record of how it left.
 type rig struct {
 	day2.Options
 	t       *testing.T
@@ -70,18 +71,30 @@ func (r *rig) Discover(context.Context, spec.Cluster) (*status.Inventory, error)
 	}}, nil
 }
 
+func (r *rig) Phase() (engine.Phase, error) { return engine.Built, nil }
+
+func (r *rig) Plan(context.Context, *spec.File, engine.PlanOptions) (*engine.Plan, error) {
+	return nil, errors.ErrUnsupported
+}
+
+func operation(name string) day2.Operation {
+	all := day2.Operations()
+	return all[slices.IndexFunc(all, func(op day2.Operation) bool { return op.Name == name })]
+}
+
 func (r *rig) add(want day2.AddRequest) theme.Screen {
-	s, cmd := day2.Add(r.Options, want)
+	o := r.Options
+	o.Add = want
+	s, cmd := operation(day2.Add).Open(o)
 	screentest.Settle(cmd)
 	return s
 }
 
-func (r *rig) member(name string) spec.Member {
-	m, err := r.Spec.Cluster.Member(name)
-	if err != nil {
-		r.t.Fatal(err)
-	}
-	return m
+func (r *rig) onNode(name, node string) theme.Screen {
+	o := r.Options
+	o.Node = node
+	s, _ := operation(name).Open(o)
+	return s
 }
 
 func (r *rig) shows(s theme.Screen, texts ...string) {
@@ -93,7 +106,7 @@ func (r *rig) shows(s theme.Screen, texts ...string) {
 func (r *rig) ended(want ...string) day2.Change {
 	r.t.Helper()
 	if len(r.changes) != 1 {
-		r.t.Fatalf("the guide ended %d times", len(r.changes))
+		r.t.Fatalf("the operation ended %d times", len(r.changes))
 	}
 	var got []string
 	for line := range strings.Lines(udiff.Unified("a", "b", string(r.Spec.Text), string(r.changes[0].Spec.Text))) {
@@ -111,7 +124,7 @@ const worker3 = "+- {name: worker-3, address: 192.0.2.23, host: pve3, vmid: 205}
 
 func TestScreens(t *testing.T) {
 	r := newRig(t)
-	loading, _ := day2.Add(r.Options, day2.AddRequest{})
+	loading, _ := operation(day2.Add).Open(r.Options)
 	screentest.Golden(t, "add-loading", r.Theme, loading)
 	s := r.add(day2.AddRequest{})
 	screentest.Golden(t, "add", r.Theme, s)
@@ -119,14 +132,14 @@ func TestScreens(t *testing.T) {
 	screentest.Golden(t, "add-edit", r.Theme, s)
 	screentest.Golden(t, "add-many", r.Theme, r.add(day2.AddRequest{Count: 12}))
 	screentest.Golden(t, "add-even", r.Theme, r.add(day2.AddRequest{Pool: "cp"}))
-	screentest.Golden(t, "remove", r.Theme, day2.Remove(r.Options, r.member("cp-3")))
-	screentest.Golden(t, "replace", r.Theme, day2.Replace(r.Options, r.member("worker-1")))
-	screentest.Golden(t, "resize", r.Theme, day2.Resize(r.Options, r.member("worker-1")))
+	screentest.Golden(t, "remove", r.Theme, r.onNode("remove", "cp-3"))
+	screentest.Golden(t, "replace", r.Theme, r.onNode("replace", "worker-1"))
+	screentest.Golden(t, "resize", r.Theme, r.onNode("resize", "worker-1"))
 }
 
 func TestEnterAddsAWorkerEvenIfPressedEarly(t *testing.T) {
 	r := newRig(t)
-	s, cmd := day2.Add(r.Options, day2.AddRequest{})
+	s, cmd := operation(day2.Add).Open(r.Options)
 	screentest.Press(s, "enter")
 	screentest.Settle(cmd)
 	r.ended(worker3)
@@ -134,7 +147,7 @@ func TestEnterAddsAWorkerEvenIfPressedEarly(t *testing.T) {
 
 func TestLeavingDropsAnEarlyEnter(t *testing.T) {
 	r := newRig(t)
-	s, cmd := day2.Add(r.Options, day2.AddRequest{})
+	s, cmd := operation(day2.Add).Open(r.Options)
 	screentest.Press(s, "enter", "esc")
 	if screentest.Settle(cmd); len(r.changes) != 0 || r.backs != 1 {
 		t.Errorf("%d changes, %d backs", len(r.changes), r.backs)
@@ -182,7 +195,7 @@ func TestAFailedSuggestionCanBeRetried(t *testing.T) {
 
 func TestAskAdd(t *testing.T) {
 	ask := func(r *rig, replies string) error {
-		c, err := day2.AskAdd(t.Context(), form.NewPrompter(t.Context(), strings.NewReader(replies), &strings.Builder{}), r.Options, day2.AddRequest{})
+		c, err := operation(day2.Add).Ask(t.Context(), form.NewPrompter(t.Context(), strings.NewReader(replies), &strings.Builder{}), r.Options)
 		if c != nil {
 			r.changes = append(r.changes, *c)
 		}
@@ -216,7 +229,7 @@ func TestResolve(t *testing.T) {
 
 func TestRemove(t *testing.T) {
 	r := newRig(t)
-	screentest.Press(day2.Remove(r.Options, r.member("worker-1")), "down", "enter")
+	screentest.Press(r.onNode("remove", "worker-1"), "down", "enter")
 	if c := r.ended("-- {name: worker-1, address: 192.0.2.21}"); !c.Plan.IgnoreBudgets {
 		t.Error("budgets are not ignored")
 	}
@@ -227,7 +240,7 @@ func TestTheLastControlPlaneStays(t *testing.T) {
 	for _, name := range []string{"cp-2", "cp-3"} {
 		r.Spec, _ = r.Spec.RemoveNode(name)
 	}
-	s := day2.Remove(r.Options, r.member("cp-1"))
+	s := r.onNode("remove", "cp-1")
 	screentest.Press(s, "enter")
 	if r.shows(s, "talwiz destroy"); len(r.changes) > 0 {
 		t.Error("it was removed")
@@ -236,7 +249,7 @@ func TestTheLastControlPlaneStays(t *testing.T) {
 
 func TestReplace(t *testing.T) {
 	r := newRig(t)
-	screentest.Press(day2.Replace(r.Options, r.member("cp-2")), "enter")
+	screentest.Press(r.onNode("replace", "cp-2"), "enter")
 	if c := r.ended(); c.Plan.IgnoreBudgets || !slices.Equal(c.Plan.Replace, []string{"cp-2"}) {
 		t.Errorf("options: %+v", c.Plan)
 	}
@@ -244,7 +257,7 @@ func TestReplace(t *testing.T) {
 
 func TestResizeSetsOnlyWhatDiffers(t *testing.T) {
 	r := newRig(t)
-	s := day2.Resize(r.Options, r.member("worker-1"))
+	s := r.onNode("resize", "worker-1")
 	screentest.Press(s, "enter", "ctrl+u", "8192M", "enter", "enter")
 	r.shows(s, "has these sizes already")
 	screentest.Press(s, "ctrl+u", "30G", "enter")
@@ -271,7 +284,7 @@ pools:
 	if err != nil {
 		t.Fatal(err)
 	}
-	screentest.Press(day2.Resize(r.Options, r.member("cp-1")), "ctrl+u", "cpx32", "enter")
+	screentest.Press(r.onNode("resize", "cp-1"), "ctrl+u", "cpx32", "enter")
 	r.ended("-- {name: cp-1}", "+- {name: cp-1, serverType: cpx32}")
 	grown, err := day2.AddRequest{Pool: "worker", Role: spec.Worker}.Edit(r.Spec, []spec.Node{{Name: "worker-1"}})
 	if err != nil || grown.Validate().Failed() || grown.Cluster.Pools[1].ServerType != "cpx22" {

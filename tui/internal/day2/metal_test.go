@@ -81,7 +81,7 @@ func TestAddOnMetal(t *testing.T) {
 func TestAddOnMetalInPlainLines(t *testing.T) {
 	t.Parallel()
 	r := newMetalRig(t)
-	change, err := day2.AskAdd(t.Context(), form.NewPrompter(t.Context(), strings.NewReader(strings.Repeat("\n", 7)), io.Discard), r.Options, day2.AddRequest{})
+	change, err := operation(day2.Add).Ask(t.Context(), form.NewPrompter(t.Context(), strings.NewReader(strings.Repeat("\n", 7)), io.Discard), r.Options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -92,5 +92,5 @@ func TestAddOnMetalInPlainLines(t *testing.T) {
 func TestRemoveOnMetalSaysWhatIsKept(t *testing.T) {
 	t.Parallel()
 	r := newMetalRig(t)
-	r.shows(day2.Replace(r.Options, r.member("cp-1")), "maintenance mode", "edit its found")
+	r.shows(r.onNode("replace", "cp-1"), "maintenance mode", "For another machine")
 }

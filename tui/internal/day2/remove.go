@@ -1,43 +1,77 @@
 package day2
 
 import (
+	"context"
+	"slices"
 	"strings"
 
+	"github.com/talwiz/talwiz/engine"
+	"github.com/talwiz/talwiz/engine/plan"
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/tui/internal/form"
-	"github.com/talwiz/talwiz/tui/internal/theme"
 )
 
-// Remove explains what removing a node does, and takes it out of the spec.
-func Remove(o Options, node spec.Member) theme.Screen {
-	r := newRemoval(o, node)
-	after := []string{"It leaves cluster.yaml."}
-	if n := controlPlanes(&o.Spec.Cluster) - 1; node.IsControlPlane() && n > 0 {
-		after = append(after, faultTolerance(n))
+// removeChange takes a node out of the spec, unless an interrupted run has done so already.
+func removeChange(ctx context.Context, o Options) (Change, error) {
+	f, err := o.Spec.RemoveNode(o.Node)
+	if err != nil && isLeaving(ctx, o) {
+		return o.Edited(o.Spec), nil
 	}
-	page := func() form.Page { return r.page("Remove "+node.Name+" from "+o.Spec.Cluster.Name, after...) }
-	return o.screen("remove "+node.Name, page, func() (Change, error) {
-		f, err := o.Spec.RemoveNode(node.Name)
-		if err != nil {
-			return Change{}, err
-		}
-		return r.change(f), firstNewProblem(&o.Spec.Cluster, &f.Cluster)
-	})
+	return o.Edited(f), err
 }
 
-// Replace explains what replacing a node does, and asks for it in the plan's options.
-func Replace(o Options, node spec.Member) theme.Screen {
-	r := newRemoval(o, node)
+// isLeaving reports whether the node is out of the spec but not yet out of the cluster.
+func isLeaving(ctx context.Context, o Options) bool {
+	if phase, _ := o.Engine.Phase(); phase != engine.Unfinished {
+		return false
+	}
+	p, err := o.Engine.Plan(ctx, o.Spec, engine.PlanOptions{Peek: true})
+	return err == nil && slices.ContainsFunc(p.Nodes, func(n plan.Node) bool { return n.Name == o.Node && n.Leaving })
+}
+
+// removeQuestions explains what removing a node does. One that cannot go is refused before any question.
+func removeQuestions(o Options) (questions, error) {
+	r, err := newRemoval(o)
+	if err != nil {
+		return nil, err
+	}
+	f, err := o.Spec.RemoveNode(o.Node)
+	if err != nil {
+		return nil, err
+	}
+	if err := firstNewProblem(&o.Spec.Cluster, &f.Cluster); err != nil {
+		return nil, err
+	}
+	after := []string{"It leaves cluster.yaml."}
+	if r.node.IsControlPlane() {
+		after = append(after, faultTolerance(controlPlanes(&f.Cluster)))
+	}
+	page := func() form.Page { return r.page("Remove "+o.Node+" from "+o.Spec.Cluster.Name, after...) }
+	return o.onePage("remove "+o.Node, page, func() (Change, error) { return r.answered().Edited(f), nil }), nil
+}
+
+func replaceChange(_ context.Context, o Options) (Change, error) {
+	_, err := o.Spec.Cluster.Member(o.Node)
+	return replacement(o), err
+}
+
+func replacement(o Options) Change {
+	o.Plan.Replace = []string{o.Node}
+	return o.Edited(o.Spec)
+}
+
+// replaceQuestions explains what replacing a node does.
+func replaceQuestions(o Options) (questions, error) {
+	r, err := newRemoval(o)
+	if err != nil {
+		return nil, err
+	}
 	after := "A new, empty machine is built under the same name, and joins."
 	if o.Spec.Cluster.Platform == spec.OnMetal {
-		after = "It is set up again, and joins. For another machine, first edit its found."
+		after = "It is set up again, and joins. For another machine, first put its address under found in cluster.yaml."
 	}
-	page := func() form.Page { return r.page("Replace "+node.Name+" with a fresh machine", after) }
-	return o.screen("replace "+node.Name, page, func() (Change, error) {
-		c := r.change(o.Spec)
-		c.Plan.Replace = []string{node.Name}
-		return c, nil
-	})
+	page := func() form.Page { return r.page("Replace "+o.Node+" with a fresh machine", after) }
+	return o.onePage("replace "+o.Node, page, func() (Change, error) { return replacement(r.answered()), nil }), nil
 }
 
 // removal is what removing and replacing share: the machine goes.
@@ -52,11 +86,12 @@ const (
 	ignoreBudgets  = "ignore"
 )
 
-func newRemoval(o Options, node spec.Member) *removal {
+func newRemoval(o Options) (*removal, error) {
+	node, err := o.Spec.Cluster.Member(o.Node)
 	if o.Plan.IgnoreBudgets {
-		return &removal{o, node, ignoreBudgets}
+		return &removal{o, node, ignoreBudgets}, err
 	}
-	return &removal{o, node, respectBudgets}
+	return &removal{o, node, respectBudgets}, err
 }
 
 func (r *removal) page(title string, after ...string) form.Page {
@@ -89,8 +124,9 @@ func (r *removal) page(title string, after ...string) form.Page {
 	}
 }
 
-func (r *removal) change(f *spec.File) Change {
-	c := Change{Spec: f, Plan: r.Plan}
-	c.Plan.IgnoreBudgets = r.budgets == ignoreBudgets
-	return c
+// answered gives the options with the answer in them.
+func (r *removal) answered() Options {
+	o := r.Options
+	o.Plan.IgnoreBudgets = r.budgets == ignoreBudgets
+	return o
 }

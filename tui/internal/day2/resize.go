@@ -7,16 +7,22 @@ import (
 
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/tui/internal/form"
-	"github.com/talwiz/talwiz/tui/internal/theme"
 )
 
-// Resize asks for a node's new cores, memory and disk. The spec must have the node.
-func Resize(o Options, node spec.Member) theme.Screen {
+// resizeQuestions asks for a node's new cores, memory and disk.
+func resizeQuestions(o Options) (questions, error) {
+	node, err := o.Spec.Cluster.Member(o.Node)
+	if err != nil {
+		return nil, err
+	}
 	if o.Spec.Cluster.Platform == spec.OnMetal {
-		return o.deadEnd("Change the size of "+node.Name, "talwiz cannot resize a machine that you brought. Shut it down, change its hardware and start it again.")
+		return nil, form.Refusal{
+			Message: "talwiz cannot resize " + node.Name + ", a machine that you brought",
+			Fix:     "shut it down, change its hardware and start it again",
+		}
 	}
 	r := &resize{Options: o, node: node, sizes: sizesOf(node.Settings)}
-	return o.screen("change "+node.Name, r.page, r.change)
+	return o.onePage("change "+node.Name, r.page, r.change), nil
 }
 
 type resize struct {
@@ -65,15 +71,18 @@ func (r *resize) fits(s spec.Settings) error {
 func (r *resize) change() (_ Change, err error) {
 	f, was, now := r.Spec, sizesOf(r.node.Settings), sizesOf(r.sizes.settings())
 	if now == was {
-		return Change{}, form.Refusal{Message: r.node.Name + " has these sizes already", Fix: "change one of them, or leave with esc"}
+		return Change{}, form.Refusal{Message: r.node.Name + " has these sizes already", Fix: "change one of them, or go back"}
 	}
-	for _, key := range [][3]string{{"cpu", was.cpu, now.cpu}, {"memory", was.memory, now.memory}, {"disk", was.disk, now.disk}, {"serverType", was.serverType, now.serverType}} {
-		if key[1] == key[2] {
+	for _, setting := range []struct{ key, was, now string }{
+		{"cpu", was.cpu, now.cpu}, {"memory", was.memory, now.memory}, {"disk", was.disk, now.disk},
+		{"serverType", was.serverType, now.serverType},
+	} {
+		if setting.was == setting.now {
 			continue
 		}
-		if f, err = f.SetNode(r.node.Name, key[0], key[2]); err != nil {
+		if f, err = f.SetNode(r.node.Name, setting.key, setting.now); err != nil {
 			return Change{}, err
 		}
 	}
-	return Change{Spec: f, Plan: r.Plan}, nil
+	return r.Edited(f), nil
 }

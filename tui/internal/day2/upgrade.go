@@ -1,79 +1,60 @@
 package day2
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"strings"
 
-	"github.com/charmbracelet/bubbles/key"
-	tea "github.com/charmbracelet/bubbletea"
-
 	"github.com/talwiz/talwiz/engine"
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/tui/internal/form"
-	"github.com/talwiz/talwiz/tui/internal/job"
-	"github.com/talwiz/talwiz/tui/internal/theme"
 )
 
-// WithVersions returns the spec with other versions. An empty one stays as it is.
-func WithVersions(f *spec.File, talos, kubernetes spec.Version) (_ *spec.File, err error) {
-	if talos != "" {
-		if f, err = f.Set("talos.version", string(talos)); err != nil {
+// Versions are those to upgrade to. An empty one stays as it is.
+type Versions struct{ Talos, Kubernetes spec.Version }
+
+func (v Versions) edit(f *spec.File) (_ *spec.File, err error) {
+	if v.Talos != "" {
+		if f, err = f.Set("talos.version", string(v.Talos)); err != nil {
 			return nil, err
 		}
 	}
-	if kubernetes != "" {
-		return f.Set("kubernetes.version", string(kubernetes))
+	if v.Kubernetes != "" {
+		return f.Set("kubernetes.version", string(v.Kubernetes))
 	}
 	return f, nil
 }
 
-// Upgrade asks for the versions to go to, once it knows which there are.
-func Upgrade(o Options) (theme.Screen, tea.Cmd) {
-	u := &upgrade{Options: o}
-	var cmd tea.Cmd
-	cmd, u.stop = o.Jobs.Start(func(ctx context.Context) job.Finish {
-		choices, err := o.Engine.Upgrades(ctx)
-		return func() tea.Cmd {
-			if err := u.offer(choices, err); err != nil {
-				u.form = o.deadEnd("Upgrade "+o.Spec.Cluster.Name, strings.TrimSpace(err.Error()+"\n"+theme.Hint(err)))
-			} else {
-				u.form = o.screen("upgrade", u.page, u.change)
-			}
-			return nil
-		}
-	})
-	return u, cmd
+// upgradeChange needs no version only to resume.
+func upgradeChange(_ context.Context, o Options) (Change, error) {
+	if phase, _ := o.Engine.Phase(); phase == engine.Built && o.Versions == (Versions{}) {
+		return Change{}, refuse("add --talos VERSION, --kubernetes VERSION or both", "there is no version to upgrade to")
+	}
+	f, err := o.Versions.edit(o.Spec)
+	return o.Edited(f), err
 }
 
-// AskUpgrade is Upgrade as plain lines. It returns nil if the user backs out.
-func AskUpgrade(ctx context.Context, p *form.Prompter, o Options) (*Change, error) {
+// upgradeQuestions asks for the versions to go to, once it knows which there are.
+func upgradeQuestions(o Options) (questions, error) {
 	u := &upgrade{Options: o}
-	if err := u.offer(o.Engine.Upgrades(ctx)); err != nil {
-		return nil, err
-	}
-	for {
-		if result, err := p.Ask(u.page); err != nil || result == form.Back {
-			return nil, err
-		}
-		c, err := u.change()
-		if err == nil {
-			return &c, nil
-		}
-		p.Refuse(err)
-	}
+	d := o.onePage("upgrade", u.page, u.change)
+	d.load = &work{"Asking the Image Factory for its versions", u.load}
+	return d, nil
 }
 
 type upgrade struct {
 	Options
 	choices engine.Upgrades
-	// unasked is why the Image Factory's versions are missing.
-	unasked           error
+	// factoryErr is why the Image Factory's versions are missing.
+	factoryErr        error
 	talos, kubernetes string
+}
 
-	form theme.Screen // nil until the choices are in
-	stop func()
+func (u *upgrade) load() func(context.Context) func() error {
+	return func(ctx context.Context) func() error {
+		choices, err := u.Engine.Upgrades(ctx)
+		return func() error { return u.offer(choices, err) }
+	}
 }
 
 // offer starts at the next stable Talos, which is the smallest step. It returns
@@ -82,7 +63,7 @@ func (u *upgrade) offer(choices engine.Upgrades, err error) error {
 	if len(choices.TalosChoices) == 0 {
 		return err
 	}
-	u.choices, u.unasked = choices, err
+	u.choices, u.factoryErr = choices, err
 	u.talos, u.kubernetes = string(choices.Talos), string(choices.Kubernetes)
 	if i := slices.IndexFunc(choices.TalosChoices, func(v spec.Version) bool { return v != choices.Talos && !preRelease(v) }); i >= 0 {
 		u.talos = string(choices.TalosChoices[i])
@@ -106,8 +87,8 @@ func (u *upgrade) page() form.Page {
 		return list
 	}
 	talos := form.Question{Title: "Talos", Value: &u.talos, Options: options(u.choices.TalosChoices, u.choices.Talos, "reboots each node in turn")}
-	if u.unasked != nil {
-		talos.Note = "! Newer versions may be missing: " + u.unasked.Error()
+	if u.factoryErr != nil {
+		talos.Note = "! Newer versions may be missing: " + u.factoryErr.Error()
 	}
 	return form.Page{
 		Title: "Upgrade " + u.Spec.Cluster.Name,
@@ -127,35 +108,10 @@ func (u *upgrade) change() (Change, error) {
 		}
 		return spec.Version(answer)
 	}
-	talos, kubernetes := moved(u.talos, u.choices.Talos), moved(u.kubernetes, u.choices.Kubernetes)
-	if cmp.Or(talos, kubernetes) == "" {
+	to := Versions{Talos: moved(u.talos, u.choices.Talos), Kubernetes: moved(u.kubernetes, u.choices.Kubernetes)}
+	if to == (Versions{}) {
 		return Change{}, form.Refusal{Message: "the cluster has these versions already", Fix: "choose a newer one, or go back"}
 	}
-	f, err := WithVersions(u.Spec, talos, kubernetes)
-	return Change{Spec: f, Plan: u.Plan}, err
-}
-
-func (u *upgrade) Update(msg tea.Msg) tea.Cmd {
-	if u.form != nil {
-		return u.form.Update(msg)
-	}
-	if pressed, ok := msg.(tea.KeyMsg); ok && pressed.Type == tea.KeyEsc {
-		u.stop()
-		return u.Back()
-	}
-	return nil
-}
-
-func (u *upgrade) View(width, height int) []string {
-	if u.form != nil {
-		return u.form.View(width, height)
-	}
-	return []string{"", "  " + u.Theme.Spinner() + " Asking the Image Factory for its versions"}
-}
-
-func (u *upgrade) Chrome() theme.Chrome {
-	if u.form != nil {
-		return u.form.Chrome()
-	}
-	return theme.Chrome{Title: u.Spec.Cluster.Name + " · upgrade", Busy: true, Keys: []key.Binding{theme.Key("esc", "back")}}
+	f, err := to.edit(u.Spec)
+	return u.Edited(f), err
 }

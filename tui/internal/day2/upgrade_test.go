@@ -20,14 +20,14 @@ func (r *rig) Upgrades(context.Context) (engine.Upgrades, error) {
 
 func TestUpgradeOffersOnlyValidPairs(t *testing.T) {
 	r := newRig(t)
-	s, cmd := day2.Upgrade(r.Options)
+	s, cmd := operation(day2.Upgrade).Open(r.Options)
 	screentest.Golden(t, "loading", r.Theme, s)
 	screentest.Settle(cmd)
 	screentest.Golden(t, "choices", r.Theme, s)
 	screentest.Press(s, "up", "enter", "enter")
 	r.shows(s, "has these versions already")
 
-	s, cmd = day2.Upgrade(r.Options)
+	s, cmd = operation(day2.Upgrade).Open(r.Options)
 	screentest.Settle(cmd)
 	screentest.Press(s, "down", "enter", "enter") // 1.13 cannot run 1.30, so that moves too
 	r.ended("+version: v1.13.9", "+version: v1.31.13")
@@ -45,7 +45,7 @@ func (o offers) Upgrades(context.Context) (engine.Upgrades, error) { return o.up
 func TestUpgradeNeverSuggestsAPreRelease(t *testing.T) {
 	r := newRig(t)
 	r.Engine = offers{rig: r, upgrades: engine.Upgrades{Talos: "v1.13.9", Kubernetes: "v1.35.2", TalosChoices: []spec.Version{"v1.13.9", "v1.14.0-rc.1"}}}
-	s, cmd := day2.Upgrade(r.Options)
+	s, cmd := operation(day2.Upgrade).Open(r.Options)
 	screentest.Settle(cmd)
 	screentest.Shows(t, r.Theme, s, "> v1.13.9", "a pre-release")
 }
@@ -53,13 +53,13 @@ func TestUpgradeNeverSuggestsAPreRelease(t *testing.T) {
 func TestUpgradeWithNoVersionsSaysWhy(t *testing.T) {
 	r, unbuilt := newRig(t), errors.New("homelab has not been built")
 	r.Engine = offers{rig: r, err: unbuilt}
-	s, cmd := day2.Upgrade(r.Options)
+	s, cmd := operation(day2.Upgrade).Open(r.Options)
 	screentest.Settle(cmd)
 	r.shows(s, unbuilt.Error())
 	if screentest.Press(s, "enter"); r.backs != 1 {
 		t.Errorf("enter went back %d times", r.backs)
 	}
-	if _, err := day2.AskUpgrade(t.Context(), form.NewPrompter(t.Context(), strings.NewReader(""), io.Discard), r.Options); !errors.Is(err, unbuilt) {
+	if _, err := operation(day2.Upgrade).Ask(t.Context(), form.NewPrompter(t.Context(), strings.NewReader(""), io.Discard), r.Options); !errors.Is(err, unbuilt) {
 		t.Errorf("in plain lines: %v", err)
 	}
 }

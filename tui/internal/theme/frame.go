@@ -34,7 +34,8 @@ type Screen interface {
 type Chrome struct {
 	// Title is plain text on the header's left; Status may be styled and goes on its right.
 	Title, Status string
-	// Keys go in the bottom bar, most needed first. More appear only in the help.
+	// Keys go in the bottom bar, most needed first. More appear only in the help,
+	// where one stands in for the same key of the bar, so it can say more.
 	Keys, More []key.Binding
 	// Typing says that printable keys are text.
 	Typing bool
@@ -102,7 +103,10 @@ func (t *Theme) keyBar(c Chrome, width int) string {
 // overlay lays the list of keys over the middle of a dimmed screen.
 func (t *Theme) overlay(body []string, c Chrome, width int) []string {
 	var rows [][]string
-	for _, b := range slices.Concat(c.Keys, c.More, []key.Binding{Key("ctrl+z", "suspend")}) {
+	onlyInBar := slices.DeleteFunc(slices.Clone(c.Keys), func(b key.Binding) bool {
+		return slices.ContainsFunc(c.More, func(more key.Binding) bool { return more.Help().Key == b.Help().Key })
+	})
+	for _, b := range slices.Concat(onlyInBar, c.More, []key.Binding{Key("ctrl+z", "suspend")}) {
 		if b.Enabled() {
 			rows = append(rows, []string{t.Accent.Render(b.Help().Key), b.Help().Desc})
 		}

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
@@ -69,41 +68,5 @@ func (c *cli) profilesCommand() *cobra.Command {
 			}
 			return c.write(p.Text)
 		},
-	}
-}
-
-func (c *cli) validateCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "validate",
-		Short: "Check cluster.yaml and its patches, offline",
-		Long:  "Run every check that needs no network and no credentials. It writes nothing.",
-		Args:  arguments(0, 0),
-		RunE: func(*cobra.Command, []string) error {
-			e := c.open()
-			f, err := c.readSpec(e)
-			if err != nil {
-				return err
-			}
-			problems := e.Validate(f)
-			if problems.Failed() {
-				return problems
-			}
-			c.err.Problems(problems)
-			return c.write(fmt.Sprintf("✓ %s is valid: %s, %s\n", spec.FileName, f.Cluster.Name, size(f)))
-		},
-	}
-}
-
-func (c *cli) schemaCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "schema",
-		Short: "Print the JSON Schema of cluster.yaml, for editors",
-		Long: `Print the JSON Schema of cluster.yaml. Save it beside the file, and an editor
-with a YAML language server completes keys once cluster.yaml starts with:
-
-  # yaml-language-server: $schema=cluster.schema.json`,
-		Example: "  talwiz schema > cluster.schema.json",
-		Args:    arguments(0, 0),
-		RunE:    func(*cobra.Command, []string) error { return c.write(string(spec.Schema())) },
 	}
 }

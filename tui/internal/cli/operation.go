@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"context"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/talwiz/talwiz/tui/internal/app"
+	"github.com/talwiz/talwiz/tui/internal/day2"
+)
+
+// ownFlags gives an operation's command flags beyond apply's. The function that
+// it returns reads them into the options, and says whether they leave questions open.
+type ownFlags func(cmd *cobra.Command) func(o *day2.Options) (open bool, err error)
+
+// addOperations gives each day-2 operation its command. A parent such as node must be there already.
+func (c *cli) addOperations(root *cobra.Command) {
+	flags := map[string]ownFlags{day2.Add: c.nodeAddFlags, day2.Upgrade: upgradeFlags}
+	for _, op := range day2.Operations() {
+		words := strings.Fields(op.Command.Path)
+		if len(words) == 0 {
+			continue
+		}
+		cmd := c.operationCommand(op, words[len(words)-1], flags[op.Name])
+		parent, _, _ := root.Find(words[:len(words)-1]) // a test holds that each path is found
+		if parent == root && op.Resumes {
+			cmd.GroupID = buildSection
+		} else if parent == root {
+			cmd.GroupID = careSection
+		}
+		parent.AddCommand(cmd)
+	}
+}
+
+func (c *cli) operationCommand(op day2.Operation, word string, flags ownFlags) *cobra.Command {
+	cmd := &cobra.Command{Use: word, Short: op.Command.Short, Long: op.Command.Long, Example: op.Command.Example, Args: arguments(0, 0)}
+	if op.OnNode {
+		cmd.Use, cmd.Args, cmd.ValidArgsFunction = word+" NAME", arguments(1, 1), c.fromSpec(nodeNames)
+	}
+	readFlags := func(*day2.Options) (bool, error) { return false, nil }
+	if flags != nil {
+		readFlags = flags(cmd)
+	}
+	return c.changing(cmd, func(ctx context.Context, ch *change, args []string) error {
+		o := day2.Options{Engine: ch.engine, Spec: ch.spec, Plan: ch.options}
+		if op.OnNode {
+			o.Node = args[0]
+		}
+		open, err := readFlags(&o)
+		if err != nil {
+			return err
+		}
+		if open && ch.guided {
+			return c.screens(ctx, app.Options{Engine: ch.engine, Spec: o.Spec, Plan: o.Plan, Operation: &op, Add: o.Add})
+		}
+		made, err := op.Change(ctx, o)
+		if err != nil {
+			return err
+		}
+		ch.spec, ch.from, ch.options = made.Spec, made.From, made.Plan
+		return c.carryOut(ctx, ch)
+	})
+}

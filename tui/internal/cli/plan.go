@@ -1,0 +1,62 @@
+package cli
+
+import (
+	"context"
+	"errors"
+
+	"github.com/spf13/cobra"
+
+	"github.com/talwiz/talwiz/engine"
+)
+
+func (c *cli) planCommand() *cobra.Command {
+	var asJSON, exitCode bool
+	cmd := &cobra.Command{
+		Use:   "plan",
+		Short: "Run preflight and show what apply would do",
+		Long: `Check permissions, capacity and addresses, and list each change with its impact:
+live, reboot or wipe. It changes nothing on the platform or the nodes.`,
+		Args: arguments(0, 0),
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			p, err := c.plan(cmd.Context())
+			switch {
+			case errors.Is(err, context.Canceled), err != nil && !asJSON:
+				return err
+			case err != nil:
+				p = &engine.Plan{}
+				p.Problems = problemsOf(err)
+				return errors.Join(err, c.out.PlanJSON(p.Plan))
+			case asJSON:
+				if err := c.out.PlanJSON(p.Plan); err != nil {
+					return err
+				}
+			default:
+				shown := p.Plan
+				if p.Problems.Failed() {
+					shown.Problems = nil // they go to stderr, below
+				}
+				c.out.Plan(&shown)
+			}
+			if p.Problems.Failed() {
+				c.err.Problems(p.Problems)
+				return refused()
+			}
+			if exitCode && len(p.Changes) > 0 {
+				return exitPending
+			}
+			return nil
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the plan as JSON")
+	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "exit 3 if there are changes")
+	return cmd
+}
+
+func (c *cli) plan(ctx context.Context) (*engine.Plan, error) {
+	e := c.open()
+	f, err := c.readSpec(e)
+	if err != nil {
+		return nil, err
+	}
+	return e.Plan(ctx, f, engine.PlanOptions{})
+}
