@@ -2,6 +2,8 @@ package engine
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -82,20 +84,65 @@ func (c *cluster) talosEndpoints() (endpoints []string, node string) {
 	return endpoints, node
 }
 
-// writeAccess writes the folder's own kubeconfig and talosconfig.
-func (c *cluster) writeAccess() error {
-	talosconfig, err := c.talosconfig()
-	if err == nil {
-		err = c.folder.Write(workspace.Talosconfig, talosconfig)
+func (c *cluster) kubeEntry(keepRecent bool) (access.Entry, error) {
+	admin, server, err := c.kubeAccess()
+	issuer := access.Issuer{Admin: admin, FormerCAs: c.secrets.FormerCAs, KeepRecent: keepRecent}
+	return access.KubeEntry{Issuer: issuer, Cluster: c.want.Spec.Name, Server: server}, err
+}
+
+func (c *cluster) talosEntry(keepRecent bool) (access.Entry, error) {
+	admin, err := access.ForTalos(c.secrets.Talos)
+	issuer := access.Issuer{Admin: admin, FormerCAs: c.secrets.FormerCAs, KeepRecent: keepRecent}
+	entry := access.TalosEntry{Issuer: issuer, Cluster: c.want.Spec.Name}
+	entry.Endpoints, entry.Node = c.talosEndpoints()
+	for _, m := range c.target().Members {
+		entry.Members = append(entry.Members, m.Address, m.Reach)
 	}
+	return entry, err
+}
+
+// exported is the folder's own kubeconfig and talosconfig. A path is empty if the file was not written.
+type exported struct {
+	kubeconfig, talosconfig string
+	notes                   []string
+}
+
+// writeAccess merges into the folder's own kubeconfig and talosconfig, where people add contexts of their own.
+func (c *cluster) writeAccess() (out exported) {
+	write := func(name, use string, entryOf func(bool) (access.Entry, error)) string {
+		entry, err := entryOf(true)
+		var written access.Written
+		if err == nil {
+			written, err = access.Target{Path: c.folder.Path(name)}.Merge(entry)
+		}
+		if err != nil {
+			out.notes = append(out.notes, fmt.Sprintf("The %s was not written: %v (%s).", name, err, cmp.Or(hint.Of(err), "apply again")))
+			return ""
+		}
+		if !written.Current {
+			out.notes = append(out.notes, fmt.Sprintf("The %s has another cluster as its current context. For this one, run: %s %s", name, use, written.Context))
+		}
+		return written.Path
+	}
+	out.talosconfig = write(workspace.Talosconfig, "talosctl config context", c.talosEntry)
+	out.kubeconfig = write(workspace.Kubeconfig, "kubectl config use-context", c.kubeEntry)
+	return out
+}
+
+// removeAccess takes the cluster out of the folder's own kubeconfig and talosconfig.
+func (c *cluster) removeAccess() error {
+	forTalos, err := c.talosEntry(false)
 	if err != nil {
 		return err
 	}
-	kubeconfig, err := c.kubeconfig()
+	admin, err := access.ForKubernetes(c.secrets.Talos)
 	if err != nil {
 		return err
 	}
-	return c.folder.Write(workspace.Kubeconfig, kubeconfig.YAML)
+	forKube := access.KubeEntry{Issuer: access.Issuer{Admin: admin, FormerCAs: c.secrets.FormerCAs}, Cluster: c.want.Spec.Name}
+	return errors.Join(
+		access.Target{Path: c.folder.Path(workspace.Talosconfig)}.Remove(forTalos),
+		access.Target{Path: c.folder.Path(workspace.Kubeconfig)}.Remove(forKube))
 }
 
 // certificates says when the CAs and the folder's exported files expire, soonest first.

@@ -97,7 +97,7 @@ func (r *run) runGraph(ctx context.Context, report func(status.Event)) error {
 	stop()
 	wg.Wait()
 	if err != nil {
-		_ = r.writeAccess() // talosctl helps to find what went wrong
+		r.writeAccess() // talosctl helps to find what went wrong
 		return err
 	}
 	report(status.Event{Time: time.Now(), Kind: status.HealthEvent, Health: &r.result.Health})
@@ -110,6 +110,13 @@ func (r *run) begin() error {
 	if !r.state.Created || (r.state.Unfinished && slices.ContainsFunc(r.works, func(w *work) bool { return w.build })) { // perhaps the first build, resumed
 		r.result.KeyFile = r.folder.KeyFile
 	}
+	if r.formerSecrets {
+		if _, err := r.folder.KeepOldSecrets(); err != nil {
+			return err
+		}
+		r.secretsChanged = true
+	}
+	r.claimSecrets()
 	for _, c := range r.kind.Credentials {
 		if c.InCluster {
 			r.setValue(inCluster(c.Variable), r.clusterCredential(c.Variable))
@@ -141,6 +148,7 @@ func (r *run) begin() error {
 func (r *run) leaveAsIs(ctx context.Context) error {
 	r.state.Pins = r.pins
 	r.pinAddons()
+	r.claimSecrets()
 	if err := r.keepSecrets(); err != nil {
 		return err
 	}
@@ -162,9 +170,8 @@ func (r *run) finish() error {
 	if slices.ContainsFunc(r.result.Health.Checks, func(c status.Check) bool { return c.Detail == health.NoCNI }) {
 		r.note("Nodes stay NotReady until you install a CNI.")
 	}
-	if err := r.writeAccess(); err != nil {
-		return err
-	}
-	r.result.Kubeconfig, r.result.Talosconfig = r.folder.Path(workspace.Kubeconfig), r.folder.Path(workspace.Talosconfig)
+	files := r.writeAccess()
+	r.result.Kubeconfig, r.result.Talosconfig = files.kubeconfig, files.talosconfig
+	r.result.Notes = append(r.result.Notes, files.notes...)
 	return r.keep()
 }

@@ -5,12 +5,11 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
-	"github.com/talwiz/talwiz/engine/internal/archive"
+	"github.com/talwiz/talwiz/engine/internal/backup"
 	"github.com/talwiz/talwiz/engine/internal/health"
 	"github.com/talwiz/talwiz/engine/internal/hint"
 	"github.com/talwiz/talwiz/engine/internal/talos"
@@ -32,19 +31,19 @@ func (e *Engine) Backup(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := os.Stat(path); err == nil {
-		if _, err := e.readBackup(path); err != nil {
-			return hint.Errorf("name another file; nothing was changed", "%s exists, and is not a backup that this key opens", path)
+	for _, name := range c.file.Cluster.Files() {
+		if text, err := c.readOnce(name); err != nil {
+			return hint.Errorf("put it back, or take it out of "+spec.FileName, "the backup would not restore without %s: %w", name, err)
+		} else if len(text) > yamltext.MaxBytes {
+			return hint.Errorf("split it up", "%s is larger than 4 MiB", name)
 		}
 	}
-	_, _ = c.render(true)     // reads the patch files
-	_, _ = c.readAddons(true) // and the values files
-	snapshot, err := c.snapshot(ctx, health.Target{Members: c.existing()})
+	contents, err := c.contents()
 	if err != nil {
-		return e.scrub.Error(err)
-	}
-	if err := workspace.WriteWith(path, 0o600, func(w io.Writer) error { return c.writeBackup(w, snapshot) }); err != nil {
 		return err
+	}
+	if err := c.saveBackup(ctx, path, contents, health.Target{Members: c.existing()}); err != nil {
+		return e.scrub.Error(err)
 	}
 	return e.folder.Write(lastBackupFile, []byte(time.Now().UTC().Format(time.RFC3339)+"\n"))
 }
@@ -59,96 +58,62 @@ func (e *Engine) LastBackup() time.Time {
 	return at
 }
 
-func (c *cluster) writeBackup(w io.Writer, snapshot []byte) error {
-	b := archive.Backup{
-		Header:   archive.Header{Cluster: c.file.Cluster.Name, Owner: c.secrets.Owner(), Taken: time.Now().UTC()},
-		Snapshot: snapshot, Files: map[string][]byte{spec.FileName: c.file.Text, workspace.StateFile: c.state.Encode()},
+// contents gives the folder as a backup holds it.
+func (c *cluster) contents() (backup.Contents, error) {
+	sealed, err := c.folder.Read(workspace.SecretsFile)
+	if err != nil {
+		return backup.Contents{}, err
 	}
-	var err error
-	if b.Files[workspace.SecretsFile], err = c.folder.Read(workspace.SecretsFile); err != nil {
-		return err
+	b := backup.Contents{
+		Header: backup.Header{Cluster: c.file.Cluster.Name, Owner: c.secrets.Owner(), Taken: time.Now().UTC()},
+		Files:  map[string][]byte{spec.FileName: c.file.Text, workspace.StateFile: c.state.Encode(), workspace.SecretsFile: sealed},
 	}
-	for name, text := range c.files {
-		if filepath.IsLocal(name) {
-			b.Files[filepath.ToSlash(filepath.Clean(name))] = text
+	for _, name := range c.file.Cluster.Files() {
+		// A plan has read all that a node needs, so one that is missing is an empty pool's.
+		if text, err := c.readOnce(name); err == nil {
+			b.Files[workspace.NameInside(name)] = text
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return b, err
 		}
 	}
-	c.addYAMLFiles(b.Files)
-	sealed, err := c.folder.Seal(w)
-	if err != nil {
-		return err
-	}
-	return errors.Join(b.Write(sealed), sealed.Close())
-}
-
-// addYAMLFiles adds the folder's other YAML, such as values and manifests. The
-// folder may be the root of something much larger, so it takes only so much.
-func (c *cluster) addYAMLFiles(files map[string][]byte) {
-	room := 4 * yamltext.MaxBytes
-	_ = fs.WalkDir(os.DirFS(c.folder.Dir), ".", func(name string, entry fs.DirEntry, err error) error {
-		switch ext := filepath.Ext(name); {
-		case err != nil || (entry.IsDir() && name != "." && (strings.HasPrefix(entry.Name(), ".") || strings.Count(name, "/") > 2)):
-			return fs.SkipDir
-		case entry.Type().IsRegular() && (ext == ".yaml" || ext == ".yml") && files[name] == nil:
-			if text, err := c.folder.Read(name); err == nil && len(text) <= min(room, yamltext.MaxBytes) {
-				files[name], room = text, room-len(text)
-			}
-		}
-		return nil
-	})
-}
-
-func (e *Engine) readBackup(path string) (archive.Backup, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return archive.Backup{}, hint.Errorf("name a file that talwiz backup wrote", "read the backup: %w", err)
-	}
-	defer func() { _ = file.Close() }()
-	plain, err := e.folder.Unseal(path, file)
-	if err != nil {
-		return archive.Backup{}, err
-	}
-	b, err := archive.Read(plain)
-	if err != nil {
-		return b, hint.Errorf("use another backup; nothing was changed", "%s: %w", path, err)
-	}
+	b.AddOtherFiles(c.folder)
 	return b, nil
 }
 
 // safetyBackup writes a backup into the cluster's folder.
 func (r *run) safetyBackup(ctx context.Context, reason string, say task.Say) error {
 	name := filepath.Join(workspace.BackupsDir, time.Now().UTC().Format("20060102-150405-")+reason+".age")
-	var snapshot []byte
-	err := r.poll(ctx, shortWait, say, func(ctx context.Context) (err error) {
-		snapshot, err = r.snapshot(ctx, r.planes(""))
-		return err
-	})
+	r.mu.Lock()
+	contents, err := r.contents()
+	r.mu.Unlock()
 	if err != nil {
 		return err
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	err = workspace.WriteWith(r.folder.Path(name), 0o600, func(w io.Writer) error { return r.writeBackup(w, snapshot) })
+	err = r.poll(ctx, shortWait, say, func(ctx context.Context) error {
+		err := r.saveBackup(ctx, r.folder.Path(name), contents, r.planes(""))
+		if _, disk := errors.AsType[*fs.PathError](err); disk {
+			return task.Permanent(err)
+		}
+		return err
+	})
 	if err == nil {
 		say("saved " + name)
 	}
 	return err
 }
 
-// snapshot takes a verified snapshot from a healthy member.
-func (c *cluster) snapshot(ctx context.Context, t health.Target) (snapshot []byte, err error) {
-	q := c.sampler().Quorum(ctx, t)
-	if err := q.Works(); err != nil {
-		return nil, err
-	}
-	for _, m := range t.Members {
-		if member, _ := q.Member(m.Name); member.Healthy && !member.Learner {
-			err = c.talos.Call(ctx, m.Reach, longWait, func(ctx context.Context, n *talos.Node) error {
-				snapshot, err = n.Snapshot(ctx)
-				return err
-			})
-			return snapshot, err
+// saveBackup writes a backup with a snapshot from a healthy member.
+func (c *cluster) saveBackup(ctx context.Context, path string, contents backup.Contents, t health.Target) error {
+	return backup.File{Path: path, Folder: c.folder}.Write(ctx, contents, func(w io.Writer) error {
+		q := c.sampler().Quorum(ctx, t)
+		if err := q.Works(); err != nil {
+			return err
 		}
-	}
-	return nil, errors.New("no member of etcd answers")
+		for _, m := range t.Members {
+			if member, _ := q.Member(m.Name); member.Healthy && !member.Learner {
+				return c.talos.Call(ctx, m.Reach, longWait, func(ctx context.Context, n *talos.Node) error { return n.Snapshot(ctx, w) })
+			}
+		}
+		return errors.New("no member of etcd answers")
+	})
 }

@@ -285,7 +285,7 @@ func TestP26SecretsAreNeverMadeTwice(t *testing.T) {
 
 	r.Must(os.Remove(r.Path(workspace.SecretsFile)))
 	r.Refuses(nil, none, "secrets are missing", "nothing was changed")
-	r.Says(r.Engine().SetSecret("a", "b"), "secrets are missing")
+	r.Says(r.Engine().SetSecret(t.Context(), "a", []byte("b")), "secrets are missing")
 
 	other, err := workspace.ThrowawaySecrets()
 	r.Must(err)
@@ -347,4 +347,6 @@ func TestCopiedFolderIsRefused(t *testing.T) {
 	r.Must(os.Remove(r.Path(workspace.StateFile)))
 	r.Refuses(nil, none, "belong to the cluster mini")
 	r.Refuses(nil, engine.PlanOptions{Destroy: true}, "belong to the cluster mini")
+	r.Write(spec.FileName, strings.Replace(enginetest.Spec("metal"), "name: rack", "name: mini", 1))
+	r.Refuses(nil, none, "belong to the cluster mini on proxmox")
 }

@@ -56,6 +56,9 @@ func (e *Engine) open(f *spec.File) (c *cluster, err error) {
 	if err != nil {
 		return nil, err
 	}
+	if used := secrets.UsedBy; used.Name != "" && (used.Name != f.Cluster.Name || used.Platform != f.Cluster.Platform) {
+		return nil, c.copiedFolder(used.Name + " on " + string(used.Platform))
+	}
 	c.secretsChanged = !onDisk
 	return c, c.use(secrets)
 }
@@ -111,12 +114,41 @@ func (c *cluster) keepSecrets() error {
 	if !c.secretsChanged {
 		return nil
 	}
-	if err := c.folder.Ignore(); err != nil {
-		return err
-	}
 	err := c.folder.SaveSecrets(c.secrets)
 	c.secretsChanged = err != nil
 	return err
+}
+
+// claimSecrets names the cluster in its secrets, so that a copy of the folder cannot build another on them.
+func (c *cluster) claimSecrets() {
+	id := workspace.Identity{Name: c.file.Cluster.Name, Platform: c.kind.Name, Endpoint: c.pins.Endpoint}
+	if c.secrets.UsedBy != id {
+		c.secrets.UsedBy, c.secretsChanged = id, true
+	}
+}
+
+// checkFirstUse says why a new cluster must not be built on the secrets.
+func (c *cluster) checkFirstUse() (problems spec.Problems) {
+	if c.state.Created {
+		return nil
+	}
+	if used := c.secrets.UsedBy; used.Endpoint != "" && used.Endpoint != c.pins.Endpoint {
+		problems.Refuse("", "for a second cluster, copy only "+spec.FileName+" and its patches to a new folder; if the first is gone, talwiz destroy renews the secrets",
+			"the secrets in this folder belong to the cluster at %s, and none of its machines was found", used.Endpoint.Host())
+	}
+	// Our certificates start a day early, so only more than that does harm.
+	if ahead, known := c.dialer.Skew(); known && ahead > workspace.Backdate-time.Hour {
+		problems.Refuse("", "set this computer's clock", "this computer's clock is %s ahead of the platform's, so the nodes would refuse its certificates", ahead.Round(time.Hour))
+	} else if start := c.startOfCAs(); start.After(time.Now()) {
+		problems.Refuse("", "set this computer's clock; if it is right, talwiz destroy renews them",
+			"the CAs in %s are not valid until %s", workspace.SecretsFile, start.UTC().Format("2006-01-02 15:04 UTC"))
+	}
+	return problems
+}
+
+func (c *cluster) startOfCAs() time.Time {
+	ca, _ := access.Parse(c.secrets.Talos.Certs.OS.Crt) // use has read it
+	return ca.NotBefore
 }
 
 func (c *cluster) setValue(name, value string) {

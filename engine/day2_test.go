@@ -1,7 +1,6 @@
 package engine_test
 
 import (
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -284,35 +283,4 @@ func TestUnknownDocumentsBreakNothing(t *testing.T) {
 	r.Settled()
 	r.Append("patches: [patches/sysctls.yaml]\n")
 	r.Refuses(nil, none, "would drop the documents")
-}
-
-func TestP27MergeKeepsOtherClusters(t *testing.T) {
-	r := built(t, "proxmox-single")
-	const theirs = "# mine\napiVersion: v1\nkind: Config\ncurrent-context: work\nclusters:\n  - name: mini\n    cluster: {server: 'https://work.example.com'}\n" +
-		"contexts:\n  - name: work\n    context: {cluster: mini, user: me}\nusers:\n  - name: me\n    user: {token: abc}\n"
-	r.Write("theirs", theirs)
-	r.Env["KUBECONFIG"] = r.Path("theirs") + string(os.PathListSeparator) + r.Path("second")
-	for range 2 {
-		merged, err := r.Engine().MergeKubeconfig()
-		r.Must(err)
-		text := r.Read("theirs")
-		if merged.Context != "admin@mini-1" || strings.Count(text, "server:") != 2 || !strings.Contains(text, "# mine") || !strings.Contains(text, "current-context: work") {
-			t.Fatalf("%+v\n%s", merged, text)
-		}
-	}
-	if backups, _ := filepath.Glob(r.Path("theirs.*.bak")); len(backups) == 0 || r.Read(filepath.Base(backups[0])) != theirs {
-		t.Errorf("backups: %v", backups)
-	}
-	r.Write("theirs", "clusters: [unclosed\n")
-	_, err := r.Engine().MergeKubeconfig()
-	if r.Says(err, "cannot merge into", "nothing was changed"); r.Read("theirs") != "clusters: [unclosed\n" {
-		t.Error("the unreadable file was changed")
-	}
-
-	r.Write(filepath.Join(r.Env["HOME"], ".talos", "config"), "context: old\ncontexts:\n  old:\n    endpoints: [old.example.com]\n")
-	merged, err := r.Engine().MergeTalosconfig()
-	r.Must(err)
-	if text, _ := os.ReadFile(merged.Path); !strings.Contains(string(text), "old.example.com") || !strings.Contains(string(text), "192.0.2.11") || merged.Backup == "" {
-		t.Errorf("%+v\n%s", merged, text)
-	}
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/talwiz/talwiz/engine/internal/task"
 	"github.com/talwiz/talwiz/engine/internal/workspace"
@@ -30,7 +31,12 @@ func (p *planner) planDestroy(ctx context.Context) error {
 			p.change(deletion(have))
 		}
 	}
+	p.renew = len(p.works) > 0 || p.state.Created || p.secrets.UsedBy.Name != "" || p.startOfCAs().After(time.Now())
 	if len(p.changes) == 0 {
+		if p.renew { // the credential may be another account's, so this too needs consent
+			const summary = "no machine of it was found; forget it, and renew its CAs"
+			p.change(plan.Change{Action: plan.Delete, Kind: plan.KindCluster, Name: p.want.Spec.Name, Impact: plan.Wipe, Summary: summary})
+		}
 		return nil
 	}
 	found, err := p.driver.Check(ctx, p.want, p.changes)
@@ -68,10 +74,26 @@ func (r *run) destroy(ctx context.Context, report func(status.Event)) error {
 			r.note("Kept the %s %s: %s. talwiz destroy --purge deletes it.", have.Kind, have.Name, have.Kept)
 		}
 	}
-	for _, name := range []string{workspace.Kubeconfig, workspace.Talosconfig} {
-		if err := r.folder.Remove(name); err != nil {
+	if err := r.removeAccess(); err != nil {
+		return err
+	}
+	if r.renew {
+		if err := r.renewSecrets(); err != nil {
 			return err
 		}
 	}
 	return r.folder.SaveState(workspace.State{})
+}
+
+// renewSecrets keeps whoever had access to this cluster out of the next. The old
+// ones are kept, for a machine that could not be erased.
+func (c *cluster) renewSecrets() error {
+	fresh, err := workspace.NewSecrets()
+	if err != nil {
+		return err
+	}
+	if _, err := c.folder.KeepOldSecrets(); err != nil {
+		return err
+	}
+	return c.folder.SaveSecrets(c.secrets.WithCAsOf(fresh))
 }

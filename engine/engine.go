@@ -13,7 +13,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"runtime"
 	"sync"
 	"time"
 
@@ -59,31 +58,10 @@ func Open(o Options) *Engine {
 		o.Dir = dir
 	}
 	return &Engine{
-		folder: workspace.Folder{Dir: o.Dir, KeyFile: keyFile(o.Getenv)},
+		folder: workspace.Folder{Dir: o.Dir, KeyFile: workspace.KeyFile(o.Getenv)},
 		getenv: o.Getenv, timeout: o.Timeout, dialer: dial.New(o.Getenv, o.Dial), scrub: &redact.Scrubber{},
 		fresh: sync.OnceValues(workspace.NewSecrets), typed: map[string]typedCredential{},
 	}
-}
-
-// keyFile follows os.UserConfigDir, but through getenv.
-func keyFile(getenv func(string) string) string {
-	if file := getenv("TALWIZ_AGE_KEY_FILE"); file != "" {
-		return file
-	}
-	dir, home := getenv("XDG_CONFIG_HOME"), getenv("HOME")
-	switch {
-	case runtime.GOOS == "windows":
-		dir = getenv("AppData")
-	case dir != "" || home == "":
-	case runtime.GOOS == "darwin":
-		dir = filepath.Join(home, "Library", "Application Support")
-	default:
-		dir = filepath.Join(home, ".config")
-	}
-	if dir == "" {
-		return ""
-	}
-	return filepath.Join(dir, "talwiz", "key.txt")
 }
 
 // Dir returns the cluster's folder as an absolute path.

@@ -23,7 +23,7 @@ const stored = "testdata/format1"
 
 var store = flag.Bool("store", false, "write the files of a new format version")
 
-func TestP31StoredFilesOpenAndRenderTheSame(t *testing.T) {
+func TestStoredFilesOpenAndRenderTheSame(t *testing.T) {
 	t.Parallel()
 	key, _ := filepath.Abs(stored + "/key.txt")
 	if *store {
@@ -31,14 +31,14 @@ func TestP31StoredFilesOpenAndRenderTheSame(t *testing.T) {
 		r.Env["TALWIZ_AGE_KEY_FILE"] = key
 		r.Write(spec.FileName, enginetest.Spec("proxmox-single")+"  - name: worker\n    role: worker\n    nodes:\n      - {name: w-1}\npatches: [patches/sysctls.yaml]\n")
 		r.Write("patches/sysctls.yaml", "machine: {sysctls: {vm.swappiness: \"${secret:swappiness}\"}}\n")
-		r.Must(r.Engine().SetSecret("swappiness", "10"))
+		r.Must(r.Engine().SetSecret(t.Context(), "swappiness", []byte("10")))
 		r.Apply()
 		r.Must(r.Engine().Backup(t.Context(), stored+"/backup.age"))
 	}
 
 	r := enginetest.Empty(t, lab.Options{})
 	r.Env["TALWIZ_AGE_KEY_FILE"], r.Env["HCLOUD_TOKEN"] = key, strings.Repeat("t", 64)
-	f, err := r.Engine().Unpack(stored + "/backup.age")
+	f, err := r.Engine().Unpack(t.Context(), stored+"/backup.age")
 	r.Must(err)
 	var digests strings.Builder
 	digest := func(f *spec.File) {

@@ -135,7 +135,8 @@ func (e *Engine) takeOver(source takeover.Source) (*Imported, error) {
 	}
 	maps.Copy(s.Values, result.Values)
 	e.hide(s)
-	if err := errors.Join(e.folder.Ignore(), e.folder.SaveSecrets(s)); err != nil {
+	s.UsedBy = workspace.Identity{Name: result.Spec.Cluster.Name, Platform: result.Spec.Cluster.Platform}
+	if err := e.folder.SaveSecrets(s); err != nil {
 		return nil, err
 	}
 	for name, text := range result.Files {

@@ -1,12 +1,8 @@
 package engine
 
 import (
-	"cmp"
-	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/siderolabs/talos/pkg/machinery/config"
 
@@ -43,8 +39,9 @@ func (e *Engine) recoverSecrets(f *spec.File, state workspace.State, seen []take
 	imported := &Imported{KeyFile: e.folder.KeyFile}
 	old, unreadable := e.folder.Secrets()
 	if old != nil {
-		s.Values = old.Values
+		s.Values, s.FormerCAs = old.Values, old.FormerCAs
 	}
+	s.UsedBy = workspace.Identity{Name: f.Cluster.Name, Platform: f.Cluster.Platform, Endpoint: state.Pins.Endpoint}
 	live := map[string]config.Provider{}
 	for _, v := range seen {
 		live[render.NodeName(v.Hostname)] = v.Config.Provider
@@ -55,14 +52,10 @@ func (e *Engine) recoverSecrets(f *spec.File, state workspace.State, seen []take
 	for _, name := range missing {
 		imported.Warnings.Warn("", "store it with: talwiz secret set "+name, "the secret %s was not found on any node", name)
 	}
-	if unreadable != nil || (old != nil && old.Owner() != s.Owner()) {
-		sealed, err := e.folder.Read(workspace.SecretsFile)
-		kept := filepath.Join(workspace.BackupsDir, "secrets-"+time.Now().UTC().Format("20060102-150405")+".age")
-		if err = cmp.Or(err, e.folder.Ignore()); err == nil {
-			err = e.folder.Write(kept, sealed)
-		}
+	if unreadable != nil || (old != nil && !old.SameCAs(s)) {
+		kept, err := e.folder.KeepOldSecrets()
 		if err != nil {
-			return nil, fmt.Errorf("keep the old %s: %w", workspace.SecretsFile, err)
+			return nil, err
 		}
 		imported.Warnings.Warn("", "store again any platform credential or add-on secret that it held", "the old %s is kept as %s", workspace.SecretsFile, kept)
 	}

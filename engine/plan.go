@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/talwiz/talwiz/engine/internal/archive"
+	"github.com/talwiz/talwiz/engine/internal/backup"
 	"github.com/talwiz/talwiz/engine/internal/health"
 	"github.com/talwiz/talwiz/engine/internal/hint"
 	"github.com/talwiz/talwiz/engine/internal/kube"
@@ -91,10 +91,14 @@ type planner struct {
 	// kubernetes is the oldest version that runs now.
 	kubernetes string
 	// restore is set while etcd has yet to be brought back from a backup.
-	restore     *archive.Backup
+	restore     *backup.Contents
 	restorePath string
-	addons      addonPlan
-	changes     []plan.Change
+	// formerSecrets says that the backup is from before a destroy, so its CAs come back with it.
+	formerSecrets bool
+	// renew says that a destroy ends by renewing the secrets.
+	renew   bool
+	addons  addonPlan
+	changes []plan.Change
 	platform.Findings
 
 	// unblocking says that the only change is the one that lets this computer reach the nodes.
@@ -135,7 +139,7 @@ func (e *Engine) plan(ctx context.Context, f *spec.File, o PlanOptions) (*Plan, 
 		return nil, err
 	}
 	// An edited spec may yet be cancelled, and a refused one be mended, so neither pins anything.
-	if !o.Peek && !o.Destroy && !p.Problems.Failed() && e.isOnDisk(f) && ctx.Err() == nil {
+	if !o.Peek && !o.Destroy && !p.formerSecrets && !p.Problems.Failed() && e.isOnDisk(f) && ctx.Err() == nil {
 		if err := p.keep(); err != nil {
 			return nil, err
 		}
@@ -174,6 +178,14 @@ func (p *planner) planChanges(ctx context.Context) error {
 	if err := p.place(ctx); err != nil || p.Problems.Failed() {
 		return err
 	}
+	if p.Problems = append(p.Problems, p.checkFirstUse()...); p.Problems.Failed() {
+		return nil
+	}
+	for _, name := range p.file.Cluster.Files() {
+		if source := p.folder.Source(name); source != name {
+			p.Problems.Warn("", "copy it back there", "%s is missing, so its copy from the backup is used: %s", name, source)
+		}
+	}
 	configs, problems := p.render(false)
 	if problems = append(problems, p.checkPins()...); problems.Failed() {
 		return p.file.Locate(problems)
@@ -201,12 +213,15 @@ func (p *planner) planChanges(ctx context.Context) error {
 // place observes what exists, and gives each node its address, host and id.
 func (p *planner) place(ctx context.Context) (err error) {
 	p.chooseTalos(ctx)
+	if err := p.takeSecretsOfBackup(ctx); err != nil {
+		return err
+	}
 	if err := p.observe(ctx); err != nil {
 		return err
 	}
 	p.survey(ctx)
 	p.adopt()
-	if err := p.planRestore(); err != nil {
+	if err := p.planRestore(ctx); err != nil {
 		return err
 	}
 	p.Problems = append(p.Problems, p.allocate(p.prober(ctx, p.driver))...)

@@ -111,7 +111,7 @@ func (c *cluster) readOnce(name string) ([]byte, error) {
 	if text, ok := c.files[name]; ok {
 		return text, nil
 	}
-	text, err := c.folder.Read(name)
+	text, err := c.folder.Read(c.folder.Source(name))
 	if err == nil {
 		c.files[name] = text
 	}

@@ -3,12 +3,11 @@ package engine
 import (
 	"context"
 	"errors"
-	"io/fs"
-	"os"
+	"io"
 	"path/filepath"
 	"strings"
 
-	"github.com/talwiz/talwiz/engine/internal/archive"
+	"github.com/talwiz/talwiz/engine/internal/backup"
 	"github.com/talwiz/talwiz/engine/internal/hint"
 	"github.com/talwiz/talwiz/engine/internal/talos"
 	"github.com/talwiz/talwiz/engine/internal/task"
@@ -19,37 +18,27 @@ import (
 
 // Unpack makes the folder ready for PlanOptions.Restore, and returns its spec.
 // It writes those files of a backup that the folder lacks, and replaces none.
-func (e *Engine) Unpack(backup string) (*spec.File, error) {
+func (e *Engine) Unpack(ctx context.Context, path string) (*spec.File, error) {
 	unlock, err := e.folder.Lock()
 	if err != nil {
 		return nil, err
 	}
 	defer unlock()
-	b, err := e.ownBackup(backup)
+	b, err := e.ownBackup(ctx, path)
 	if err != nil {
 		return nil, err
 	}
-	for name, text := range b.Files {
-		if _, err := os.Lstat(e.folder.Path(filepath.FromSlash(name))); errors.Is(err, fs.ErrNotExist) {
-			if err := e.folder.Write(filepath.FromSlash(name), text); err != nil {
-				return nil, err
-			}
-		}
-	}
-	if err := e.folder.Ignore(); err != nil {
+	if err := b.Unpack(e.folder); err != nil {
 		return nil, err
 	}
 	return e.Spec()
 }
 
 // ownBackup reads a whole backup, and refuses one of another cluster than the folder's.
-func (e *Engine) ownBackup(path string) (archive.Backup, error) {
-	b, err := e.readBackup(path)
+func (e *Engine) ownBackup(ctx context.Context, path string) (backup.Contents, error) {
+	b, err := backup.File{Path: path, Folder: e.folder}.Read(ctx, io.Discard)
 	if err != nil {
 		return b, err
-	}
-	if err := talos.CheckSnapshot(b.Snapshot); err != nil {
-		return b, hint.Errorf("use another backup; nothing was changed", "%s: %w", path, err)
 	}
 	secrets, err := e.folder.Secrets()
 	if err != nil {
@@ -62,8 +51,30 @@ func (e *Engine) ownBackup(path string) (archive.Backup, error) {
 	return b, nil
 }
 
+// takeSecretsOfBackup goes back to the CAs that a destroy renewed, as only they fit the backup's etcd.
+func (p *planner) takeSecretsOfBackup(ctx context.Context) error {
+	if p.options.Restore == "" {
+		return nil
+	}
+	b, err := p.ownBackup(ctx, p.options.Restore)
+	if err != nil {
+		return err
+	}
+	old, err := b.Secrets(p.folder)
+	if err != nil || old.SameCAs(p.secrets) {
+		return err
+	}
+	if p.state.Created || p.secrets.UsedBy.Name != "" {
+		return hint.Errorf("use a newer backup, or run talwiz destroy first; nothing was changed",
+			"%s is from before %s was destroyed and built again, with other CAs", p.options.Restore, b.Cluster)
+	}
+	p.formerSecrets = true
+	p.hide(old)
+	return p.use(p.secrets.WithCAsOf(old))
+}
+
 // planRestore marks every control plane to start with no etcd data, as a recovery needs.
-func (p *planner) planRestore() error {
+func (p *planner) planRestore(ctx context.Context) error {
 	path := p.state.Restoring
 	if p.options.Restore != "" {
 		path, _ = filepath.Abs(p.options.Restore)
@@ -77,7 +88,7 @@ func (p *planner) planRestore() error {
 			"%s is alive: etcd has its quorum on %s", p.file.Cluster.Name, strings.Join(p.quorum.Healthy(), ", "))
 		return nil
 	}
-	b, err := p.ownBackup(path)
+	b, err := p.ownBackup(ctx, path)
 	if err != nil {
 		return err
 	}
@@ -142,7 +153,14 @@ func (r *run) recoverEtcd(ctx context.Context, n *talos.Node) error {
 	if err := r.save(func(s *workspace.State) { s.Recovering = true }); err != nil {
 		return task.Permanent(err)
 	}
-	if err := n.UploadSnapshot(ctx, r.restore.Snapshot); err != nil {
+	err := n.UploadSnapshot(ctx, func(w io.Writer) error {
+		b, err := backup.File{Path: r.restorePath, Folder: r.folder}.Read(ctx, w)
+		if err == nil && b.Header != r.restore.Header {
+			err = hint.Errorf("apply again, to see it in the plan", "%s has been replaced since the plan", r.restorePath)
+		}
+		return task.Permanent(err)
+	})
+	if err != nil {
 		return err
 	}
 	return n.Bootstrap(ctx, true)

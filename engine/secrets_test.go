@@ -49,7 +49,7 @@ func TestP29NoSecretIsShown(t *testing.T) {
 		}
 	}})
 	r.Write("patches/sysctls.yaml", secretPatch)
-	r.Must(r.Engine().SetSecret("registry", "MARKER-registry"))
+	r.Must(r.Engine().SetSecret(t.Context(), "registry", []byte("MARKER-registry")))
 
 	var said strings.Builder
 	hear := func(values ...any) {
@@ -64,7 +64,7 @@ func TestP29NoSecretIsShown(t *testing.T) {
 		hear(p.Plan, config, r.Apply(), r.Events, r.Status())
 	}
 	run()
-	r.Must(r.Engine().SetSecret("registry", "MARKER-rotated"))
+	r.Must(r.Engine().SetSecret(t.Context(), "registry", []byte("MARKER-rotated")))
 	r.Write("patches/sysctls.yaml", strings.ReplaceAll(secretPatch, "MARKER-manifest", "MARKER-changed"))
 	run()
 	ctx, cancel := context.WithCancel(t.Context())

@@ -194,7 +194,7 @@ func TestRestoreIntoAnEmptyFolder(t *testing.T) {
 		r.Fault("delete-vm", name)
 	}
 	r.Dir = t.TempDir()
-	f, err := r.Engine().Unpack(restore.Restore)
+	f, err := r.Engine().Unpack(t.Context(), restore.Restore)
 	r.Must(err)
 	r.Change(f, restore)
 	findObject()
@@ -233,12 +233,12 @@ func TestBadBackupsAreRefused(t *testing.T) {
 	other := enginetest.Empty(t, lab.Options{})
 	other.Env = r.Env
 	other.Write("cut.age", string(whole[:len(whole)-40]))
-	_, err = other.Engine().Unpack(other.Path("cut.age"))
+	_, err = other.Engine().Unpack(t.Context(), other.Path("cut.age"))
 	r.Says(err, "damaged")
 	secrets, err := workspace.ThrowawaySecrets()
 	r.Must(err)
 	r.Must(other.Folder().SaveSecrets(secrets))
-	_, err = other.Engine().Unpack(restore.Restore)
+	_, err = other.Engine().Unpack(t.Context(), restore.Restore)
 	r.Says(err, "a backup of another cluster")
 }
 

@@ -11,12 +11,9 @@ import (
 	"time"
 
 	siderox509 "github.com/siderolabs/crypto/x509"
-	clientconfig "github.com/siderolabs/talos/pkg/machinery/client/config"
 	"github.com/siderolabs/talos/pkg/machinery/config/generate/secrets"
 	"github.com/siderolabs/talos/pkg/machinery/constants"
 	"github.com/siderolabs/talos/pkg/machinery/role"
-	"k8s.io/client-go/tools/clientcmd"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
 	"github.com/talwiz/talwiz/engine/internal/workspace"
 )
@@ -69,47 +66,6 @@ func Parse(text []byte) (*x509.Certificate, error) {
 		return nil, errors.New("not a PEM certificate")
 	}
 	return x509.ParseCertificate(block.Bytes)
-}
-
-// kubeContext names a cluster's context and user as talosctl does.
-func kubeContext(cluster string) string { return "admin@" + cluster }
-
-// Kubeconfig writes a kubeconfig with one context.
-func (a Admin) Kubeconfig(cluster, server string) ([]byte, error) {
-	name := kubeContext(cluster)
-	return clientcmd.Write(clientcmdapi.Config{
-		CurrentContext: name,
-		Clusters:       map[string]*clientcmdapi.Cluster{cluster: {Server: server, CertificateAuthorityData: a.CA}},
-		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {ClientCertificateData: a.Certificate, ClientKeyData: a.Key}},
-		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: cluster, AuthInfo: name, Namespace: "default"}},
-	})
-}
-
-// Talosconfig writes a talosconfig with one context. Commands go to node unless they name another.
-func (a Admin) Talosconfig(cluster string, endpoints []string, node string) ([]byte, error) {
-	config := clientconfig.NewConfig(cluster, endpoints, a.CA, &siderox509.PEMEncodedCertificateAndKey{Crt: a.Certificate, Key: a.Key})
-	if node != "" {
-		config.Contexts[cluster].Nodes = []string{node}
-	}
-	return config.Bytes()
-}
-
-// KubeconfigExpiry says when the current user's certificate in a kubeconfig ends.
-func KubeconfigExpiry(text []byte) (time.Time, bool) {
-	config, err := clientcmd.Load(text)
-	if err != nil || config.AuthInfos[config.CurrentContext] == nil {
-		return time.Time{}, false
-	}
-	return Expiry(config.AuthInfos[config.CurrentContext].ClientCertificateData)
-}
-
-// TalosconfigExpiry is KubeconfigExpiry for a talosconfig.
-func TalosconfigExpiry(text []byte) (time.Time, bool) {
-	admin, _, err := ReadTalosconfig(text)
-	if err != nil {
-		return time.Time{}, false
-	}
-	return Expiry(admin.Certificate)
 }
 
 // Expiry says when a PEM certificate ends.

@@ -1,97 +1,95 @@
 package access
 
 import (
+	"crypto/x509"
 	"encoding/base64"
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
-	clientconfig "github.com/siderolabs/talos/pkg/machinery/client/config"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/talwiz/talwiz/engine/internal/yamltext"
 )
 
-// ReadTalosconfig returns the credentials and endpoints of a talosconfig's current context.
-func ReadTalosconfig(text []byte) (a Admin, endpoints []string, _ error) {
-	config, err := clientconfig.FromBytes(yamltext.Clean(text))
-	if err != nil || config.Contexts[config.Context] == nil { // the parser's error could quote a key
-		return a, nil, errors.New("it is not a talosconfig with a current context")
-	}
-	current := config.Contexts[config.Context]
-	var errs [3]error
-	a.CA, errs[0] = base64.StdEncoding.DecodeString(current.CA)
-	a.Certificate, errs[1] = base64.StdEncoding.DecodeString(current.Crt)
-	a.Key, errs[2] = base64.StdEncoding.DecodeString(current.Key)
-	if errors.Join(errs[:]...) != nil || len(a.Key) == 0 {
-		return a, nil, errors.New("its current context has no client certificate")
-	}
-	return a, current.Endpoints, nil
+// Entry is a cluster's part of a kubeconfig or a talosconfig. Files are edited
+// as YAML nodes, so that comments, and keys that we do not know, survive.
+type Entry interface {
+	// Merge adds the entry to a file, or brings it up to date. If its name stands
+	// for something else, there or in the other files in view, it gets a number.
+	Merge(file []byte, inView ...[]byte) (Merged, error)
+	// Remove takes the entry out. It returns nil if nothing else is left.
+	Remove(file []byte) ([]byte, error)
 }
 
-// The merges work on YAML nodes, so that keys we do not know and comments survive.
-
-// MergeKubeconfig adds a cluster to the user's kubeconfig and returns the
-// context's name. An entry of that name is replaced only if it has the same CA;
-// otherwise ours gets a number.
-func (a Admin) MergeKubeconfig(theirs []byte, cluster, server string) (merged []byte, context string, _ error) {
-	root, err := mapping(theirs, "a kubeconfig", "kind", "clusters", "contexts", "users")
-	if err != nil {
-		return nil, "", err
-	}
-	name := freeName(cluster, func(name string) bool {
-		if entry := named(yamltext.Get(root, "clusters"), name); entry != nil {
-			return !a.hasCA(yamltext.Get(entry, "cluster"), "certificate-authority-data")
-		}
-		return named(yamltext.Get(root, "contexts"), kubeContext(name)) != nil || named(yamltext.Get(root, "users"), kubeContext(name)) != nil
-	})
-	text, err := a.Kubeconfig(name, server)
-	if err != nil {
-		return nil, "", err
-	}
-	ours, _ := mapping(text, "")
-	for _, key := range []string{"clusters", "contexts", "users"} {
-		list, entry := child(root, key, yaml.SequenceNode), yamltext.Get(ours, key).Content[0]
-		if list == nil {
-			return nil, "", fmt.Errorf("it is not a kubeconfig: %s is not a list", key)
-		}
-		if old := named(list, yamltext.Get(entry, "name").Value); old == nil {
-			list.Content = append(list.Content, entry)
-		} else if key != "contexts" { // the user may have chosen a namespace
-			*old = *entry
-		}
-	}
-	fillIn(root, ours, "apiVersion", "kind", "current-context")
-	return yamltext.Encode(root), kubeContext(name), nil
+// Merged is a file with the entry in it.
+type Merged struct {
+	Text []byte
+	// Context names the entry. Current says that it is the one in use.
+	Context string
+	Current bool
 }
 
-// MergeTalosconfig is MergeKubeconfig for a talosconfig.
-func (a Admin) MergeTalosconfig(theirs []byte, cluster string, endpoints []string, node string) (merged []byte, context string, _ error) {
-	root, err := mapping(theirs, "a talosconfig", "context", "contexts")
-	if err != nil {
-		return nil, "", err
-	}
-	contexts := child(root, "contexts", yaml.MappingNode)
-	if contexts == nil {
-		return nil, "", errors.New("it is not a talosconfig: contexts is not a map")
-	}
-	name := freeName(cluster, func(name string) bool {
-		entry := yamltext.Get(contexts, name)
-		return entry != nil && !a.hasCA(entry, "ca")
-	})
-	text, err := a.Talosconfig(name, endpoints, node)
-	if err != nil {
-		return nil, "", err
-	}
-	ours, _ := mapping(text, "")
-	*child(contexts, name, yaml.MappingNode) = *yamltext.Get(yamltext.Get(ours, "contexts"), name)
-	fillIn(root, ours, "context")
-	return yamltext.Encode(root), name, nil
+// Issuer tells a cluster's own entries from all others.
+type Issuer struct {
+	Admin
+	// FormerCAs are those that the cluster had before it was destroyed, as PEM.
+	FormerCAs []string
+	// KeepRecent leaves a certificate that is less than a month old. It is known
+	// to work, and one made under a wrong clock would not.
+	KeepRecent bool
 }
 
-func (a Admin) hasCA(entry *yaml.Node, key string) bool {
-	ca := yamltext.Get(entry, key)
-	return ca != nil && ca.Value == base64.StdEncoding.EncodeToString(a.CA)
+func decoded(entry *yaml.Node, key string) []byte {
+	text, _ := base64.StdEncoding.DecodeString(scalar(entry, key))
+	return text
+}
+
+func (i Issuer) isOurCA(pem []byte) bool {
+	return string(pem) == string(i.CA) || slices.Contains(i.FormerCAs, string(pem))
+}
+
+// isOurAdmin reports whether a certificate is one like ours. A lesser one, though from our CA, is someone's own.
+func (i Issuer) isOurAdmin(pem []byte) bool {
+	cert, err := Parse(pem)
+	ours, _ := Parse(i.Certificate)
+	if err != nil || !slices.Equal(cert.Subject.Organization, ours.Subject.Organization) {
+		return false
+	}
+	return signedBy(cert, string(i.CA)) || slices.ContainsFunc(i.FormerCAs, func(ca string) bool { return signedBy(cert, ca) })
+}
+
+func (i Issuer) keeps(pem []byte) bool {
+	cert, err := Parse(pem)
+	return i.KeepRecent && err == nil && signedBy(cert, string(i.CA)) && time.Until(cert.NotAfter) > lifetime-30*24*time.Hour
+}
+
+func signedBy(cert *x509.Certificate, pem string) bool {
+	ca, err := Parse([]byte(pem))
+	return err == nil && cert.CheckSignatureFrom(ca) == nil
+}
+
+func scalar(n *yaml.Node, keys ...string) string {
+	if n == nil {
+		return ""
+	}
+	if n = yamltext.Get(n, keys...); n == nil || n.Tag == "!!null" {
+		return ""
+	}
+	return n.Value
+}
+
+// update copies the keys' values from our entry to theirs.
+func update(theirs, ours *yaml.Node, keys ...string) {
+	for _, key := range keys {
+		value := yamltext.Get(ours, key)
+		if old := yamltext.Get(theirs, key); old != nil && value != nil {
+			*old = *value
+		} else if value != nil {
+			theirs.Content = append(theirs.Content, yamltext.String(key), value)
+		}
+	}
 }
 
 func freeName(name string, taken func(string) bool) string {
@@ -133,22 +131,11 @@ func child(parent *yaml.Node, key string, kind yaml.Kind) *yaml.Node {
 	return value
 }
 
-func named(list *yaml.Node, name string) *yaml.Node {
-	if list != nil {
-		for _, entry := range list.Content {
-			if n := yamltext.Get(entry, "name"); n != nil && n.Value == name {
-				return entry
-			}
-		}
-	}
-	return nil
-}
-
 // fillIn copies the values that the user's file lacks.
 func fillIn(theirs, ours *yaml.Node, keys ...string) {
 	for _, key := range keys {
-		if value := child(theirs, key, yaml.ScalarNode); value != nil && value.Value == "" {
-			*value = *yamltext.Get(ours, key)
+		if scalar(theirs, key) == "" {
+			update(theirs, ours, key)
 		}
 	}
 }

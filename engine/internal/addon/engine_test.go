@@ -245,7 +245,7 @@ func TestP29SecretsReachTheReleaseAndNothingElse(t *testing.T) {
 	r.wantHello(", values: [hello.yaml, {replicas: 1}]")
 	var shown string
 	for _, word := range []string{first, second} {
-		r.Must(r.Engine().SetSecret("word", word))
+		r.Must(r.Engine().SetSecret(t.Context(), "word", []byte(word)))
 		p := r.Plan(engine.PlanOptions{})
 		r.has(change(p, "hello").Diff, "+greeting: <hidden>", "replicas: 1")
 		r.Apply()
@@ -254,7 +254,7 @@ func TestP29SecretsReachTheReleaseAndNothingElse(t *testing.T) {
 		}
 		shown += r.shown(p)
 	}
-	r.Must(r.Engine().SetSecret("word", "forgotten"))
+	r.Must(r.Engine().SetSecret(t.Context(), "word", []byte("forgotten")))
 	r.wantHello("")
 	if shown += r.shown(r.plans("update hello live")); strings.Contains(shown, "MARKER") {
 		t.Errorf("a secret shows in:\n%s", shown)
@@ -375,7 +375,7 @@ func TestManifests(t *testing.T) {
 	r.Refuses(nil, engine.PlanOptions{}, "apps/login.yaml:1", "no metadata.name", "apps/login.yaml:4", "talwiz secret set word")
 	r.Write("apps/login.yaml", "apiVersion: v1\nkind: Secret\nmetadata: {name: login}\nstringData:\n  word: ${secret:word}\n")
 	const word = "MARKER\n---\nkind: \"yes\""
-	r.Must(r.Engine().SetSecret("word", word))
+	r.Must(r.Engine().SetSecret(t.Context(), "word", []byte(word)))
 	p := r.plans()
 	config, err := p.Explain(p.Nodes[0].Name)
 	r.Must(err)

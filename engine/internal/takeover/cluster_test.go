@@ -46,8 +46,8 @@ func withSecrets(t *testing.T, name string) *enginetest.Rig {
 	if name != "proxmox-ha" {
 		r.Append("patches: [patches/sysctls.yaml]\n")
 	}
-	r.Must(r.Engine().SetSecret("registry", "MARKER-registry"))
-	r.Must(r.Engine().SetSecret("part", "MARKER-part"))
+	r.Must(r.Engine().SetSecret(t.Context(), "registry", []byte("MARKER-registry")))
+	r.Must(r.Engine().SetSecret(t.Context(), "part", []byte("MARKER-part")))
 	return r
 }
 

@@ -1,17 +1,13 @@
 package talos
 
 import (
-	"bytes"
 	"context"
-	"crypto/sha256"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/siderolabs/talos/pkg/machinery/api/common"
 	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
 	"github.com/siderolabs/talos/pkg/machinery/constants"
 	"google.golang.org/grpc/codes"
@@ -109,40 +105,4 @@ func (n *Node) RemoveMember(ctx context.Context, id uint64) error {
 		return nil
 	}
 	return err
-}
-
-// Snapshot returns etcd's database, verified against the checksum that ends it.
-func (n *Node) Snapshot(ctx context.Context) ([]byte, error) {
-	stream, err := n.api.EtcdSnapshot(ctx, &machineapi.EtcdSnapshotRequest{})
-	var snapshot bytes.Buffer
-	if err == nil {
-		err = copyStream(&snapshot, stream)
-	}
-	if err != nil {
-		return nil, failed("take an etcd snapshot", err)
-	}
-	return snapshot.Bytes(), CheckSnapshot(snapshot.Bytes())
-}
-
-// CheckSnapshot tells a whole snapshot from one that was cut or damaged.
-func CheckSnapshot(snapshot []byte) error {
-	if len(snapshot)%512 == sha256.Size && len(snapshot) > sha256.Size {
-		body := len(snapshot) - sha256.Size
-		if sum := sha256.Sum256(snapshot[:body]); bytes.Equal(sum[:], snapshot[body:]) {
-			return nil
-		}
-	}
-	return fmt.Errorf("the etcd snapshot is incomplete: its %d bytes do not end in their checksum", len(snapshot))
-}
-
-// UploadSnapshot puts a snapshot where a recovering bootstrap finds it.
-func (n *Node) UploadSnapshot(ctx context.Context, snapshot []byte) error {
-	stream, err := n.api.EtcdRecover(ctx)
-	for rest := snapshot; err == nil && len(rest) > 0; rest = rest[min(len(rest), 1<<20):] {
-		err = stream.Send(&common.Data{Bytes: rest[:min(len(rest), 1<<20)]})
-	}
-	if err == nil || errors.Is(err, io.EOF) { // after EOF, the reply holds the reason
-		_, err = stream.CloseAndRecv()
-	}
-	return failed("upload the etcd snapshot", err)
 }

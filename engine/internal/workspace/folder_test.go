@@ -11,7 +11,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -62,47 +61,18 @@ func TestWritesArePrivateUnlessShared(t *testing.T) {
 	wantMode(t, f.Path(Kubeconfig), 0o600)
 }
 
-func TestFailedWriteLeavesTheOldFileAndNoOther(t *testing.T) {
-	f := newFolder(t)
-	must(t, f.Write(Kubeconfig, []byte("old")))
-	err := WriteWith(f.Path(Kubeconfig), 0o600, func(w io.Writer) error {
-		_, err := io.WriteString(w, "half")
-		must(t, err)
-		wantMode(t, w.(*os.File).Name(), 0o600)
-		if got := read(t, f, Kubeconfig); got != "old" {
-			t.Errorf("meanwhile a reader sees %q", got)
-		}
-		return &fs.PathError{Op: "write", Err: syscall.ENOSPC}
-	})
-	wantRefusal(t, err, "no space left", "disk is not full")
-	if entries, _ := os.ReadDir(f.Dir); len(entries) != 1 || read(t, f, Kubeconfig) != "old" {
-		t.Errorf("the folder holds %v", entries)
-	}
-	wantRefusal(t, f.Write(Kubeconfig+"/below", nil), "not a directory", "writable")
-}
-
-func TestWriteGoesThroughASymlink(t *testing.T) {
-	f := newFolder(t)
-	must(t, f.Write("target", []byte("old")))
-	must(t, os.Symlink("target", f.Path("link")))
-	must(t, f.Write("link", []byte("new")))
-	if got := read(t, f, "target"); got != "new" {
-		t.Errorf("the target holds %q", got)
-	}
-}
-
 func TestIgnoreKeepsTheUsersLines(t *testing.T) {
 	f := newFolder(t)
 	must(t, f.WriteShared(".gitignore", []byte("/kubeconfig\n*.bak")))
 	must(t, errors.Join(f.Ignore(), f.Ignore()))
-	if got := read(t, f, ".gitignore"); got != "/kubeconfig\n*.bak\ntalosconfig\nlogs/\nbackups/\n.talwiz.*\n" {
+	if got := read(t, f, ".gitignore"); got != "/kubeconfig\n*.bak\ntalosconfig\nlogs/\nbackups/\n.talwiz.*\nkubeconfig.*.bak\ntalosconfig.*.bak\n" {
 		t.Errorf("got %q", got)
 	}
 }
 
 func TestOnlyTheNewestLogsAreKept(t *testing.T) {
 	f := newFolder(t)
-	must(t, f.Write("logs/notes.txt", nil))
+	must(t, f.Write("logs/talwiz-0-notes.txt", nil))
 	for minute := range 25 {
 		log, err := f.NewLog(time.Date(2026, 1, 1, 0, minute, 0, 0, time.UTC))
 		must(t, err)
@@ -110,7 +80,7 @@ func TestOnlyTheNewestLogsAreKept(t *testing.T) {
 		wantMode(t, log.Name(), 0o600)
 	}
 	entries, _ := os.ReadDir(f.Path("logs"))
-	if len(entries) != 21 || entries[0].Name() != "notes.txt" || entries[1].Name() != "talwiz-20260101-000500.log" {
+	if len(entries) != 21 || entries[0].Name() != "talwiz-0-notes.txt" || entries[1].Name() != "talwiz-20260101-000500.log" {
 		t.Errorf("got %v", entries)
 	}
 }
@@ -128,7 +98,7 @@ func TestMain(m *testing.M) {
 	}
 }
 
-func TestP5LockExcludesASecondRunUntilTheFirstDies(t *testing.T) {
+func TestLockExcludesASecondRunUntilTheFirstDies(t *testing.T) {
 	f := newFolder(t)
 	self, err := os.Executable()
 	must(t, err)

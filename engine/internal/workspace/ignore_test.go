@@ -16,7 +16,7 @@ func TestIgnoreIsNotFooledByComments(t *testing.T) {
 		t.Fatal(err)
 	}
 	text, _ := f.Read(".gitignore")
-	if !strings.Contains(string(text), "\nkubeconfig\n") || strings.Count(string(text), "talosconfig") != 1 {
+	if !strings.Contains(string(text), "\nkubeconfig\n") || strings.Count(string(text), "talosconfig\n") != 1 {
 		t.Errorf(".gitignore holds %q", text)
 	}
 }

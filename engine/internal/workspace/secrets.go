@@ -9,33 +9,53 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
 	"time"
 
-	"filippo.io/age"
 	"filippo.io/age/armor"
 	"github.com/siderolabs/talos/pkg/machinery/config"
 	"github.com/siderolabs/talos/pkg/machinery/config/generate/secrets"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/safefile"
 	"github.com/talwiz/talwiz/engine/internal/yamltext"
+	"github.com/talwiz/talwiz/engine/spec"
 )
 
 // secretsVersion is the format of the YAML inside secrets.age.
 const secretsVersion = 1
 
+// maxSecretsFile is far above what may be put in, as a file that was saved must still open.
+const maxSecretsFile = 256 << 20
+
 // Backdate is how far back our certificates start, so that a node whose clock
 // is behind still accepts them.
 const Backdate = 24 * time.Hour
 
+const restoreSecrets = "restore it from git or a backup; nothing was changed"
+
 // Secrets is the content of secrets.age.
 type Secrets struct {
 	Version int `yaml:"version"`
+	// UsedBy is the cluster that was built with them and has not been destroyed.
+	UsedBy Identity `yaml:"usedBy,omitempty"`
 	// Talos has the layout of the file that talosctl gen secrets writes.
 	Talos *secrets.Bundle `yaml:"talos"`
+	// FormerCAs holds the certificates of the CAs that were renewed, to know their entries in a kubeconfig or talosconfig.
+	FormerCAs []string `yaml:"formerCAs,omitempty"`
 	// Values holds saved credentials, by variable, and what ${secret:NAME} refers to.
 	Values map[string]string `yaml:"values,omitempty"`
+}
+
+// Identity tells a cluster from another that was described in a copy of its folder.
+type Identity struct {
+	Name     string        `yaml:"name"`
+	Platform spec.Platform `yaml:"platform"`
+	Endpoint spec.Endpoint `yaml:"endpoint,omitempty"`
 }
 
 // String keeps the secrets out of anything printed by accident.
@@ -63,6 +83,21 @@ func (s *Secrets) Owner() string {
 	return hex.EncodeToString(sum[:6])
 }
 
+// SameCAs reports whether both would make one cluster.
+func (s *Secrets) SameCAs(other *Secrets) bool {
+	return bytes.Equal(s.Talos.Certs.OS.Crt, other.Talos.Certs.OS.Crt) && bytes.Equal(s.Talos.Certs.K8s.Crt, other.Talos.Certs.K8s.Crt)
+}
+
+// WithCAsOf returns secrets for no cluster yet, with the other's CAs, keys and
+// tokens. The user's values stay, and so does the id, which marks what a destroy kept.
+func (s *Secrets) WithCAsOf(other *Secrets) *Secrets {
+	bundle := *other.Talos
+	bundle.Cluster = &secrets.Cluster{ID: s.Talos.Cluster.ID, Secret: other.Talos.Cluster.Secret}
+	former := slices.Concat(s.FormerCAs, []string{string(s.Talos.Certs.OS.Crt), string(s.Talos.Certs.K8s.Crt)})
+	const mostFormer = 40
+	return &Secrets{Talos: &bundle, FormerCAs: former[max(len(former)-mostFormer, 0):], Values: maps.Clone(s.Values)}
+}
+
 // Secrets opens secrets.age. It returns nil if there is no such file.
 func (f Folder) Secrets() (*Secrets, error) {
 	sealed, err := f.Read(SecretsFile)
@@ -71,17 +106,33 @@ func (f Folder) Secrets() (*Secrets, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("read the secrets: %w", err)
 	}
+	return f.OpenSecrets(sealed)
+}
+
+// tabbedValue finds a value that starts with a tab. Format 1 allows one without
+// the indent that YAML then needs, which is always four.
+var tabbedValue = regexp.MustCompile(`(?m)^( {4}\S.*: \|)([+-]?\n {8}\t)`)
+
+// OpenSecrets opens the content of a secrets.age.
+func (f Folder) OpenSecrets(sealed []byte) (*Secrets, error) {
+	if len(sealed) > maxSecretsFile {
+		return nil, hint.Errorf(restoreSecrets, "%s is larger than 256 MiB", SecretsFile)
+	}
+	if text := trimLines(sealed); bytes.HasPrefix(text, []byte(armor.Header)) {
+		sealed = text
+	}
 	plain, err := f.Unseal(SecretsFile, bytes.NewReader(sealed))
 	if err != nil {
 		return nil, err
 	}
 	s := &Secrets{Values: map[string]string{}}
 	text, err := io.ReadAll(plain)
-	if err == nil {
-		err = yaml.Unmarshal(text, s)
+	if err == nil && yaml.Unmarshal(text, s) != nil {
+		err = yaml.Unmarshal(tabbedValue.ReplaceAll(text, []byte("${1}4$2")), s)
 	}
 	if s.Version > secretsVersion {
-		return nil, hint.Errorf("install a newer talwiz; nothing was changed", "%s has format version %d, which is newer than this talwiz reads", SecretsFile, s.Version)
+		const fix = "install a newer talwiz; nothing was changed"
+		return nil, hint.Errorf(fix, "%s has format version %d, which is newer than this talwiz reads", SecretsFile, s.Version)
 	}
 	if err != nil || s.Talos == nil || s.Talos.Validate() != nil { // their errors could quote a secret
 		return nil, hint.Errorf(restoreSecrets, "%s is damaged", SecretsFile)
@@ -90,17 +141,25 @@ func (f Folder) Secrets() (*Secrets, error) {
 	return s, nil
 }
 
-const restoreSecrets = "restore it from git or a backup; nothing was changed"
+func unarmored(sealed *bufio.Reader) io.Reader {
+	if start, _ := sealed.Peek(len(armor.Header)); string(start) == armor.Header {
+		return armor.NewReader(sealed)
+	}
+	return sealed
+}
 
 // SaveSecrets writes secrets.age, after making the key if there is none.
 func (f Folder) SaveSecrets(s *Secrets) error {
-	stored := *s
-	stored.Version = secretsVersion
-	text, err := yaml.Marshal(stored)
+	text, err := s.encode()
 	if err != nil {
 		return fmt.Errorf("encode the secrets: %w", err)
 	}
-	return WriteWith(f.Path(SecretsFile), 0o600, func(w io.Writer) error {
+	if err := f.Ignore(); err != nil {
+		return err
+	}
+	file := safefile.File{Path: f.Path(SecretsFile), Access: safefile.Private}
+	file.Check = func(r io.Reader) error { return f.checkSecrets(r, s) }
+	return file.Stream(func(w io.Writer) error {
 		armored := armor.NewWriter(w) // text, so that git and its line-end rules cannot harm it
 		sealed, err := f.Seal(armored)
 		if err != nil {
@@ -111,82 +170,35 @@ func (f Folder) SaveSecrets(s *Secrets) error {
 	})
 }
 
-// Seal encrypts to every identity in the key file, making the file if there is none.
-func (f Folder) Seal(w io.Writer) (io.WriteCloser, error) {
-	identities, err := f.identities()
-	if errors.Is(err, fs.ErrNotExist) {
-		if err = f.createKey(); err == nil {
-			identities, err = f.identities()
-		}
-	}
-	if err != nil {
-		return nil, err
-	}
-	var recipients []age.Recipient
-	for _, identity := range identities {
-		switch id := identity.(type) {
-		case *age.X25519Identity:
-			recipients = append(recipients, id.Recipient())
-		case *age.HybridIdentity:
-			recipients = append(recipients, id.Recipient())
-		}
-	}
-	return age.Encrypt(w, recipients...)
+func (s Secrets) encode() ([]byte, error) {
+	s.Version = secretsVersion
+	return yamltext.Marshal(s)
 }
 
-// Unseal decrypts an age file, armored or not. The name is for messages.
-func (f Folder) Unseal(name string, sealed io.Reader) (io.Reader, error) {
-	identities, err := f.identities()
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, hint.Errorf("copy key.txt there from your backup or the machine that built the cluster, or set TALWIZ_AGE_KEY_FILE; nothing was changed",
-			"%s cannot be opened: there is no key at %s", name, f.KeyFile)
-	} else if err != nil {
-		return nil, err
-	}
-	buffered := bufio.NewReader(sealed)
-	sealed = buffered
-	if start, _ := buffered.Peek(len(armor.Header)); string(start) == armor.Header {
-		sealed = armor.NewReader(buffered)
-	}
-	plain, err := age.Decrypt(sealed, identities...)
-	if _, wrongKey := errors.AsType[*age.NoIdentityMatchError](err); wrongKey {
-		return nil, hint.Errorf("set TALWIZ_AGE_KEY_FILE to the key that this cluster was built with; nothing was changed", "the key at %s does not open %s", f.KeyFile, name)
-	} else if err != nil {
-		return nil, hint.Errorf(restoreSecrets, "%s is damaged: it is not an age file", name)
-	}
-	return plain, nil
-}
-
-func (f Folder) identities() ([]age.Identity, error) {
-	if f.KeyFile == "" {
-		return nil, hint.Errorf("set TALWIZ_AGE_KEY_FILE or HOME", "there is no config folder to keep the key in")
-	}
-	text, err := os.ReadFile(f.KeyFile)
+func (f Folder) checkSecrets(r io.Reader, want *Secrets) error {
+	sealed, err := io.ReadAll(r)
 	if err != nil {
-		return nil, fmt.Errorf("read the key: %w", err)
-	}
-	identities, err := age.ParseIdentities(bytes.NewReader(yamltext.Clean(text)))
-	if err != nil {
-		return nil, hint.Errorf("it must hold a line that starts with AGE-SECRET-KEY-; restore it from your backup", "%s is not an age key file", f.KeyFile)
-	}
-	return identities, nil
-}
-
-// createKey never replaces a key: every cluster of the user shares the file, so
-// another run may be making it at this moment.
-func (f Folder) createKey() error {
-	identity, err := age.GenerateX25519Identity()
-	if err != nil {
-		return fmt.Errorf("generate a key: %w", err)
-	}
-	fill := func(w io.Writer) error {
-		_, err := fmt.Fprintf(w, "# Opens the secrets.age of your talwiz clusters. Back it up.\n# public key: %s\n%s\n", identity.Recipient(), identity)
 		return err
 	}
-	return stage(f.KeyFile, 0o600, fill, func(from, to string) error {
-		if err := os.Link(from, to); err == nil || errors.Is(err, fs.ErrExist) {
-			return nil
-		}
-		return os.Rename(from, to) // a file system without hard links
-	})
+	got, err := f.OpenSecrets(sealed)
+	if err == nil && (!maps.Equal(got.Values, want.Values) || !got.SameCAs(want)) {
+		return errors.New("it holds other secrets than were written")
+	}
+	return err
+}
+
+// KeepOldSecrets copies secrets.age before it gets other CAs, and returns the copy's name.
+func (f Folder) KeepOldSecrets() (name string, err error) {
+	name = filepath.Join(BackupsDir, "secrets-"+time.Now().UTC().Format("20060102-150405.000")+".age")
+	sealed, err := f.Read(SecretsFile)
+	if err == nil {
+		err = f.Ignore()
+	}
+	if err == nil {
+		err = f.Write(name, sealed)
+	}
+	if err != nil {
+		return "", fmt.Errorf("keep the old %s: %w", SecretsFile, err)
+	}
+	return name, nil
 }

@@ -39,8 +39,8 @@ alive. In a terminal you type the cluster's name to confirm; elsewhere it needs
 		ch.options.Restore = args[0]
 		return c.carryOut(ctx, ch)
 	})
-	cmd.PreRunE = func(_ *cobra.Command, args []string) error {
-		_, err := c.open().Unpack(args[0])
+	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
+		_, err := c.open().Unpack(cmd.Context(), args[0])
 		return err
 	}
 	return cmd

@@ -2,9 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
-	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
@@ -20,7 +17,7 @@ func (c *cli) renderCommand() *cobra.Command {
 		Use:   "render --out DIR [NODE...]",
 		Short: "Write each node's Talos machine config, offline",
 		Long: `Write one machine config a node, as DIR/<node>.yaml or DIR/<node>.b64. They hold
-the cluster's private keys, so only you can read them.`,
+the cluster's private keys, so only you can read them and git ignores them.`,
 		ValidArgsFunction: c.fromSpec(nodeNames),
 		RunE: func(cmd *cobra.Command, nodes []string) error {
 			if out == "" {
@@ -39,23 +36,25 @@ the cluster's private keys, so only you can read them.`,
 				return err
 			}
 			c.err.Problems(warnings)
+			var names []string
+			files := map[string][]byte{}
 			for _, config := range configs {
-				path, text := filepath.Join(out, config.Node+".yaml"), config.YAML
+				name, text := config.Node+".yaml", config.YAML
 				if format == "base64" {
-					path = filepath.Join(out, config.Node+".b64")
+					name = config.Node + ".b64"
 					if text, err = c.userData(&f.Cluster, config, int(limit)); err != nil {
 						return err
 					}
 				}
-				if sameFile(path, filepath.Join(e.Dir(), spec.FileName)) {
-					return usagef("name another folder with --out", "the config of node %s would overwrite %s", config.Node, spec.FileName)
-				}
-				if err := writePrivate(path, text); err != nil {
-					return fmt.Errorf("write the config of %s: %w", config.Node, err)
-				}
-				c.out.Linef("%s", path)
+				names, files[name] = append(names, name), text
 			}
-			c.err.Linef("These files hold the cluster's secrets. Keep them out of git.")
+			if err := e.WriteRendered(f, out, files); err != nil {
+				return err
+			}
+			for _, name := range names {
+				c.out.Linef("%s", filepath.Join(out, name))
+			}
+			c.err.Linef("These files hold the cluster's secrets. Only you can read them, and git ignores them.")
 			if format == "base64" {
 				c.err.Linef("A cloud keeps user data where pods can read it, so block their way to its metadata service.")
 			}
@@ -77,27 +76,4 @@ func (c *cli) userData(cluster *spec.Cluster, config engine.MachineConfig, limit
 		c.err.Linef("The config of %s is compressed with gzip, to fit in %d bytes. Talos detects that.", config.Node, limit)
 	}
 	return text, err
-}
-
-func sameFile(a, b string) bool {
-	x, errX := os.Stat(a)
-	y, errY := os.Stat(b)
-	return errX == nil && errY == nil && os.SameFile(x, y)
-}
-
-// writePrivate replaces a file with one that only its owner can read, whatever the old one's mode.
-func writePrivate(path string, text []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	temp, err := os.CreateTemp(filepath.Dir(path), ".talwiz-*")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = os.Remove(temp.Name()) }()
-	_, err = temp.Write(text)
-	if err := errors.Join(err, temp.Close()); err != nil {
-		return err
-	}
-	return os.Rename(temp.Name(), path)
 }

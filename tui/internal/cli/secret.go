@@ -47,10 +47,7 @@ func (c *cli) setSecret(ctx context.Context, name string) error {
 	if err != nil {
 		return fmt.Errorf("nothing was saved: %w", err)
 	}
-	if len(value) == 0 {
-		return usagef("give it on stdin, as in talwiz secret set "+name+" < FILE", "the value is empty; nothing was saved")
-	}
-	if err := c.open().SetSecret(name, strings.TrimSuffix(strings.TrimSuffix(string(value), "\n"), "\r")); err != nil {
+	if err := c.open().SetSecret(ctx, name, value); err != nil {
 		return err
 	}
 	c.out.Linef("Saved in secrets.age. Use it in a patch as ${secret:%s}", name)

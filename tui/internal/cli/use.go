@@ -53,7 +53,7 @@ func (c *cli) kubeconfigCommand() *cobra.Command {
 			case merge && asJSON:
 				return usagef("use one of them", "--merge prints no credentials, so it does not go with --json")
 			case merge:
-				return c.merge(e, e.MergeKubeconfig, "kubectl config use-context ")
+				return c.merge(e, e.MergeKubeconfig, "kubectl", "--kubeconfig", "config use-context")
 			}
 			config, err := e.Kubeconfig()
 			switch {
@@ -82,7 +82,7 @@ func (c *cli) talosconfigCommand() *cobra.Command {
 				return err
 			}
 			if merge {
-				return c.merge(e, e.MergeTalosconfig, "talosctl config context ")
+				return c.merge(e, e.MergeTalosconfig, "talosctl", "--talosconfig", "config context")
 			}
 			config, err := e.Talosconfig()
 			if err != nil {
@@ -95,14 +95,17 @@ func (c *cli) talosconfigCommand() *cobra.Command {
 	return cmd
 }
 
-func (c *cli) merge(e *engine.Engine, merge func() (engine.Merged, error), use string) error {
+func (c *cli) merge(e *engine.Engine, merge func() (engine.Merged, error), program, fileFlag, use string) error {
 	merged, err := merge()
 	if err != nil {
 		return err
 	}
 	at := c.place(e)
 	c.out.Linef("✓ Merged into %s", at.Path(merged.Path))
-	rows := [][]string{{"Use it", use + merged.Context}}
+	if merged.Unlisted {
+		program += " " + fileFlag + " " + at.Path(merged.Path)
+	}
+	rows := [][]string{{"Use it", program + " " + use + " " + merged.Context}}
 	if merged.Backup != "" {
 		rows = append(rows, []string{"Backup", at.Path(merged.Backup)})
 	}
