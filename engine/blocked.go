@@ -51,6 +51,14 @@ func (p *planner) planUnblock(ctx context.Context) (err error) {
 
 // unblock makes that change, and finds out whether others are due.
 func (r *run) unblock(ctx context.Context, report func(status.Event)) error {
+	r.scheduleUnblock()
+	if err := r.graph.Run(ctx, report); err != nil {
+		return err
+	}
+	return r.finishAsFound(ctx)
+}
+
+func (r *run) scheduleUnblock() {
 	want := r.ensure[0]
 	r.graph.Add("", want.Kind+" "+want.Name, r.ensureResource(want))
 	r.graph.Add("", "plan", func(ctx context.Context, say task.Say) error {
@@ -61,8 +69,4 @@ func (r *run) unblock(ctx context.Context, report func(status.Event)) error {
 		}
 		return err
 	}, r.graph.Tasks()...)
-	if err := r.graph.Run(ctx, report); err != nil {
-		return err
-	}
-	return r.finishAsFound(ctx)
 }

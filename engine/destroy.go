@@ -53,20 +53,8 @@ func (r *run) destroy(ctx context.Context, report func(status.Event)) error {
 			return err
 		}
 	}
-	g := &r.graph
-	var workers []*task.Task
-	for _, w := range r.works {
-		remove := r.deleteResource(*w.have)
-		if w.wasControlPlane() || w.have.Unreachable { // its failure must hold up no other
-			g.Add(w.name, "delete", remove, workers...)
-		} else {
-			workers = append(workers, g.Add(w.name, "delete", remove))
-		}
-	}
-	for _, have := range r.drop {
-		g.Add("", "delete "+titleOf(have), r.deleteResource(have), g.Tasks()...)
-	}
-	if err := g.Run(ctx, report); err != nil {
+	r.scheduleDestroy()
+	if err := r.graph.Run(ctx, report); err != nil {
 		return err
 	}
 	for _, have := range r.observed {
@@ -96,4 +84,20 @@ func (c *cluster) renewSecrets() error {
 		return err
 	}
 	return c.folder.SaveSecrets(c.secrets.WithCAsOf(fresh))
+}
+
+func (r *run) scheduleDestroy() {
+	g := &r.graph
+	var workers []*task.Task
+	for _, w := range r.works {
+		remove := r.deleteResource(*w.have)
+		if w.wasControlPlane() || w.have.Unreachable { // its failure must hold up no other
+			g.Add(w.name, "delete", remove, workers...)
+		} else {
+			workers = append(workers, g.Add(w.name, "delete", remove))
+		}
+	}
+	for _, have := range r.drop {
+		g.Add("", "delete "+titleOf(have), r.deleteResource(have), g.Tasks()...)
+	}
 }

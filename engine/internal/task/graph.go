@@ -151,3 +151,21 @@ func (g *Graph) emit(t *Task, state status.State, message string) {
 		State: state, Message: message, Done: g.done[t.node], Total: g.total[t.node],
 	})
 }
+
+// Outline is a task, with the earlier ones that it needs.
+type Outline struct {
+	Node, Title string
+	Needs       []int
+}
+
+// Outline lists the tasks in order.
+func (g *Graph) Outline() (list []Outline) {
+	for _, t := range g.tasks {
+		o := Outline{Node: t.node, Title: t.step}
+		for _, need := range t.needs {
+			o.Needs = append(o.Needs, slices.Index(g.tasks, need))
+		}
+		list = append(list, o)
+	}
+	return list
+}
