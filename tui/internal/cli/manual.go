@@ -75,7 +75,8 @@ func (m *roff) commands(parent *cobra.Command) {
 	section := func(cmd *cobra.Command) uint {
 		return uint(slices.IndexFunc(parent.Groups(), func(g *cobra.Group) bool { return g.ID == cmd.GroupID }))
 	}
-	for _, cmd := range slices.SortedStableFunc(slices.Values(parent.Commands()), func(a, b *cobra.Command) int { return cmp.Compare(section(a), section(b)) }) {
+	bySection := func(a, b *cobra.Command) int { return cmp.Compare(section(a), section(b)) }
+	for _, cmd := range slices.SortedStableFunc(slices.Values(parent.Commands()), bySection) {
 		switch {
 		case !cmd.IsAvailableCommand():
 		case cmd.Name() == "completion":

@@ -64,28 +64,30 @@ func labelled(label, value string) string {
 
 // services counts the healthy ones and names the others.
 func services(n status.Node) string {
-	var unwell []string
+	var notReady []string
 	for _, s := range n.Services {
 		if !s.Healthy {
-			unwell = append(unwell, s.Name)
+			notReady = append(notReady, s.Name)
 		}
 	}
 	switch {
 	case len(n.Services) == 0 || !n.Reachable:
 		return ""
-	case unwell == nil:
+	case notReady == nil:
 		return fmt.Sprintf("all %d healthy", len(n.Services))
 	}
-	return strings.Join(unwell, ", ") + " failing"
+	return strings.Join(notReady, ", ") + " failing"
 }
 
 // summaryPane tells of a node in two lines.
 func (d *Dashboard) summaryPane(n status.Node, width int) []string {
 	t := d.o.Theme
 	machine, talos, kubernetes := d.layers(n)
+	memory := labelled("memory", usage(n.MemoryUsed, n.MemoryTotal))
+	disk := labelled("disk", usage(n.DiskUsed, n.DiskTotal))
 	lines := []string{
 		words(" · ", machine, labelled("Talos", talos), labelled("Kubernetes", kubernetes)),
-		t.Dim.Render(words(" · ", labelled("memory", usage(n.MemoryUsed, n.MemoryTotal)), labelled("disk", usage(n.DiskUsed, n.DiskTotal)), labelled("services", services(n)))),
+		t.Dim.Render(words(" · ", memory, disk, labelled("services", services(n)))),
 	}
 	switch state, _ := output.NodeState(n); {
 	case n.Problem != "":

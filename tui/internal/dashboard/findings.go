@@ -32,11 +32,11 @@ func (d *Dashboard) title() string {
 // asking reports whether the first answers are still on their way.
 func (d *Dashboard) asking() bool {
 	c := d.cluster
-	return d.watchErr == nil && !c.Healthy && !slices.ContainsFunc(c.Checks, troubled) &&
+	return d.watchErr == nil && !c.Healthy && !slices.ContainsFunc(c.Checks, needsAttention) &&
 		(len(c.Checks) == 0 || slices.ContainsFunc(c.Checks, func(c status.Check) bool { return c.State == status.Pending }))
 }
 
-func troubled(c status.Check) bool {
+func needsAttention(c status.Check) bool {
 	return c.State == status.Failed || c.State == status.Warning || c.State == status.Waiting
 }
 
@@ -88,7 +88,8 @@ func (d *Dashboard) checks() []status.Check {
 		checks = append(checks, c)
 	}
 	if len(d.cluster.Certificates) > 0 && !slices.ContainsFunc(checks, func(c status.Check) bool { return c.Name == certificates }) {
-		checks = append(checks, d.certificate(slices.MinFunc(d.cluster.Certificates, func(a, b status.Certificate) int { return a.Expires.Compare(b.Expires) })))
+		soonest := slices.MinFunc(d.cluster.Certificates, func(a, b status.Certificate) int { return a.Expires.Compare(b.Expires) })
+		checks = append(checks, d.certificate(soonest))
 	}
 	return append(checks, d.folder.check())
 }
@@ -166,7 +167,7 @@ func (d *Dashboard) checkName(c status.Check) string {
 
 // checkLine draws a check on one line.
 func (d *Dashboard) checkLine(c status.Check) string {
-	if troubled(c) {
+	if needsAttention(c) {
 		return d.checkName(c) + text.Clean(c.Detail)
 	}
 	return d.checkName(c) + d.o.Theme.Dim.Render(text.Clean(c.Detail))
@@ -187,7 +188,7 @@ func (d *Dashboard) checkLines(c status.Check, width int) []string {
 func (d *Dashboard) healthLines(width, room int) (all []string, whole bool) {
 	var trouble, brief, well, names []string
 	for _, c := range d.checks() {
-		if !troubled(c) {
+		if !needsAttention(c) {
 			all, well, names = append(all, d.checkLine(c)), append(well, d.checkLine(c)), append(names, d.mark(c.State)+" "+text.Clean(c.Name))
 			continue
 		}

@@ -143,12 +143,14 @@ func (v *nodeView) keys() (bar, more []key.Binding) {
 	again := theme.Key("ctrl+r", "connect again")
 	again.SetEnabled(v.log.ended)
 	if !v.reading {
-		return []key.Binding{again, theme.Key("↑↓", "service"), theme.Key("enter", "read log"), theme.Key("esc", "back"), theme.Key("/", "search")}, []key.Binding{theme.Key("q", "quit")}
+		bar = []key.Binding{again, theme.Key("↑↓", "service"), theme.Key("enter", "read log"), theme.Key("esc", "back")}
+		return append(bar, theme.Key("/", "search")), []key.Binding{theme.Key("q", "quit")}
 	}
 	if bar, more = v.pager.Keys(); v.pager.Searching() {
 		return bar, more
 	}
-	return slices.Concat([]key.Binding{again, theme.Key("↑↓", "scroll"), theme.Key("G", "follow")}, bar, []key.Binding{theme.Key("esc", "services")}), append(more[1:], theme.Key("q", "quit"))
+	bar = slices.Insert(bar, 0, again, theme.Key("↑↓", "scroll"), theme.Key("G", "follow"))
+	return append(bar, theme.Key("esc", "services")), append(more[1:], theme.Key("q", "quit"))
 }
 
 func (d *Dashboard) viewNode(width, height int) []string {
@@ -178,7 +180,8 @@ func (d *Dashboard) viewNode(width, height int) []string {
 		}
 	}
 	from, to := theme.Window(len(lines), cursor, height-2)
-	left := t.Pane(theme.Pane{Title: "Services", Note: theme.Position(len(lines), cursor, height-2), Width: listWidth, Height: height, Focused: !v.reading}, lines[from:to])
+	position := theme.Position(len(lines), cursor, height-2)
+	left := t.Pane(theme.Pane{Title: "Services", Note: position, Width: listWidth, Height: height, Focused: !v.reading}, lines[from:to])
 	pane.Width -= listWidth
 	return append(summary, theme.Beside(left, v.pager.View(t, pane, v.text(t, pane.Width-4)))...)
 }

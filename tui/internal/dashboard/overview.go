@@ -14,7 +14,7 @@ func (d *Dashboard) View(width, height int) []string {
 	case d.report != nil:
 		return d.report.View(d.o.Theme, theme.Pane{Title: "Health in full", Width: width, Height: height, Focused: true}, d.reportLines(width-4))
 	case width >= theme.Wide && height >= tall:
-		return d.roomy(width, height)
+		return d.large(width, height)
 	}
 	return d.compact(width, height)
 }
@@ -41,8 +41,8 @@ func (d *Dashboard) compact(width, height int) []string {
 	return slices.Concat(d.tablePane(width, height-len(summary)-len(health)), summary, health)
 }
 
-// roomy puts the checks, etcd and the certificates beside the selected node, under the table.
-func (d *Dashboard) roomy(width, height int) []string {
+// large puts the checks, etcd and the certificates beside the selected node, under the table.
+func (d *Dashboard) large(width, height int) []string {
 	t, left := d.o.Theme, width*3/5
 	below := max(detailHeight, min(height-tableFrame-len(d.cluster.Nodes)-1, detailHeight+8))
 	etcd, expiries := d.etcdLines(), d.certificateLines()

@@ -78,7 +78,8 @@ func (d *Dashboard) etcdLines() []string {
 func (d *Dashboard) certificateLines() []string {
 	var rows [][]string
 	for _, c := range d.cluster.Certificates {
-		rows = append(rows, []string{d.mark(d.certificate(c).State) + " " + text.Clean(c.Name), d.o.Theme.Dim.Render("until " + c.Expires.Format(time.DateOnly))})
+		until := d.o.Theme.Dim.Render("until " + c.Expires.Format(time.DateOnly))
+		rows = append(rows, []string{d.mark(d.certificate(c).State) + " " + text.Clean(c.Name), until})
 	}
 	return text.Columns(rows, 40)
 }

@@ -100,8 +100,8 @@ func (d *Dashboard) tablePane(width, height int) []string {
 	if d.filter.Typing || d.filter.Text != "" {
 		pane.Note = fmt.Sprintf("/%s · %d of %d", d.filter.Text, len(nodes), len(d.cluster.Nodes))
 	}
-	if unwell := d.unwell(); unwell > 0 {
-		pane.Title += fmt.Sprintf(" · %d not ready", unwell)
+	if notReady := d.notReady(); notReady > 0 {
+		pane.Title += fmt.Sprintf(" · %d not ready", notReady)
 	}
 	switch {
 	case len(d.cluster.Nodes) == 0:
@@ -133,7 +133,7 @@ func (d *Dashboard) tablePane(width, height int) []string {
 	return t.Pane(pane, lines)
 }
 
-func (d *Dashboard) unwell() (count int) {
+func (d *Dashboard) notReady() (count int) {
 	for _, n := range d.cluster.Nodes {
 		if state, _ := output.NodeState(n); state != status.Pending && (!n.Reachable || !n.Ready) {
 			count++

@@ -35,11 +35,11 @@ func (s *dialogScreen) open(i int) tea.Cmd {
 	}
 	back := func() tea.Cmd { return s.open(i - 1) }
 	s.at = i
-	s.shown = &form.Screen{Form: form.New(s.Theme, s.steps[i].page), Title: s.header(), Done: s.onward, Back: back}
+	s.shown = &form.Screen{Form: form.New(s.Theme, s.steps[i].page), Title: s.header(), Done: s.next, Back: back}
 	return nil
 }
 
-func (s *dialogScreen) onward() tea.Cmd {
+func (s *dialogScreen) next() tea.Cmd {
 	refuse := func(err error) { s.shown.Form.Refuse("", firstProblem(err)) }
 	if s.at < len(s.steps)-1 {
 		return s.run(s.steps[s.at].then, s.at+1, refuse)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/tui/internal/form"
+	"github.com/talwiz/talwiz/tui/internal/text"
 )
 
 // resizeQuestions asks for a node's new cores, memory and disk.
@@ -22,7 +23,7 @@ func resizeQuestions(o Options) (questions, error) {
 		}
 	}
 	r := &resize{Options: o, node: node, sizes: sizesOf(node.Settings)}
-	return o.onePage("change "+node.Name, r.page, r.change), nil
+	return o.onePage("resize "+node.Name, r.page, r.change), nil
 }
 
 type resize struct {
@@ -34,9 +35,9 @@ type resize struct {
 func (r *resize) page() form.Page {
 	questions, was := r.sizes.questions(r.fits), sizesOf(r.node.Settings)
 	if !was.byType {
-		questions[0].Help = "Now " + was.cpu + "."
-		questions[1].Help = "Now " + was.memory + "."
-		questions[2].Help = "Now " + was.disk + ". A disk can grow, but never shrink."
+		questions[0].Help = "It has " + text.Count(r.node.CPU, "core") + " now."
+		questions[1].Help = "It has " + was.memory + " of memory now."
+		questions[2].Help = "Its disk has " + was.disk + " now. A disk can grow, but never shrink."
 	}
 	return form.Page{
 		Title:     "Change the size of " + r.node.Name,

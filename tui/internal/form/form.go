@@ -125,7 +125,7 @@ func (f *Form) next() Result {
 		f.focusOn(f.focus + 1)
 		return Editing
 	}
-	// A later answer may have spoilt an earlier one.
+	// A later answer may have made an earlier one invalid.
 	for i, q := range f.page.Questions {
 		if err := q.check(); err != nil {
 			f.focusOn(i)

@@ -63,7 +63,8 @@ func changeLines(t *theme.Theme, pl *plan.Plan, detailed bool, width int) []stri
 	for _, c := range pl.Changes {
 		look, name, tag := lookOf(t, c.Action), text.Clean(c.Name), impactTag(t, c.Impact)
 		name = text.Shorten(name, width-kindWidth-ansi.StringWidth(tag)-4) // all but the sign and the gaps
-		head := look.style.Render(look.sign+" "+text.Fit(c.Kind, kindWidth)) + " " + t.Bold.Render(name) + strings.Repeat(" ", max(nameWidth-ansi.StringWidth(name), 0))
+		padding := strings.Repeat(" ", max(nameWidth-ansi.StringWidth(name), 0))
+		head := look.style.Render(look.sign+" "+text.Fit(c.Kind, kindWidth)) + " " + t.Bold.Render(name) + padding
 		brief := !detailed && c.Action != plan.Update && c.Summary != ""
 		if beside := head + "  " + text.Clean(c.Summary); ansi.StringWidth(beside+"  "+tag) <= width {
 			lines = append(lines, text.Spread(beside, tag, width))

@@ -6,6 +6,7 @@ import (
 	tea "github.com/charmbracelet/bubbletea"
 
 	"github.com/talwiz/talwiz/engine/plan"
+	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/tui/internal/form"
 	"github.com/talwiz/talwiz/tui/internal/theme"
 )
@@ -36,7 +37,19 @@ func Confirmation(pl *plan.Plan) func() form.Page {
 
 func newConfirmation(t *theme.Theme, pl *plan.Plan) *confirmation {
 	c := &confirmation{form: form.New(t, Confirmation(pl))}
-	c.lost.Changes = slices.DeleteFunc(slices.Clone(pl.Changes), func(c plan.Change) bool { return c.Action != plan.Delete && c.Impact != plan.Wipe })
+	deleted := map[[2]string]bool{}
+	for _, change := range pl.Changes {
+		if change.Action == plan.Delete {
+			deleted[[2]string{change.Kind, change.Name}] = true
+		}
+	}
+	for _, change := range pl.Changes {
+		// A new machine in the place of a deleted one is not lost. On bare metal it may be another, whose disk is erased.
+		rebuilt := deleted[[2]string{change.Kind, change.Name}] && pl.Platform != string(spec.OnMetal)
+		if change.Action == plan.Delete || change.Impact == plan.Wipe && !rebuilt {
+			c.lost.Changes = append(c.lost.Changes, change)
+		}
+	}
 	return c
 }
 

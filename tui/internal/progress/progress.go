@@ -85,7 +85,7 @@ func (p *Progress) rows() (rows []*row, cursor int) {
 		rows = rows[1:]
 	}
 	if !p.chosen {
-		p.selected = mostTelling(rows)
+		p.selected = firstToShow(rows)
 	}
 	for i, r := range rows {
 		if r == p.selected {
@@ -95,8 +95,8 @@ func (p *Progress) rows() (rows []*row, cursor int) {
 	return rows, cursor
 }
 
-// mostTelling picks the first row that failed, or else the first node that has work.
-func mostTelling(rows []*row) *row {
+// firstToShow picks the first row that failed, or else the first node that has work.
+func firstToShow(rows []*row) *row {
 	var first *row
 	for _, r := range rows {
 		if r.failed != nil {
@@ -127,7 +127,7 @@ func (p *Progress) Update(msg tea.Msg) tea.Cmd {
 		if name == "esc" || name == "enter" || name == "l" || name == "q" {
 			p.log = nil
 		}
-	case name == "enter" && p.leadsOn():
+	case name == "enter" && p.offersDashboard():
 		return p.o.Dashboard()
 	case name == "enter" && p.succeeded():
 		return p.o.Quit()
@@ -151,7 +151,7 @@ func (p *Progress) Update(msg tea.Msg) tea.Cmd {
 
 func (p *Progress) succeeded() bool { return !p.Running() && p.err == nil }
 
-func (p *Progress) leadsOn() bool { return p.succeeded() && !p.o.Plan.Destroy }
+func (p *Progress) offersDashboard() bool { return p.succeeded() && !p.o.Plan.Destroy }
 
 // Chrome implements theme.Screen.
 func (p *Progress) Chrome() theme.Chrome {
@@ -166,7 +166,7 @@ func (p *Progress) Chrome() theme.Chrome {
 		c.Typing = p.log.Typing()
 		offer(!p.log.Searching(), "esc", "back")
 	} else {
-		offer(p.leadsOn(), "enter", "dashboard")
+		offer(p.offersDashboard(), "enter", "dashboard")
 		offer(p.err != nil, "r", "try again")
 		offer(p.err != nil, "e", "whole error")
 		offer(true, "↑↓", "node")

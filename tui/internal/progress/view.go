@@ -213,7 +213,10 @@ func (p *Progress) healthLines(width, height int) []string {
 	case p.board.health != nil:
 		checks = p.board.health.Checks
 	default:
-		for _, name := range []string{status.CheckTalos, status.CheckEtcd, status.CheckVIP, status.CheckKubernetes, status.CheckControlPlane, status.CheckNodes} {
+		expected := []string{
+			status.CheckTalos, status.CheckEtcd, status.CheckVIP, status.CheckKubernetes, status.CheckControlPlane, status.CheckNodes,
+		}
+		for _, name := range expected {
 			checks = append(checks, status.Check{Name: name, State: status.Pending})
 		}
 	}

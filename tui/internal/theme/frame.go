@@ -119,7 +119,9 @@ func (t *Theme) overlay(body []string, c Chrome, width int) []string {
 		line = ansi.Strip(line)
 		lines[i] = t.Dim.Render(line)
 		if i >= top && i < top+len(box) {
-			lines[i] = t.Dim.Render(text.Fit(ansi.Truncate(line, left-1, ""), left)) + box[i-top] + " " + t.Dim.Render(ansi.TruncateLeft(line, left+boxWidth+1, ""))
+			before := text.Fit(ansi.Truncate(line, left-1, ""), left)
+			after := ansi.TruncateLeft(line, left+boxWidth+1, "")
+			lines[i] = t.Dim.Render(before) + box[i-top] + " " + t.Dim.Render(after)
 		}
 	}
 	return lines

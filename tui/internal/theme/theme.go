@@ -50,14 +50,14 @@ func New(getenv func(string) string) *Theme {
 		Good: colour("2"), Warn: colour("3"), Bad: colour("1"), Literal: colour("5"),
 		Now: time.Now,
 	}
-	if getenv("TALWIZ_ASCII") != "" || !speaksUTF8(getenv) {
+	if getenv("TALWIZ_ASCII") != "" || !usesUTF8(getenv) {
 		t.ascii = asciiSymbols()
 	}
 	return t
 }
 
-// speaksUTF8 assumes yes when no locale is set, as in containers and on Windows.
-func speaksUTF8(getenv func(string) string) bool {
+// usesUTF8 assumes yes when no locale is set, as in containers and on Windows.
+func usesUTF8(getenv func(string) string) bool {
 	locale := strings.ToLower(cmp.Or(getenv("LC_ALL"), getenv("LC_CTYPE"), getenv("LANG"), "utf8"))
 	return strings.Contains(strings.ReplaceAll(locale, "-", ""), "utf8")
 }

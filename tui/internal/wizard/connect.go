@@ -114,7 +114,7 @@ func (f *Flow) discover(mayAsk bool) task {
 				return nil
 			}
 			if err != nil {
-				return refusal{err, f.toMend(err)}
+				return refusal{err, f.questionAtFault(err)}
 			}
 			f.inventory = *inventory
 			return nil
@@ -122,9 +122,9 @@ func (f *Flow) discover(mayAsk bool) task {
 	}}
 }
 
-// toMend names the question whose answer a failed connection most likely faults:
+// questionAtFault names the question whose answer a failed connection most likely faults:
 // the address if the network failed or the fix names its key, and else the credential.
-func (f *Flow) toMend(err error) string {
+func (f *Flow) questionAtFault(err error) string {
 	credentials, server := f.about().Credentials, f.platform().server
 	_, unreachable := errors.AsType[net.Error](err)
 	if len(credentials) == 0 || (server != nil && (unreachable || strings.Contains(engine.Hint(err), server.path))) {

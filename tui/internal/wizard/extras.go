@@ -78,10 +78,11 @@ func (f *Flow) versionsPage() form.Page {
 	if f.versionsErr != nil {
 		talos.Note = "! Only the built-in version is on offer: " + f.versionsErr.Error()
 	}
+	compatible := versionOptions(f.KubernetesVersions(c.Talos.Version))
 	return form.Page{Title: "Versions", Intro: "They go into cluster.yaml, and change only when you upgrade.", Questions: []form.Question{
 		f.bind("talos.version", verbatim(&c.Talos.Version), talos),
 		f.bind("kubernetes.version", verbatim(&c.Kubernetes.Version), form.Question{
-			Title: "Kubernetes", Help: "Those that Talos " + string(c.Talos.Version) + " can run.", Options: versionOptions(f.KubernetesVersions(c.Talos.Version)),
+			Title: "Kubernetes", Help: "Those that Talos " + string(c.Talos.Version) + " can run.", Options: compatible,
 		}),
 		f.cniQuestion(),
 	}}
@@ -139,7 +140,8 @@ func (f *Flow) extensionsQuestion() form.Question {
 		}
 	}
 	for _, e := range offered {
-		q.Options = append(q.Options, form.Option{Value: string(e.Name), Label: strings.TrimPrefix(string(e.Name), "siderolabs/"), Detail: strings.TrimSpace(e.Description)})
+		label := strings.TrimPrefix(string(e.Name), "siderolabs/")
+		q.Options = append(q.Options, form.Option{Value: string(e.Name), Label: label, Detail: strings.TrimSpace(e.Description)})
 	}
 	q.Values = &f.ticked
 	q.Changed = func() {

@@ -76,7 +76,7 @@ type Flow struct {
 	// answeredFor is the platform that the answers after the first page are about.
 	answeredFor spec.Platform
 
-	rack rack
+	bare metalState
 
 	steps []step
 	// shown is the page in view; at runs ahead of it while work is done.

@@ -120,7 +120,8 @@ func (f *Flow) privateNetworkPage() form.Page {
 	if _, pods, services := c.HetznerRanges(); pods.IsValid() {
 		subnet.Note = fmt.Sprintf("Pods get %s, and services %s.", pods, services)
 	}
-	page.Questions = append(page.Questions, f.bind("network.subnet", parsed(&c.Network.Subnet), subnet), f.bind("network.vip", address(&c.Network.VIP), form.Question{
+	page.Questions = append(page.Questions, f.bind("network.subnet", parsed(&c.Network.Subnet), subnet))
+	page.Questions = append(page.Questions, f.bind("network.vip", address(&c.Network.VIP), form.Question{
 		Title: vipQuestion, Help: "Where nodes reach the Kubernetes API. It moves to a healthy control plane.",
 		Check: func(answer string) error {
 			if slices.Contains(f.chosenNetwork().Used, c.Network.VIP) {

@@ -33,8 +33,8 @@ func (f *Flow) serverType(name string) status.ServerType {
 	return status.ServerType{}
 }
 
-// rent makes sure that each role has a pool, with a type that the location sells.
-func (f *Flow) rent() {
+// ensurePools makes sure that each role has a pool, with a type that the location sells.
+func (f *Flow) ensurePools() {
 	fresh, small := len(f.cluster.Pools) == 0, cheapest(f.location(), 2, 4*spec.GiB).Name
 	for _, usual := range []struct {
 		name, serverType string
@@ -81,9 +81,10 @@ func (f *Flow) monthly() string {
 }
 
 func (f *Flow) serverCountPage() form.Page {
-	f.rent()
+	f.ensurePools()
 	resize := func(role spec.Role, n int) { f.nameServers(&f.cluster.Pools[f.poolIndex(role)], n) }
-	return form.Page{Title: "Cluster size", Intro: "You can add more at any time. A new Hetzner account may be allowed only a few servers.", Questions: []form.Question{
+	intro := "You can add more at any time. A new Hetzner account may be allowed only a few servers."
+	return form.Page{Title: "Cluster size", Intro: intro, Questions: []form.Question{
 		f.bind("control planes", f.counter(spec.ControlPlane, 1, maxControlPlanes, resize), form.Question{
 			Title: "Control planes", Help: "They run etcd and the Kubernetes API. With three, one can fail.",
 			Note: cmp.Or(evenWarning(f.count(spec.ControlPlane)), f.monthly()),
@@ -95,7 +96,7 @@ func (f *Flow) serverCountPage() form.Page {
 }
 
 func (f *Flow) serverTypePage() form.Page {
-	f.rent()
+	f.ensurePools()
 	page := form.Page{Title: "Server types", Intro: "On sale in " + f.location().City + " now. Prices include a public address."}
 	var path string
 	var pool *spec.Pool
@@ -115,14 +116,16 @@ func (f *Flow) serverTypePage() form.Page {
 				cpu += ", dedicated"
 			}
 			if t.Available && t.Memory >= least {
-				q.Options = append(q.Options, form.Option{Value: t.Name, Detail: fmt.Sprintf("%d\t%s\t%s\t%s\t%s", t.CPU, t.Memory.Rounded(), t.Disk.Rounded(), cpu, f.price(t.Price))})
+				detail := fmt.Sprintf("%d\t%s\t%s\t%s\t%s", t.CPU, t.Memory.Rounded(), t.Disk.Rounded(), cpu, f.price(t.Price))
+				q.Options = append(q.Options, form.Option{Value: t.Name, Detail: detail})
 			}
 		}
 		page.Questions = append(page.Questions, f.bind(path+".serverType", verbatim(&pool.ServerType), q))
 	}
 	// The last pool is the one that runs the workloads.
 	page.Questions = append(page.Questions, f.bind(path+".dataDisks", dataDisks(&pool.DataDisks), form.Question{
-		Title: "Data disks", Help: "Volumes for each " + pool.Name + " node. storage=100GiB is mounted at /var/mnt/storage.", Placeholder: "none", Note: f.monthly(),
+		Title: "Data disks", Help: "Volumes for each " + pool.Name + " node. storage=100GiB is mounted at /var/mnt/storage.",
+		Placeholder: "none", Note: f.monthly(),
 	}))
 	return page
 }

@@ -138,3 +138,9 @@ func (f *Flow) totals() string {
 	}
 	return note
 }
+
+// sharedNetworks groups, by name, the networks that every chosen host has.
+func (f *Flow) sharedNetworks() [][]status.Network {
+	networks := func(h status.Host) []status.Network { return h.Networks }
+	return onEveryHost(f.chosenHosts(), networks, func(n status.Network) string { return n.Name })
+}

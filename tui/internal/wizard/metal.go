@@ -15,8 +15,8 @@ import (
 	"github.com/talwiz/talwiz/tui/internal/metalform"
 )
 
-// rack is what the steps for bare metal know.
-type rack struct {
+// metalState is what the steps for bare metal know.
+type metalState struct {
 	// isos holds the ISO's address for each processor.
 	isos        map[string]string
 	isoErr      error
@@ -58,10 +58,10 @@ func (f *Flow) makeISO() task {
 		amd64, err1 := f.Engine.ISO(ctx, c, "amd64")
 		arm64, err2 := f.Engine.ISO(ctx, c, "arm64")
 		return func() error {
-			f.rack.isos, f.rack.isoErr = map[string]string{"amd64": amd64, "arm64": arm64}, cmp.Or(err1, err2)
-			f.rack.arch = cmp.Or(f.rack.arch, "amd64")
-			if f.rack.where == "" {
-				f.rack.where = cmp.Or(parsed(&f.cluster.Network.Subnet).get(), f.Getenv(f.about().URLVariable), ownSubnet())
+			f.bare.isos, f.bare.isoErr = map[string]string{"amd64": amd64, "arm64": arm64}, cmp.Or(err1, err2)
+			f.bare.arch = cmp.Or(f.bare.arch, "amd64")
+			if f.bare.where == "" {
+				f.bare.where = cmp.Or(parsed(&f.cluster.Network.Subnet).get(), f.Getenv(f.about().URLVariable), ownSubnet())
 			}
 			return nil
 		}
@@ -80,7 +80,7 @@ func ownSubnet() string {
 }
 
 func (f *Flow) bootPage() form.Page {
-	r := &f.rack
+	r := &f.bare
 	arch := form.Question{Title: "Processor", Value: &r.arch, Options: []form.Option{
 		{Value: "amd64", Detail: "Intel and AMD"}, {Value: "arm64", Detail: "Arm servers with UEFI"},
 	}}
@@ -95,14 +95,14 @@ func (f *Flow) bootPage() form.Page {
 }
 
 func (f *Flow) findMachines() task {
-	where := f.rack.where
+	where := f.bare.where
 	return task{"Looking for machines", func(ctx context.Context) func() error {
 		found, err := metalform.Find(ctx, f.Engine, where)
 		return func() error {
 			if err != nil {
 				return refusal{err, metalform.WhereTitle}
 			}
-			f.rack.found = found
+			f.bare.found = found
 			f.pickMachines()
 			return nil
 		}
@@ -111,7 +111,7 @@ func (f *Flow) findMachines() task {
 
 // pickMachines keeps the earlier choice as far as those machines still wait, and else takes all.
 func (f *Flow) pickMachines() {
-	r := &f.rack
+	r := &f.bare
 	r.picked, r.planes = nil, nil
 	for _, m := range f.cluster.Members() {
 		if _, waits := metalform.At(r.found, m.Found.String()); waits {
@@ -130,7 +130,7 @@ func (f *Flow) pickMachines() {
 	}
 }
 
-func (r *rack) suggestPlanes() {
+func (r *metalState) suggestPlanes() {
 	n := min(len(r.picked), 1)
 	if len(r.picked) >= 3 {
 		n = 3
@@ -139,7 +139,7 @@ func (r *rack) suggestPlanes() {
 }
 
 func (f *Flow) machinesPage() form.Page {
-	r := &f.rack
+	r := &f.bare
 	some := func(what string) func(string) error {
 		return func(answer string) error {
 			if answer == "" {
@@ -164,7 +164,7 @@ func (f *Flow) machinesPage() form.Page {
 
 // machinesDone makes a node of each machine. One that keeps its role keeps its answers.
 func (f *Flow) machinesDone() error {
-	r, before := &f.rack, f.snapshot()
+	r, before := &f.bare, f.snapshot()
 	pools := []spec.Pool{{Name: "cp", Role: spec.ControlPlane}, {Name: "worker", Role: spec.Worker}}
 	byHand := map[string]bool{}
 	for _, address := range r.picked {
@@ -221,20 +221,20 @@ func (f *Flow) metalNodeSteps() []step {
 func (f *Flow) metalNodesPage() form.Page {
 	options := []form.Option{{Label: "Continue"}}
 	for _, m := range f.cluster.Members() {
-		machine, _ := metalform.At(f.rack.found, m.Found.String())
-		options = append(options, form.Option{
-			Value: m.Path, Label: m.Name, Detail: strings.Join([]string{m.Found.String(), m.Address.String(), metalform.DiskLabel(machine, m.InstallDisk)}, "\t"),
-		})
+		machine, _ := metalform.At(f.bare.found, m.Found.String())
+		cells := []string{m.Found.String(), m.Address.String(), metalform.DiskLabel(machine, m.InstallDisk)}
+		options = append(options, form.Option{Value: m.Path, Label: m.Name, Detail: strings.Join(cells, "\t")})
 	}
 	return form.Page{Title: "Nodes", Questions: []form.Question{{
-		Title: "Change a node's name, address, disk or link, or continue", Header: "\twaits at\tmoves to\tdisk to erase", Value: &f.editing, Options: options,
+		Title: "Change a node's name, address, disk or link, or continue", Header: "\twaits at\tmoves to\tdisk to erase",
+		Value: &f.editing, Options: options,
 	}}}
 }
 
 func (f *Flow) metalEditPage() form.Page {
 	for node, path := range nodesOf(&f.cluster) {
 		if path == f.editing {
-			m, _ := metalform.At(f.rack.found, node.Found.String())
+			m, _ := metalform.At(f.bare.found, node.Found.String())
 			return form.Page{Title: "Node " + node.Name, Intro: metalform.About(m), Questions: f.nodeQuestions(path, node)}
 		}
 	}
@@ -245,6 +245,6 @@ func metalNodeQuestions(f *Flow, _ string, node *spec.Node) []form.Question {
 	if f.answered != nil {
 		f.answered[node.Found] = false // it may keep the address at which it answers
 	}
-	m, _ := metalform.At(f.rack.found, node.Found.String())
+	m, _ := metalform.At(f.bare.found, node.Found.String())
 	return metalform.Questions(m, node)
 }

@@ -46,7 +46,8 @@ func (f *Flow) nodesPage() form.Page {
 		}
 		for _, m := range members {
 			if m.Pool == pool.Name {
-				options = append(options, form.Option{Value: m.Path, Label: "  " + text.Shorten(m.Name, 18), Detail: m.Host + "\t" + m.Address.String() + "\t" + sizes(m.Settings)})
+				detail := m.Host + "\t" + m.Address.String() + "\t" + sizes(m.Settings)
+				options = append(options, form.Option{Value: m.Path, Label: "  " + text.Shorten(m.Name, 18), Detail: detail})
 			}
 		}
 	}
@@ -135,7 +136,9 @@ func (f *Flow) nodeQuestions(path string, node *spec.Node) []form.Question {
 func (f *Flow) sizeQuestions(path string, s *spec.Settings, inherited spec.Settings) []form.Question {
 	return []form.Question{
 		f.bind(path+".cpu", number(&s.CPU), form.Question{Title: "Cores", Placeholder: strconv.Itoa(inherited.CPU)}),
-		f.bind(path+".memory", size(&s.Memory), form.Question{Title: "Memory", Help: "In GiB, unless you give a unit.", Placeholder: inherited.Memory.String()}),
+		f.bind(path+".memory", size(&s.Memory), form.Question{
+			Title: "Memory", Help: "In GiB, unless you give a unit.", Placeholder: inherited.Memory.String(),
+		}),
 		f.bind(path+".disk", size(&s.Disk), form.Question{
 			Title: "System disk", Help: "It holds Talos, container images and logs. It can grow later, but not shrink.", Placeholder: inherited.Disk.String(),
 		}),

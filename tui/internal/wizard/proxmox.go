@@ -45,7 +45,10 @@ func (f *Flow) proxmoxPage() form.Page {
 		case err != nil:
 			return err
 		case len(disks) == 0:
-			return form.Refusal{Message: "no storage for VM disks is on all of these hosts", Fix: "tick fewer hosts, or add a storage with the content type Disk image"}
+			return form.Refusal{
+				Message: "no storage for VM disks is on all of these hosts",
+				Fix:     "tick fewer hosts, or add a storage with the content type Disk image",
+			}
 		case len(bridges) == 0:
 			return form.Refusal{Message: "no bridge is on all of these hosts", Fix: "tick fewer hosts, or check that the token has SDN.Audit"}
 		}
@@ -96,7 +99,7 @@ func (f *Flow) proxmoxStorages(suits func(status.Storage) bool) []form.Option {
 // proxmoxBridges offers those that every chosen host has, any with a router first.
 func (f *Flow) proxmoxBridges() []form.Option {
 	var routed, others []form.Option
-	for _, same := range onEveryHost(f.chosenHosts(), func(h status.Host) []status.Network { return h.Networks }, func(n status.Network) string { return n.Name }) {
+	for _, same := range f.sharedNetworks() {
 		n, subnet := same[0], "no address"
 		if n.Subnet.IsValid() {
 			subnet = n.Subnet.Masked().String()

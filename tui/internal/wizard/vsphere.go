@@ -36,7 +36,8 @@ func vsphere() platform {
 			compareAt: "the Machine SSL certificate under Administration › Certificate Management",
 		},
 		summary: func(c *spec.Cluster) [][]string {
-			return [][]string{{"Datacenter", c.VSphere.Datacenter}, {"Datastores", strings.Join(c.VSphere.Datastores, ", ")}, {"Port group", c.VSphere.PortGroup}}
+			datastores := strings.Join(c.VSphere.Datastores, ", ")
+			return [][]string{{"Datacenter", c.VSphere.Datacenter}, {"Datastores", datastores}, {"Port group", c.VSphere.PortGroup}}
 		},
 	}
 }
@@ -78,7 +79,8 @@ func (f *Flow) vspherePlacePage() form.Page {
 		for _, h := range onlineHosts(pool) {
 			free += h.MemoryFree
 		}
-		pools = append(pools, form.Option{Value: pool.Path, Label: pool.Name, Detail: text.Count(len(onlineHosts(pool)), "host") + "\t" + free.Rounded() + " of memory free"})
+		detail := text.Count(len(onlineHosts(pool)), "host") + "\t" + free.Rounded() + " of memory free"
+		pools = append(pools, form.Option{Value: pool.Path, Label: pool.Name, Detail: detail})
 	}
 	folders := []form.Option{{Label: "none", Detail: "at the top of " + dc.Name}}
 	for _, folder := range dc.Folders {
@@ -133,7 +135,7 @@ func (f *Flow) vsphereDatastores() (all []datastore) {
 
 // vspherePortGroups lists those that every chosen host has: first those with guests on them, then vSphere's usual one.
 func (f *Flow) vspherePortGroups() (all []status.Network) {
-	for _, same := range onEveryHost(f.chosenHosts(), func(h status.Host) []status.Network { return h.Networks }, func(n status.Network) string { return n.Name }) {
+	for _, same := range f.sharedNetworks() {
 		all = append(all, same[0])
 	}
 	rank := func(n status.Network) int {
@@ -157,7 +159,8 @@ func (f *Flow) vsphereStoragePage() form.Page {
 	v, datastores, networks := &f.cluster.VSphere, f.vsphereDatastores(), f.vspherePortGroups()
 	var stores, groups []form.Option
 	for _, d := range datastores {
-		stores = append(stores, form.Option{Value: d.Name, Detail: fmt.Sprintf("%s\t%s\t%d of %d", d.Free.Rounded(), d.Type, len(d.hosts), len(f.chosenHosts()))})
+		detail := fmt.Sprintf("%s\t%s\t%d of %d", d.Free.Rounded(), d.Type, len(d.hosts), len(f.chosenHosts()))
+		stores = append(stores, form.Option{Value: d.Name, Detail: detail})
 	}
 	for _, n := range networks {
 		groups = append(groups, form.Option{Value: n.Name, Detail: n.Comment + "\t" + parsed(&n.Subnet).get()})
@@ -184,7 +187,10 @@ func (f *Flow) vsphereStoragePage() form.Page {
 			Changed: func() { v.Datastores = append([]string{}, v.Datastores...) }, // none ticked is not none asked
 			Check: func(string) error {
 				if host := f.hostWithoutDatastore(); host != "" {
-					return form.Refusal{Message: "none of the ticked datastores is on " + host, Fix: "press space on one that is, or go back and untick that host"}
+					return form.Refusal{
+						Message: "none of the ticked datastores is on " + host,
+						Fix:     "press space on one that is, or go back and untick that host",
+					}
 				}
 				return nil
 			},
