@@ -11,8 +11,6 @@ import (
 	"slices"
 	"time"
 
-	"go.yaml.in/yaml/v3"
-
 	"github.com/talwiz/talwiz/engine/internal/dial"
 	"github.com/talwiz/talwiz/engine/internal/factory"
 	"github.com/talwiz/talwiz/engine/internal/talos"
@@ -154,27 +152,6 @@ type Node struct {
 
 // NoDisk stands in for the install disk until one is chosen. Talos wants one named, and any guess might be the boot stick.
 const NoDisk = "/dev/disk/by-id/set-installDisk-in-cluster.yaml"
-
-// Traits is what a machine config must know about a machine.
-type Traits struct {
-	// UUID and MAC identify the machine before any secret is sent to it.
-	UUID, MAC string
-	// Links names the links that the machine will have, if that is known.
-	Links       []string
-	InstallDisk string
-	// DataDisks holds a Talos disk selector for each data disk, by name.
-	DataDisks map[string]string
-	// Names are more addresses by which people reach the Kubernetes API, for its certificate.
-	Names []string
-	// Patches follow the generated ones. One that has a generated patch's name takes its place.
-	Patches []Patch
-}
-
-// Patch is a named Talos patch. With no documents, the node does not need it.
-type Patch struct {
-	Name, Source string
-	Docs         []*yaml.Node
-}
 
 // Resource is one thing on a platform. It lists only the fields that we own, so
 // what others own can never show as drift.

@@ -2,6 +2,7 @@ package render
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -26,6 +27,21 @@ func quoted(s string) *yaml.Node { return yamltext.String(s) }
 
 // plain is a number or a boolean.
 func plain(s string) *yaml.Node { return &yaml.Node{Kind: yaml.ScalarNode, Value: s} }
+
+// flag is nothing for false, and number for 0.
+func flag(on bool) *yaml.Node {
+	if !on {
+		return nil
+	}
+	return plain("true")
+}
+
+func number(n int) *yaml.Node {
+	if n == 0 {
+		return nil
+	}
+	return plain(strconv.Itoa(n))
+}
 
 func strs(values []string) *yaml.Node {
 	var items docs

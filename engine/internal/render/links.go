@@ -11,6 +11,8 @@ import (
 
 	"github.com/siderolabs/talos/pkg/machinery/config"
 	configdoc "github.com/siderolabs/talos/pkg/machinery/config/config"
+
+	"github.com/talwiz/talwiz/engine/internal/platform"
 )
 
 // Link is what a config says of one link, in one place and in either form.
@@ -103,17 +105,17 @@ func LinksOf(cfg config.Provider) (links []Link) {
 
 // links finds settings for a link that the node lacks, which Talos ignores without a word.
 func (c *checker) links() {
-	if c.traits.Links == nil {
+	if c.traits.LinkNames == nil {
 		return
 	}
 	all := LinksOf(c.cfg)
 	for _, l := range all {
-		has := l.Name == "" || l.Name == "lo" || slices.Contains(c.traits.Links, l.Name) ||
+		has := l.Name == "" || l.Name == "lo" || slices.Contains(c.traits.LinkNames, l.Name) ||
 			slices.ContainsFunc(all, func(other Link) bool { return other.made && other.Name == l.Name })
-		if l.MAC != "" && c.traits.MAC != "" && len(c.traits.Links) == 1 {
+		if l.MAC != "" && c.traits.MAC != "" && len(c.traits.LinkNames) == 1 {
 			has, _ = path.Match(l.MAC, c.traits.MAC)
 		}
-		switch names := strings.Join(c.traits.Links, ", "); {
+		switch names := strings.Join(c.traits.LinkNames, ", "); {
 		case has:
 		case l.VIP.IsValid():
 			c.refuse(l.String(), "remove it from the patch, and write in cluster.yaml, which finds the link by its MAC:\n"+lines(at("network.vip", str(l.VIP.String()))),
@@ -133,7 +135,7 @@ func (c *checker) virtualIPs() {
 		}
 		// A link of the patch's own may be on a network that the spec knows nothing of.
 		elsewhere := slices.ContainsFunc(all, func(other Link) bool {
-			return (other.made && other.Name == l.Name && l.Name != linkAlias) || slices.ContainsFunc(other.Addresses, func(p netip.Prefix) bool { return p.Contains(l.VIP) })
+			return (other.made && other.Name == l.Name && l.Name != platform.PrimaryAlias) || slices.ContainsFunc(other.Addresses, func(p netip.Prefix) bool { return p.Contains(l.VIP) })
 		})
 		near, fix := l.VIP.String(), "remove it from the patch, and set network.vip"
 		switch inside := network.Subnet.Contains(l.VIP); {

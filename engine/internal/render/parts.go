@@ -14,18 +14,24 @@ import (
 
 // The parts of rendering, for working back from a config to a spec.
 
+// GeneratedPatch is one of ours, under the name by which omitPatches knows it.
+type GeneratedPatch struct {
+	Name string
+	Docs []*yaml.Node
+}
+
 // Generated returns our patches for a node, and the config that they give. It is not checked.
-func Generated(in Input, n platform.Node) ([]platform.Patch, config.Provider, error) {
+func Generated(in Input, n platform.Node) ([]GeneratedPatch, config.Provider, error) {
 	r := renderer{Input: in}
 	bases, err := r.bases()
 	if err != nil {
 		return nil, nil, err
 	}
-	var patches []platform.Patch
+	var patches []GeneratedPatch
 	var all docs
 	for _, g := range (target{cluster: in.Cluster, Node: n, traits: in.Traits(in.Cluster, n), bundle: in.Bundle}).generatedPatches() {
 		if len(g.docs) > 0 && !slices.Contains(n.OmitPatches, g.name) {
-			patches, all = append(patches, platform.Patch{Name: g.name, Docs: g.docs}), append(all, g.docs...)
+			patches, all = append(patches, GeneratedPatch{Name: g.name, Docs: g.docs}), append(all, g.docs...)
 		}
 	}
 	cfg, problems := Patch(bases[n.Role], "", all)

@@ -77,7 +77,8 @@ func (s scene) input(t testing.TB) Input {
 	return Input{
 		Cluster: c, Given: &f.Cluster, Bundle: secrets.Talos, Scrubber: scrubber,
 		Traits: func(_ *platform.Cluster, n platform.Node) platform.Traits {
-			return platform.Traits{MAC: fmt.Sprintf("bc:24:11:00:00:%02x", n.Address.IP.As4()[3]), Links: []string{"eth0"}, InstallDisk: "/dev/sda"}
+			mac := fmt.Sprintf("bc:24:11:00:00:%02x", n.Address.IP.As4()[3])
+			return platform.Traits{MAC: mac, Links: []platform.Link{n.PrimaryLink(mac)}, LinkNames: []string{"eth0"}, InstallDisk: "/dev/sda"}
 		},
 		Secret: func(name string) (string, bool) { value, ok := saved[name]; return value, ok },
 		ReadFile: func(name string) ([]byte, error) {

@@ -77,7 +77,7 @@ func (n *node) fit(in render.Input, member platform.Node, own bool) error {
 		if err != nil {
 			return err
 		}
-		i := slices.IndexFunc(patches, func(p platform.Patch) bool { return undone(p.Docs, slices.Concat(all, n.rest)) })
+		i := slices.IndexFunc(patches, func(p render.GeneratedPatch) bool { return undone(p.Docs, slices.Concat(all, n.rest)) })
 		if i < 0 {
 			return nil
 		}

@@ -3,13 +3,8 @@ package hetzner
 import (
 	"cmp"
 	"fmt"
-	"net/netip"
-	"slices"
-
-	"go.yaml.in/yaml/v3"
 
 	"github.com/talwiz/talwiz/engine/internal/platform"
-	"github.com/talwiz/talwiz/engine/internal/release"
 	"github.com/talwiz/talwiz/engine/spec"
 )
 
@@ -41,7 +36,8 @@ func publicEndpoint(c *platform.Cluster) spec.Endpoint {
 	var best platform.Node
 	for _, n := range c.Nodes {
 		record, other := c.Remembered[n.Name], c.Remembered[best.Name]
-		if n.IsControlPlane() && record.Reach != "" && (best.Name == "" || record.Joined && !other.Joined || record.Joined == other.Joined && n.Name < best.Name) {
+		better := best.Name == "" || record.Joined && !other.Joined || record.Joined == other.Joined && n.Name < best.Name
+		if n.IsControlPlane() && record.Reach != "" && better {
 			best = n
 		}
 	}
@@ -49,68 +45,31 @@ func publicEndpoint(c *platform.Cluster) spec.Endpoint {
 }
 
 func traits(c *platform.Cluster, n platform.Node) platform.Traits {
-	t := platform.Traits{Links: []string{publicLink, privateLink}, InstallDisk: "/dev/sda", DataDisks: map[string]string{}}
+	t := platform.Traits{LinkNames: []string{publicLink, privateLink}, InstallDisk: "/dev/sda", DataDisks: map[string]string{}, CloudProvider: true}
 	for _, disk := range n.DataDisks {
 		// A volume has no id until it exists. Once Talos has claimed one, it finds it again by its partition's label.
-		t.DataDisks[disk.Name] = fmt.Sprintf(`disk.size == %du * GiB && disk.symlinks.exists(link, link.startsWith("/dev/disk/by-id/scsi-0HC_Volume_"))`, disk.Size/spec.GiB)
+		const isVolume = `disk.symlinks.exists(link, link.startsWith("/dev/disk/by-id/scsi-0HC_Volume_"))`
+		t.DataDisks[disk.Name] = fmt.Sprintf("disk.size == %du * GiB && %s", disk.Size/spec.GiB, isVolume)
 	}
-	var private, public netip.Addr
-	var flannel []*yaml.Node
 	key := endpointKey(c)
 	if key != "" {
 		t.Names = []string{c.AddressOf(key).String()}
 	}
+	// Both are set up, since configuring one switches off DHCP on the other.
+	public := platform.Link{Name: publicLink, Source: "from the server's two links", Up: true, DHCP: true}
+	private := platform.Link{Name: privateLink, Up: true, DHCP: true, MTU: cmp.Or(n.Network.MTU, privateMTU)}
 	if n.IsControlPlane() {
-		if private = c.Spec.Network.VIP; c.Spec.Hetzner.Access == spec.FloatingIP {
-			public = c.AddressOf(key)
+		api := &platform.HCloud{Token: c.Secret(tokenVariable)}
+		if vip := c.Spec.Network.VIP; vip.IsValid() {
+			private.VIPs = []platform.VIP{{Address: vip, HCloud: api}}
 		}
-		if cmp.Or(c.Spec.Kubernetes.CNI, spec.Flannel) == spec.Flannel { // it would pick the public link, which the firewall closes
-			flannel = parse("cluster:\n  network:\n    cni:\n      name: flannel\n      flannel:\n        extraArgs: [--iface=%s]", privateLink)
+		if c.Spec.Hetzner.Access == spec.FloatingIP {
+			public.VIPs = []platform.VIP{{Address: c.AddressOf(key), Floating: true, HCloud: api}}
+		}
+		if cmp.Or(c.Spec.Kubernetes.CNI, spec.Flannel) == spec.Flannel {
+			t.FlannelLink = privateLink // it would pick the public one, which the firewall closes
 		}
 	}
-	w := patchWriter{documents: release.Minor(string(cmp.Or(c.Spec.Talos.Contract, release.DefaultTalos))) >= 12, token: c.Secret(tokenVariable)}
-	t.Patches = []platform.Patch{
-		{Name: "network/static", Source: "from the server's two links", Docs: w.links(cmp.Or(n.Network.MTU, privateMTU))},
-		{Name: "network/vip", Source: "from network.vip", Docs: w.vip(private, privateLink)},
-		{Name: "network/floating-ip", Source: "from hetzner.access", Docs: w.vip(public, publicLink)},
-		{Name: "network/flannel", Source: "from the private network", Docs: flannel},
-		{Name: "cluster/cloud-provider", Source: "from platform", Docs: parse("cluster:\n  externalCloudProvider:\n    enabled: true")},
-	}
+	t.Links = []platform.Link{public, private}
 	return t
-}
-
-type patchWriter struct {
-	// documents says that the contract has network documents, which nodes older than 1.12 reject.
-	documents bool
-	token     string
-}
-
-// links names both, since configuring one switches off DHCP on the other.
-func (w patchWriter) links(mtu int) []*yaml.Node {
-	if !w.documents {
-		return parse("machine:\n  network:\n    interfaces:\n      - {interface: %s, dhcp: true}\n      - {interface: %s, dhcp: true, mtu: %d}", publicLink, privateLink, mtu)
-	}
-	const document = "apiVersion: v1alpha1\nkind: %s\nname: %s\n"
-	return slices.Concat(
-		parse(document+"up: true", "LinkConfig", publicLink), parse(document, "DHCPv4Config", publicLink),
-		parse(document+"up: true\nmtu: %d", "LinkConfig", privateLink, mtu), parse(document, "DHCPv4Config", privateLink),
-	)
-}
-
-// vip has Talos move an alias IP or a floating IP through Hetzner's API.
-func (w patchWriter) vip(ip netip.Addr, link string) []*yaml.Node {
-	switch {
-	case !ip.IsValid():
-		return nil
-	case w.documents:
-		return parse("apiVersion: v1alpha1\nkind: HCloudVIPConfig\nname: %s\nlink: %s\napiToken: %+q", ip, link, w.token)
-	}
-	return parse("machine:\n  network:\n    interfaces:\n      - interface: %s\n        vip:\n          ip: %s\n          hcloud:\n            apiToken: %+q", link, ip, w.token)
-}
-
-// parse reads one document. The only free text that goes in is the token, as %+q, whose escapes are YAML's too.
-func parse(format string, args ...any) []*yaml.Node {
-	var doc yaml.Node
-	_ = yaml.Unmarshal(fmt.Appendf(nil, format, args...), &doc)
-	return doc.Content
 }

@@ -83,7 +83,7 @@ func liveFacts(s scan.Sighting, n *platform.Node, old facts) facts {
 	}
 	var selectors []string
 	for _, alias := range cfg.NetworkLinkAliasConfigs() {
-		if alias.Name() == linkAlias {
+		if alias.Name() == platform.PrimaryAlias {
 			selectors = append(selectors, alias.LinkSelector().String())
 		}
 	}

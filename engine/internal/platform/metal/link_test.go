@@ -2,11 +2,9 @@ package metal
 
 import (
 	"net/netip"
-	"strings"
 	"testing"
 
 	"github.com/siderolabs/talos/pkg/machinery/config/configloader"
-	"go.yaml.in/yaml/v3"
 
 	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/internal/scan"
@@ -33,14 +31,14 @@ func TestACardWithNoPermanentMACIsChosenByName(t *testing.T) {
 				t.Fatal(s.problem)
 			}
 			n.Facts = s.facts.saved()
-			text, _ := yaml.Marshal(traits(c, n).Patches[0].Docs[0])
-			if !strings.Contains(string(text), ": end0\n") || strings.Contains(string(text), mac) {
-				t.Fatalf("on %s with link %q:\n%s", contract, asked, text)
+			if l := traits(c, n).Links[0]; l.Name != "end0" || l.MAC != "" || !l.IsSetUp() {
+				t.Fatalf("on %s with link %q it has %+v", contract, asked, l)
 			}
 
 			// After a reboot it has another MAC, and the state file is lost.
+			text := []byte("machine: {network: {interfaces: [{interface: end0}]}}\n")
 			if contract == "v1.12" {
-				text = append(text, "---\nmachine: {type: worker}\n"...)
+				text = []byte("{apiVersion: v1alpha1, kind: LinkConfig, name: end0}\n---\nmachine: {type: worker}\n")
 			}
 			var err error
 			if s.Config.Provider, err = configloader.NewFromBytes(append(text, "version: v1alpha1\n"...)); err != nil {

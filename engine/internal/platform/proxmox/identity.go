@@ -80,8 +80,9 @@ func serialOf(disk string) string {
 
 func traits(c *platform.Cluster, n platform.Node) platform.Traits {
 	t := platform.Traits{UUID: uuidOf(c, n.Name), MAC: macOf(c, n.Name), InstallDisk: "/dev/sda"}
+	t.Links = []platform.Link{n.PrimaryLink(t.MAC)}
 	if n.Image.Platform == talosPlatform {
-		t.Links = []string{"eth0"}
+		t.LinkNames = []string{"eth0"}
 	}
 	t.DataDisks = map[string]string{}
 	for _, disk := range n.DataDisks {
