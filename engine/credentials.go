@@ -196,6 +196,7 @@ func (e *Engine) secrets(state workspace.State) (s *workspace.Secrets, onDisk bo
 // hide keeps secrets out of everything that the engine says from now on.
 func (e *Engine) hide(s *workspace.Secrets) {
 	e.scrub.AddBundle(s.Talos)
+	e.scrub.AddFormer(s.FormerValues...)
 	for name, value := range s.Values {
 		if !strings.HasSuffix(name, "USERNAME") {
 			e.scrub.Add(value)

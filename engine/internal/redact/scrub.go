@@ -30,6 +30,8 @@ type Scrubber struct {
 	// values holds what Text hides, and short the secrets that are below shortest.
 	values, short map[string]bool
 	replacer      *strings.Replacer
+	former        map[Former]bool
+	formerLengths map[int]bool
 }
 
 // Add records secrets, along with their quoted and encoded forms.

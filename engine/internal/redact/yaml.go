@@ -70,7 +70,7 @@ func (s *Scrubber) Sides(live, wanted []byte, places Places) (before, after []by
 			v.Node = yamltext.String(template)
 		case inPlace && (gone || !places.plain[v.Value] && !v.IsKey()):
 			return Hidden
-		case gone && v.Tag == "!!str" && (s.holdsShort(v.Value) || isRandom(v.Value)):
+		case gone && v.Tag == "!!str" && (s.holdsShort(v.Value) || s.mayHoldFormer(v.Value) || isRandom(v.Value)):
 			return Hidden
 		}
 		return s.shown(v)

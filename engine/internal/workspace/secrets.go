@@ -21,6 +21,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/redact"
 	"github.com/talwiz/talwiz/engine/internal/safefile"
 	"github.com/talwiz/talwiz/engine/internal/yamltext"
 	"github.com/talwiz/talwiz/engine/spec"
@@ -49,6 +50,8 @@ type Secrets struct {
 	FormerCAs []string `yaml:"formerCAs,omitempty"`
 	// Values holds saved credentials, by variable, and what ${secret:NAME} refers to.
 	Values map[string]string `yaml:"values,omitempty"`
+	// FormerValues knows again those that were replaced, which a node may still have.
+	FormerValues []redact.Former `yaml:"formerValues,omitempty"`
 }
 
 // Identity tells a cluster from another that was described in a copy of its folder.
@@ -95,7 +98,8 @@ func (s *Secrets) WithCAsOf(other *Secrets) *Secrets {
 	bundle.Cluster = &secrets.Cluster{ID: s.Talos.Cluster.ID, Secret: other.Talos.Cluster.Secret}
 	former := slices.Concat(s.FormerCAs, []string{string(s.Talos.Certs.OS.Crt), string(s.Talos.Certs.K8s.Crt)})
 	const mostFormer = 40
-	return &Secrets{Talos: &bundle, FormerCAs: former[max(len(former)-mostFormer, 0):], Values: maps.Clone(s.Values)}
+	former = former[max(len(former)-mostFormer, 0):]
+	return &Secrets{Talos: &bundle, FormerCAs: former, Values: maps.Clone(s.Values), FormerValues: slices.Clone(s.FormerValues)}
 }
 
 // Secrets opens secrets.age. It returns nil if there is no such file.

@@ -7,6 +7,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/talwiz/talwiz/engine/internal/redact"
 	"github.com/talwiz/talwiz/engine/internal/yamltext"
 	"github.com/talwiz/talwiz/engine/spec"
 )
@@ -63,6 +64,10 @@ func (s *Secrets) Set(name, value string) error {
 	}
 	if grows && total > maxValues {
 		return refuse("set one that is no longer needed to a short value", "with %s, the secrets would be larger than 16 MiB", name)
+	}
+	if old := s.Values[name]; old != "" && old != value {
+		const mostFormer = 1000
+		s.FormerValues = append(s.FormerValues[max(len(s.FormerValues)-mostFormer+1, 0):], redact.FormerOf(old))
 	}
 	s.Values[name] = value
 	return nil
