@@ -18,6 +18,8 @@ type Hetzner struct {
 	ExistingNetwork string       `yaml:"existingNetwork" doc:"a network to use, and never change or delete"`
 	Access          Access       `yaml:"access" doc:"what the kubeconfig names: public-ip, floating-ip, load-balancer or private"`
 	Allow           []Source     `yaml:"allow" doc:"who may reach the Talos and Kubernetes APIs; auto is this computer"`
+	// OpenLoadBalancer is the consent to an Allow that does not cover the Kubernetes API.
+	OpenLoadBalancer bool `yaml:"openLoadBalancer" doc:"accept that a load balancer opens port 6443 to everyone, whatever allow says"`
 }
 
 // Access is how people reach the Kubernetes API on Hetzner Cloud.
@@ -102,12 +104,7 @@ func (v *validator) hetzner() {
 	if len(v.members) > hetznerServers {
 		v.Refuse("pools", "use fewer, larger servers", "a Hetzner network takes at most %d servers", hetznerServers)
 	}
-	if len(h.Allow) > hetznerSources {
-		v.Refuse("hetzner.allow", "join them into larger subnets", "a Hetzner firewall takes at most %d sources", hetznerSources)
-	}
-	if slices.Contains(h.Allow, "0.0.0.0/0") || slices.Contains(h.Allow, "::/0") {
-		v.Warn("hetzner.allow", "list your own addresses, or write auto", "hetzner.allow lets everyone in, and a new server takes its first config from anyone who can reach it")
-	}
+	v.hetznerAllow()
 	for _, m := range v.members {
 		v.hetznerServer(m)
 	}
@@ -116,6 +113,26 @@ func (v *validator) hetzner() {
 			v.hetznerAddress(m, network)
 		}
 		v.hetznerVIP(network)
+	}
+}
+
+func (v *validator) hetznerAllow() {
+	const widestOffice = 8
+	h := v.c.Hetzner
+	if len(h.Allow) > hetznerSources {
+		v.Refuse("hetzner.allow", "join them into larger subnets", "a Hetzner firewall takes at most %d sources", hetznerSources)
+	}
+	i := slices.IndexFunc(h.Allow, func(s Source) bool {
+		p, err := netip.ParsePrefix(string(s))
+		return err == nil && p.Bits() < widestOffice
+	})
+	if i >= 0 {
+		const fix = "list your own addresses, or write auto"
+		v.Warn("hetzner.allow", fix, "with %s, hetzner.allow lets strangers reach the Talos and Kubernetes APIs", h.Allow[i])
+	}
+	if h.Access == LoadBalancer && len(h.Allow) > 0 && !slices.Contains(h.Allow, "0.0.0.0/0") && !h.OpenLoadBalancer {
+		const fix = "use  access: floating-ip,  which the list covers; or accept it, with  openLoadBalancer: true  under hetzner"
+		v.Refuse("hetzner.allow", fix, "no firewall covers a load balancer, so port 6443 would be open to everyone in spite of hetzner.allow")
 	}
 }
 

@@ -51,7 +51,9 @@ func TestHetznerMistakes(t *testing.T) {
 		{"location: fsn1, ", "", "hetzner.location is missing"},
 		{"Floating_IP", "floating", "floating-ip"},
 		{"198.51.100.7", "198.51.100.7/24", "198.51.100.0/24"},
-		{"198.51.100.7", "0.0.0.0/0", "lets everyone in"},
+		{"198.51.100.7", "0.0.0.0/0", "lets strangers reach"},
+		{"198.51.100.7", "0.0.0.0/1, 128.0.0.0/1", "lets strangers reach"},
+		{"Floating_IP", "load-balancer", "open to everyone in spite of hetzner.allow"},
 		{"fsn1", "fsn1, networkRange: 198.51.0.0/16", "must be private"},
 		{"fsn1", "fsn1, networkRange: 10.1.0.0/16", "use one such as 10.1.1.0/24"},
 		{"fsn1", "fsn1, networkRange: 10.0.1.0/24", "does not suit"},
@@ -72,6 +74,22 @@ func TestHetznerMistakes(t *testing.T) {
 		}
 		if !strings.Contains(err.Error(), c[2]) {
 			t.Errorf("%s gives %q, want %q", c[1], err, c[2])
+		}
+	}
+}
+
+func TestALoadBalancerNeedsConsentOnlyWhereItDefeatsAWrittenList(t *testing.T) {
+	t.Parallel()
+	for settings, refused := range map[string]bool{
+		"allow: [auto]":                         true,
+		"allow: [auto], openLoadBalancer: true": false,
+		"allow: [0.0.0.0/0]":                    false,
+		"openLoadBalancer: false":               false,
+	} {
+		const rest = "\nnetwork: {subnet: 10.0.1.0/24}\npools: [{name: cp, role: controlplane, serverType: cpx22, nodes: [{name: cp-1}]}]"
+		f := mustParse(t, "version: 1\nname: a\nplatform: hetzner\nhetzner: {location: fsn1, access: load-balancer, "+settings+"}"+rest)
+		if problems := f.Validate(); problems.Failed() != refused {
+			t.Errorf("%s: %v", settings, problems)
 		}
 	}
 }

@@ -160,8 +160,10 @@ func (f *Flow) accessPage() form.Page {
 		err = s.UnmarshalText([]byte(word))
 		return s, err
 	})
+	access := form.Question{Title: "The Kubernetes API's address", Options: options, Note: f.monthly()}
+	access.Changed = func() { h.OpenLoadBalancer = h.Access == spec.LoadBalancer } // its option says who can reach it
 	return form.Page{Title: "Access", Intro: "A firewall closes all but the Talos and Kubernetes APIs, from the first boot.", Questions: []form.Question{
-		f.bind("hetzner.access", verbatim(&h.Access), form.Question{Title: "The Kubernetes API's address", Options: options, Note: f.monthly()}),
+		f.bind("hetzner.access", verbatim(&h.Access), access),
 		f.bind("hetzner.allow", sources, allow),
 	}}
 }

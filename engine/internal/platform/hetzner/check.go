@@ -1,6 +1,7 @@
 package hetzner
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/netip"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
+	"github.com/talwiz/talwiz/engine/internal/hint"
 	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/internal/suggest"
 	"github.com/talwiz/talwiz/engine/plan"
@@ -43,6 +45,15 @@ func (d *driver) Check(ctx context.Context, c *platform.Cluster, changes []plan.
 	k.Run("Names", k.names)
 	k.Run("Private network", k.privateNetwork)
 	k.Run("Firewall", k.access)
+	if k.needsSetup() && !k.Problems.Failed() {
+		k.Run("New servers", func() string {
+			sources, err := d.setupSources(ctx, v)
+			if err != nil {
+				k.Problems.Refuse("hetzner.allow", hint.Of(err), "%v", err)
+			}
+			return "until they have their configs, open to " + cmp.Or(sourceList(sources), "the private network") + " alone"
+		})
+	}
 	return k.Findings, d.checkOwnImages(ctx, k)
 }
 
@@ -228,25 +239,35 @@ func (k *checker) existingNetwork(n *hcloud.Network) {
 
 func (k *checker) access() string {
 	h, want := k.c.Spec.Hetzner, k.designFirewall()
-	sources := sourcesIn(want, fieldListed, fieldAuto)
-	switch {
-	case k.operator.err != nil && want.Value(fieldAuto) == "":
-		k.Problems.Refuse("hetzner.allow", "write your address in place of auto, like  allow: [198.51.100.7]", "this computer's public address could not be found: %v", k.operator.err)
-	case k.operator.err != nil:
-		k.Problems.Warn("hetzner.allow", "if it has changed, write it in place of auto", "this computer's public address could not be checked: %v", k.operator.err)
-	case h.Access != spec.Private && !slices.ContainsFunc(sources, func(p netip.Prefix) bool { return p.Addr().Is4() && !p.Addr().IsPrivate() }):
-		k.Problems.Warn("hetzner.allow", "add the IPv4 address that this computer has on the Internet, or auto", "hetzner.allow lists no public IPv4 address, so the firewall will keep this computer from the nodes")
+	isPublic := func(p netip.Prefix) bool { return p.Addr().Is4() && !p.Addr().IsPrivate() }
+	shutsOut := h.Access != spec.Private && !slices.ContainsFunc(sourcesIn(want, fieldListed, fieldAuto), isPublic)
+	switch err := k.operator.err; {
+	case err != nil && want.Value(fieldAuto) == "":
+		const fix = "write your address in place of auto, like  allow: [198.51.100.7]"
+		k.Problems.Refuse("hetzner.allow", fix, "this computer's public address could not be found: %v", err)
+	case err != nil:
+		const fix = "if it has changed, write it in place of auto"
+		k.Problems.Warn("hetzner.allow", fix, "this computer's public address could not be checked: %v", err)
+	case shutsOut && !k.hasUsersRuleFor(talosPort) && k.willChangeFirewall():
+		const fix = "add the IPv4 address that this computer has on the Internet, or auto"
+		k.Problems.Refuse("hetzner.allow", fix, "hetzner.allow lists no public IPv4 address, so the firewall would keep this computer from the nodes")
 	}
 	switch {
-	case k.will(plan.Create, kindBalancer, endpointName(k.c)):
-		k.Problems.Warn("hetzner.access", "floating-ip keeps the API behind hetzner.allow", "a firewall cannot cover a load balancer, so port 6443 will be open to everyone")
+	case k.will(plan.Create, kindBalancer, endpointName(k.c)) && !h.OpenLoadBalancer:
+		const fix = "floating-ip keeps the API behind hetzner.allow"
+		k.Problems.Warn("hetzner.access", fix, "a firewall cannot cover a load balancer, so port 6443 will be open to everyone")
 	case h.Access == spec.Private && h.ExistingNetwork == "" && k.ownNetwork(k.c) == nil:
-		k.Problems.Refuse("hetzner.access", "name one that your VPN reaches in hetzner.existingNetwork; or build with public-ip, and switch once you have a way in",
-			"with private access this computer must reach the private network, which does not exist yet")
+		const fix = "name one that your VPN reaches in hetzner.existingNetwork; or build with public-ip, and switch once you have a way in"
+		k.Problems.Refuse("hetzner.access", fix, "with private access this computer must reach the private network, which does not exist yet")
 	case h.Access == spec.Private && !slices.ContainsFunc(k.c.Nodes, func(n platform.Node) bool { return n.Exists }):
-		k.Problems.Warn("hetzner.access", "connect to your VPN first, or set HTTPS_PROXY to a host in it", "with private access this computer must reach %s", k.c.Spec.Network.Subnet)
+		const fix = "connect to your VPN first, or set HTTPS_PROXY to a host in it"
+		k.Problems.Warn("hetzner.access", fix, "with private access this computer must reach %s", k.c.Spec.Network.Subnet)
 	}
 	return "it lets in " + whoMayEnter(want)
+}
+
+func (k *checker) willChangeFirewall() bool {
+	return k.will(plan.Create, kindFirewall, k.c.Spec.Name) || k.will(plan.Update, kindFirewall, k.c.Spec.Name)
 }
 
 // checkOwnImages checks the snapshots that the spec names.

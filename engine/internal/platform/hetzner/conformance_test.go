@@ -11,9 +11,13 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+
+	"github.com/talwiz/talwiz/engine/internal/dial"
 	"github.com/talwiz/talwiz/engine/internal/hcloudschema"
 	"github.com/talwiz/talwiz/engine/internal/platform/platformtest"
 	"github.com/talwiz/talwiz/engine/lab"
+	"github.com/talwiz/talwiz/engine/lab/loopback"
 	"github.com/talwiz/talwiz/engine/spec"
 )
 
@@ -109,4 +113,13 @@ func (tr *Traffic) Matching(pattern string) []lab.Call {
 func TestConformance(t *testing.T) {
 	t.Parallel()
 	platformtest.Suite{Kind: Kind(), Lab: new(Traffic).Watch(t, lab.Options{}), Spec: withAccess(pair, spec.LoadBalancer), Grow: grow}.Run(t)
+}
+
+// Client is what an admin has, past talwiz.
+func Client(t testing.TB, getenv func(string) string) *hcloud.Client {
+	api, err := newClient(getenv(tokenVariable), dial.New(getenv, loopback.Dial))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return api
 }

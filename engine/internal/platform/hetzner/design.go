@@ -40,6 +40,7 @@ func (d *driver) Design(ctx context.Context, c *platform.Cluster) (_ []platform.
 		}
 	}
 	needs := []string{g.add(keyResource(c.Spec.Name, false)), g.add(g.designFirewall())}
+	needs = append(needs, d.designSetup(ctx, g)...)
 	var network []string
 	if c.Spec.Hetzner.ExistingNetwork == "" {
 		network = []string{g.add(g.designNetwork())}

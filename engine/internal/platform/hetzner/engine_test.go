@@ -204,8 +204,9 @@ func TestDestroySparesWhatIsProtectedOrShared(t *testing.T) {
 
 func TestEachNewResourceFitsALineOfThePreview(t *testing.T) {
 	r := start(t)
-	for _, access := range []string{"floating-ip", "load-balancer"} {
+	for _, access := range []string{"floating-ip", "load-balancer\n  openLoadBalancer: true"} {
 		r.Replace("access: floating-ip", "access: "+access)
+		r.Replace("allow: [", "allow: [198.51.100.0/24, ")
 		for _, c := range r.Plan(usual).Changes {
 			if line := fmt.Sprintf("+ %s %s %s: %s", c.Action, c.Kind, c.Name, c.Summary); c.Kind != "addon" && len(line) > 80 {
 				t.Errorf("%q takes %d columns", line, len(line))

@@ -54,7 +54,8 @@ func passing(err error) bool {
 func doubtful(err error) bool {
 	_, failed := errors.AsType[hcloud.ActionError](err)
 	return (failed && !soldOut(err)) || is(err, "uniqueness_error", "service_error", "no_subnet_available", "not_found", "must_be_unassigned",
-		"server_already_attached", "load_balancer_already_attached", "firewall_already_applied", "target_already_defined", "source_port_already_used")
+		"server_already_attached", "load_balancer_already_attached", "firewall_already_applied", "firewall_already_removed",
+		"target_already_defined", "source_port_already_used")
 }
 
 // persist repeats a step for as long as it fails in a way that may pass. The

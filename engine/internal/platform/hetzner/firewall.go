@@ -25,10 +25,38 @@ const (
 	rulePrefix  = "talwiz: "
 )
 
-const talosPort = "50000"
+const talosPort = 50000
 
 // openPorts are those of the Talos and Kubernetes APIs. All else goes through the private network.
-func openPorts() []string { return []string{talosPort, strconv.Itoa(kubernetesPort)} }
+func openPorts() []string { return []string{strconv.Itoa(talosPort), strconv.Itoa(kubernetesPort)} }
+
+func portsOf(setup bool) []string {
+	if setup {
+		return openPorts()[:1]
+	}
+	return openPorts()
+}
+
+func isUsersRule(rule hcloud.FirewallRule) bool {
+	return rule.Description == nil || !strings.HasPrefix(*rule.Description, rulePrefix)
+}
+
+// opens reports whether a rule lets TCP in to a port. A rule's port is one, a range, or "any".
+func opens(rule hcloud.FirewallRule, port int) bool {
+	if rule.Direction != hcloud.FirewallRuleDirectionIn || rule.Protocol != hcloud.FirewallRuleProtocolTCP || rule.Port == nil {
+		return false
+	}
+	from, to, _ := strings.Cut(*rule.Port, "-")
+	low, _ := strconv.Atoi(from)
+	high, _ := strconv.Atoi(cmp.Or(to, from))
+	return from == "any" || (low <= port && port <= high)
+}
+
+// hasUsersRuleFor reports whether someone has added a rule for a port to the cluster's firewall.
+func (v *view) hasUsersRuleFor(port int) bool {
+	f := v.firewall()
+	return f != nil && slices.ContainsFunc(f.Rules, func(rule hcloud.FirewallRule) bool { return isUsersRule(rule) && opens(rule, port) })
+}
 
 func firewallResource(c *platform.Cluster, listed, auto string) platform.Resource {
 	summary := "closes the public addresses"
@@ -47,10 +75,11 @@ func sourceList(sources []string) string {
 // sourcesOf reads one field back from a firewall's rules.
 func sourcesOf(f *hcloud.Firewall, name string) string {
 	var lists []string
-	for _, port := range openPorts() {
+	for _, port := range portsOf(isSetup(f)) {
 		var sources []string
 		for _, rule := range f.Rules {
-			if rule.Description != nil && *rule.Description == rulePrefix+name && rule.Port != nil && *rule.Port == port && rule.Protocol == hcloud.FirewallRuleProtocolTCP {
+			ours := rule.Description != nil && *rule.Description == rulePrefix+name
+			if ours && rule.Port != nil && *rule.Port == port && rule.Protocol == hcloud.FirewallRuleProtocolTCP {
 				for _, source := range rule.SourceIPs {
 					sources = append(sources, source.String())
 				}
@@ -58,13 +87,16 @@ func sourcesOf(f *hcloud.Firewall, name string) string {
 		}
 		lists = append(lists, sourceList(sources))
 	}
-	if lists[0] != lists[1] {
+	if len(lists) > 1 && lists[0] != lists[1] {
 		return fmt.Sprintf("%s for Talos, and %s for Kubernetes", lists[0], lists[1])
 	}
 	return lists[0]
 }
 
 func (v *view) describeFirewall(f *hcloud.Firewall) platform.Resource {
+	if isSetup(f) {
+		return setupResource(v.c, sourcesOf(f, fieldListed))
+	}
 	r := firewallResource(v.c, sourcesOf(f, fieldListed), sourcesOf(f, fieldAuto))
 	switch ip := v.operator.address; {
 	case v.c.Spec.Hetzner.Access == spec.Private:
@@ -81,7 +113,7 @@ func whoMayEnter(r platform.Resource) string {
 }
 
 func (v *view) firewall() *hcloud.Firewall {
-	return find(v.firewalls, func(f *hcloud.Firewall) bool { return v.owns(f.Labels) })
+	return find(v.firewalls, func(f *hcloud.Firewall) bool { return v.owns(f.Labels) && !isSetup(f) })
 }
 
 func (v *view) designFirewall() platform.Resource {
@@ -117,26 +149,32 @@ func admits(r platform.Resource, ip netip.Addr) bool {
 }
 
 func (d *driver) ensureFirewall(ctx context.Context, c *platform.Cluster, want platform.Resource) error {
-	f, err := first(d.api.Firewall.AllWithOpts(ctx, hcloud.FirewallListOpts{ListOpts: owned(c)}))
+	all, err := d.api.Firewall.AllWithOpts(ctx, hcloud.FirewallListOpts{ListOpts: owned(c)})
 	if err != nil {
 		return err
 	}
+	setup, labels := want.Name == setupName(c), marks(c)
+	if setup {
+		labels[labelRole] = roleSetup
+	}
+	f := find(all, func(f *hcloud.Firewall) bool { return isSetup(f) == setup })
 	rules := []hcloud.FirewallRule{} // Hetzner refuses null in place of an empty list
 	for _, name := range []string{fieldListed, fieldAuto} {
 		var sources []net.IPNet
 		for _, p := range sourcesIn(want, name) {
 			sources = append(sources, *ipNet(p))
 		}
-		for _, port := range openPorts() {
+		for _, port := range portsOf(setup) {
 			if sources != nil {
 				rules = append(rules, hcloud.FirewallRule{
-					Direction: hcloud.FirewallRuleDirectionIn, Protocol: hcloud.FirewallRuleProtocolTCP, Port: &port, SourceIPs: sources, Description: new(rulePrefix + name),
+					Direction: hcloud.FirewallRuleDirectionIn, Protocol: hcloud.FirewallRuleProtocolTCP, Port: &port,
+					SourceIPs: sources, Description: new(rulePrefix + name),
 				})
 			}
 		}
 	}
 	if f == nil {
-		made, _, err := d.api.Firewall.Create(ctx, hcloud.FirewallCreateOpts{Name: want.Name, Labels: marks(c), Rules: rules})
+		made, _, err := d.api.Firewall.Create(ctx, hcloud.FirewallCreateOpts{Name: want.Name, Labels: labels, Rules: rules})
 		if err != nil {
 			return err
 		}
@@ -145,9 +183,7 @@ func (d *driver) ensureFirewall(ctx context.Context, c *platform.Cluster, want p
 	if sourcesOf(f, fieldListed) == want.Value(fieldListed) && sourcesOf(f, fieldAuto) == want.Value(fieldAuto) {
 		return nil
 	}
-	theirs := where(f.Rules, func(rule hcloud.FirewallRule) bool {
-		return rule.Description == nil || !strings.HasPrefix(*rule.Description, rulePrefix)
-	})
+	theirs := where(f.Rules, isUsersRule)
 	started, _, err := d.api.Firewall.SetRules(ctx, f, hcloud.FirewallSetRulesOpts{Rules: append(rules, theirs...)})
 	if err != nil {
 		return err

@@ -25,11 +25,11 @@ func TestTheFirewallFollowsTheOperator(t *testing.T) {
 	r.Apply()
 }
 
-func TestAWrittenListAsksNobodyForTheOperatorsAddress(t *testing.T) {
+func TestOneWrittenAddressAsksNobodyForTheOperatorsAddress(t *testing.T) {
 	r := startSmall(t)
-	r.Replace("access: public-ip", `allow: [192.168.1.0/24, "2001:db8::/32"]`)
+	r.Replace("access: public-ip", `allow: [192.168.1.7, "2001:db8::/32"]`)
 	r.has(r.Plan(usual).Problems.Error(), "no public IPv4 address")
-	r.Replace("192.168.1.0/24", "203.0.113.250")
+	r.Replace("192.168.1.7", "203.0.113.250")
 	r.Apply()
 	r.Fault("operator-moved")
 	r.Refuses(nil, usual, "kept out by the firewall", "203.0.113.250/32", "hetzner.allow")

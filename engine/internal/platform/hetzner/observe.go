@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"strconv"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
@@ -181,12 +180,6 @@ func isOn(vol *hcloud.Volume, s *hcloud.Server) bool {
 	return vol.Server != nil && vol.Server.ID == s.ID
 }
 
-func (v *view) guards(s *hcloud.Server) bool {
-	return slices.ContainsFunc(s.PublicNet.Firewalls, func(applied *hcloud.ServerFirewallStatus) bool {
-		return find(v.firewalls, func(f *hcloud.Firewall) bool { return f.ID == applied.Firewall.ID && v.owns(f.Labels) }) != nil
-	})
-}
-
 func (v *view) describeServer(s *hcloud.Server) platform.Resource {
 	node := s.Labels[labelNode]
 	if node == "" {
@@ -197,7 +190,7 @@ func (v *view) describeServer(s *hcloud.Server) platform.Resource {
 	}
 	m := machine{
 		serverType: s.ServerType.Name, arch: talosArch(s.ServerType.Architecture), location: s.Location.Name,
-		disk: spec.Size(s.PrimaryDiskSize) * spec.GiB, firewall: "off", power: "off",
+		disk: spec.Size(s.PrimaryDiskSize) * spec.GiB, firewall: v.firewallState(s), power: "off",
 	}
 	state := platform.Machine{
 		Cluster: s.Labels[labelCluster], Role: spec.Role(s.Labels[labelRole]), Host: m.location, ID: int(s.ID),
@@ -213,9 +206,6 @@ func (v *view) describeServer(s *hcloud.Server) platform.Resource {
 		if v.c.Spec.Hetzner.Access == spec.Private {
 			state.Address = addressOf(link.IP)
 		}
-	}
-	if v.guards(s) {
-		m.firewall = on
 	}
 	if state.Running {
 		m.power = on

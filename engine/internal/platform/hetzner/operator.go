@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -43,6 +44,10 @@ func (d *driver) whereFrom(ctx context.Context, h spec.Hetzner) lookup {
 	if !slices.Contains(allowed(h), spec.Auto) {
 		return lookup{}
 	}
+	return d.findOperator(ctx)
+}
+
+func (d *driver) findOperator(ctx context.Context) lookup {
 	found, _ := d.operator.get(func() (lookup, error) {
 		address, err := d.askEcho(ctx)
 		return lookup{address, err}, ctx.Err()
@@ -82,7 +87,7 @@ func (d *driver) isShutOut(ctx context.Context, v *view) bool {
 	var heard atomic.Bool
 	for _, s := range settled {
 		knocks.Go(func() {
-			conn, err := d.env.Dialer.DialNode(ctx, "tcp", net.JoinHostPort(s.PublicNet.IPv4.IP.String(), talosPort))
+			conn, err := d.env.Dialer.DialNode(ctx, "tcp", net.JoinHostPort(s.PublicNet.IPv4.IP.String(), strconv.Itoa(talosPort)))
 			if err == nil {
 				_ = conn.Close()
 			}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/netip"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
@@ -76,9 +77,11 @@ func (d *driver) writeDisk(ctx context.Context, ip netip.Addr, signer ssh.Signer
 		return notYet("the rescue system hung up")
 	}
 	session.Stdin = strings.NewReader(writeScript(url))
-	output, err := session.CombinedOutput("bash")
+	var output tail
+	session.Stdout, session.Stderr = &output, &output
+	err = session.Run("bash")
 	if _, exited := errors.AsType[*ssh.ExitError](err); exited {
-		said := strings.Join(strings.Fields(string(output[max(len(output)-400, 0):])), " ")
+		said := strings.Join(strings.Fields(string(output.last)), " ")
 		return hint.Errorf("check that Hetzner's servers can download "+url+"; "+resumes, "the rescue system could not write the image: %s", said)
 	} else if ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -86,6 +89,21 @@ func (d *driver) writeDisk(ctx context.Context, ip netip.Addr, signer ssh.Signer
 		return notYet(fmt.Sprint("the connection to the rescue system broke: ", err))
 	}
 	return nil
+}
+
+// tail keeps the end of a command's output, however much there is.
+type tail struct {
+	mu   sync.Mutex
+	last []byte
+}
+
+func (t *tail) Write(p []byte) (int, error) {
+	const keep = 400
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.last = append(t.last, p...)
+	t.last = t.last[max(len(t.last)-keep, 0):]
+	return len(p), nil
 }
 
 func (d *driver) dialSSH(ctx context.Context, address string, signer ssh.Signer) (*ssh.Client, error) {

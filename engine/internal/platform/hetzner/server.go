@@ -23,6 +23,8 @@ type fitter struct {
 	node *platform.Node
 	want platform.Resource
 	say  task.Say
+	// installed says that the server has its config.
+	installed bool
 	// restart is set until the server has been stopped.
 	restart bool
 
@@ -32,7 +34,8 @@ type fitter struct {
 }
 
 func (d *driver) ensureMachine(ctx context.Context, c *platform.Cluster, req platform.Request, say task.Say) (platform.Resource, error) {
-	f := &fitter{driver: d, c: c, node: c.Node(req.Resource.Name), want: req.Resource, say: say, restart: req.Restart}
+	f := &fitter{driver: d, c: c, node: c.Node(req.Resource.Name), want: req.Resource, say: say}
+	f.installed, f.restart = req.Installed, req.Restart
 	if f.node == nil {
 		return req.Resource, errors.New("it is not a node of the cluster")
 	}
@@ -88,7 +91,7 @@ func (f *fitter) fit(ctx context.Context) error {
 	if err := f.reload(ctx); err != nil {
 		return err
 	}
-	if f.network(f.c) == nil || f.firewall() == nil {
+	if f.network(f.c) == nil || f.guard() == nil {
 		return f.missing("network " + networkName(f.c.Spec) + ", or no firewall")
 	}
 	if f.s == nil {
@@ -154,7 +157,7 @@ func (f *fitter) create(ctx context.Context) error {
 	made, _, err := f.api.Server.Create(ctx, hcloud.ServerCreateOpts{
 		Name: n.Name, ServerType: &hcloud.ServerType{Name: n.ServerType}, Location: &hcloud.Location{Name: n.Hetzner.Location}, Image: image,
 		Labels: marks(f.c, labelNode, n.Name, labelRole, string(n.Role)), StartAfterCreate: new(false),
-		Firewalls: []*hcloud.ServerCreateFirewall{{Firewall: *f.firewall()}}, PlacementGroup: group, SSHKeys: []*hcloud.SSHKey{key},
+		Firewalls: []*hcloud.ServerCreateFirewall{{Firewall: *f.guard()}}, PlacementGroup: group, SSHKeys: []*hcloud.SSHKey{key},
 		PublicNet: &hcloud.ServerCreatePublicNet{EnableIPv4: true}, // an IPv6 address would halve a new account's quota
 	})
 	if err != nil {
@@ -181,14 +184,8 @@ func (f *fitter) image(ctx context.Context) (*hcloud.Image, error) {
 // plugIn gives the server its firewall, private link and volumes.
 func (f *fitter) plugIn(ctx context.Context, off bool) (changed bool, err error) {
 	s := f.s
-	if !f.guards(s) {
-		changed = true
-		started, _, err := f.api.Firewall.ApplyResources(ctx, f.firewall(), []hcloud.FirewallResource{
-			{Type: hcloud.FirewallResourceTypeServer, Server: &hcloud.FirewallResourceServer{ID: s.ID}},
-		})
-		if err = errors.Join(err, f.await(ctx, started...)); err != nil {
-			return true, err
-		}
+	if changed, err = f.fitFirewall(ctx); err != nil {
+		return true, err
 	}
 	if n := f.network(f.c); len(s.PrivateNet) == 0 { // a link that exists is never made anew: that would drop the VIP
 		changed = true
