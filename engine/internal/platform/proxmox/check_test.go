@@ -93,6 +93,8 @@ func TestAddressesOfOtherVMs(t *testing.T) {
 	r.Converge()
 	r.Owner, r.Spec.Pools[0].Nodes[0].VMID = "another", 301
 	r.refuses("pools[0].nodes[0].address", "192.0.2.11 is taken by VM 201", "another address")
+	r.Must(r.Lab.Fault("power-off", r.Spec.Pools[0].Nodes[0].Name))
+	r.refuses("pools[0].nodes[0].address", "starts when its host boots", "another address")
 }
 
 func TestAReplacedNodeFreesWhatItHeld(t *testing.T) {

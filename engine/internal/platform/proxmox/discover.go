@@ -176,8 +176,9 @@ func (d *driver) zones(ctx context.Context, hosts map[string]*host) (map[string]
 
 // holder is a host or VM that has an address.
 type holder struct {
-	name    string
-	id      int
+	name string
+	id   int
+	// stopped marks a VM that is off, and that stays off when its host boots.
 	stopped bool
 }
 
@@ -201,7 +202,11 @@ func (d *driver) holders(ctx context.Context, r *roster, members []member, read 
 			}
 			p, err := netip.ParsePrefix(configs[i].options(key).get("ip"))
 			if first, taken := holders[p.Addr()]; err == nil && (!taken || first.stopped) {
-				holders[p.Addr()] = holder{g.String(), g.id(), g.Status == "stopped"}
+				h := holder{g.String(), g.id(), g.Status == "stopped"}
+				if h.stopped && configs[i].get("onboot") == "1" {
+					h.name, h.stopped = h.name+", which starts when its host boots", false
+				}
+				holders[p.Addr()] = h
 			}
 		}
 	}
