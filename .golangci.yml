@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [e2e]
+  build-tags: [upstream, e2e]
 
 issues:
   max-issues-per-linter: 0

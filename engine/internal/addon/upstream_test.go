@@ -1,3 +1,5 @@
+//go:build upstream
+
 package addon
 
 import (
@@ -16,12 +18,13 @@ import (
 // minted matches the certificates and keys that differ in each rendering.
 var minted = regexp.MustCompile(`LS0tLS1CRUdJTi[A-Za-z0-9+/=]+`)
 
+// The real charts are not ours to ship, so this is built only with -tags upstream.
 // TALWIZ_CHARTS_DIR holds the real charts at the built-in versions, each unpacked
 // under its add-on's name. Run this after changing anything in profiles/addons.
 func TestEveryValueHasAnEffectOnTheRealChart(t *testing.T) {
 	dir := os.Getenv("TALWIZ_CHARTS_DIR")
 	if dir == "" {
-		t.Skip("TALWIZ_CHARTS_DIR is not set")
+		t.Fatal("TALWIZ_CHARTS_DIR is not set")
 	}
 	for cluster, text := range clusters {
 		addons, _ := read(t, text, nil)
