@@ -44,6 +44,8 @@ func (p *planner) describeAddon(w *addonWork, unseen bool) plan.Change {
 		c.Summary = "finish installing " + what
 	case w.live.Missing != "":
 		c.Summary = "put back its " + w.live.Missing
+	case c.Diff == "" && c.Fields == nil:
+		c.Impact, c.Summary = plan.None, "record which of its values are secrets"
 	default:
 		c.Summary = "change its settings"
 	}

@@ -5,6 +5,7 @@ package addon
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 	"strings"
 )
 
@@ -77,6 +78,10 @@ func (l Live) Has(a Addon) bool {
 		return false
 	}
 	have, want := l.Receipt.Installation, a.Installation
+	// A value that has become a secret is recorded as one, so that it stays hidden when it goes.
+	if slices.ContainsFunc(want.Secret, func(path string) bool { return !slices.Contains(have.Secret, path) }) {
+		return false
+	}
 	have.Secret, want.Secret = nil, nil
 	if sameVersion(have.Version, want.Version) {
 		have.Version = want.Version

@@ -69,7 +69,8 @@ func (d *Download) Check(a Addon, kubernetes string) error {
 		err = util.ValidateAgainstSchema(c, all)
 	}
 	if err != nil {
-		return hint.Errorf("correct the add-on's values", "the chart refuses its values: %s", strings.Join(strings.Fields(err.Error()), " "))
+		reason := strings.Join(strings.Fields(places(a.Secret).hideFaults(err.Error())), " ")
+		return hint.Errorf("correct the add-on's values", "the chart refuses its values: %s", reason)
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -14,6 +15,7 @@ import (
 	"github.com/aymanbagabas/go-udiff"
 	"go.yaml.in/yaml/v3"
 	chart "helm.sh/helm/v4/pkg/chart/v2"
+	chartutil "helm.sh/helm/v4/pkg/chart/v2/util"
 
 	"github.com/talwiz/talwiz/engine/internal/redact"
 	"github.com/talwiz/talwiz/engine/spec"
@@ -160,5 +162,42 @@ func TestOnlySchemasThatNeedADownloadAreDropped(t *testing.T) {
 		if dropRemoteSchemas(parent); (child.Schema != nil) != kept {
 			t.Errorf("%s: kept is %v", schema, !kept)
 		}
+	}
+}
+
+func TestASecretIsHiddenByItsPlaceOnBothSides(t *testing.T) {
+	addons, _ := read(t, "addons: [{name: hello, values: {pin: '${secret:a}', login: '${secret:b}', env: [x, 'p=${secret:c}']}}]", nil)
+	want := addons[0]
+	live := Live{Receipt: &Receipt{}, Release: &Release{Values: Values{
+		"pin": 4711.0, "login": Values{"user": "old1"}, "env": []any{"x", "old2"}, "gone": "old3", "apiKey": 4712.0, "plain": "shown",
+	}}}
+	live.Receipt.Secret = []string{".gone"}
+	got := Diff(live, want, &redact.Scrubber{})
+	if regexp.MustCompile(`471|old\d|<[abc]>`).MatchString(got) || !strings.Contains(got, "-plain: shown") {
+		t.Error(got)
+	}
+
+	live = Live{Receipt: &Receipt{Installation: want.Installation, Finished: true}}
+	live.Release = &Release{Chart: "hello", Status: "deployed", Values: want.Values}
+	if !live.Has(want) {
+		t.Error("an add-on that is as it should be is due")
+	}
+	if live.Receipt.Secret = nil; live.Has(want) {
+		t.Error("a plain value that became a secret is not recorded as one")
+	}
+}
+
+func TestAChartsSchemaDoesNotQuoteASecret(t *testing.T) {
+	schema := `{"properties": {"db": {"properties": {"pin": {"pattern": "^x"}, "name": {"pattern": "^x"}}}}}`
+	metadata := &chart.Metadata{APIVersion: "v2", Name: "hello", Version: "1.0.0"}
+	file, err := chartutil.Save(&chart.Chart{Metadata: metadata, Schema: []byte(schema)}, t.TempDir())
+	if err != nil {
+		t.Fatal(err)
+	}
+	archive, _ := os.ReadFile(file)
+	addons, _ := read(t, "addons: [{name: hello, values: {db: {pin: '${secret:abc}', name: plain}}}]", nil)
+	got := fmt.Sprint((&Download{Version: "1.0.0", archive: archive}).Check(addons[0], "v1.34.0"))
+	if strings.Contains(got, "abc") || !strings.Contains(got, "/db/pin") || !strings.Contains(got, "plain") {
+		t.Error(got)
 	}
 }
