@@ -1,5 +1,6 @@
 # Let Prometheus scrape etcd, the scheduler and the controller manager.
 # role: controlplane
+# etcd serves its figures, and no data, on port 2381 to anyone who reaches the node. The other two want a token.
 cluster:
   etcd:
     extraArgs:
