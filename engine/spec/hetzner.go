@@ -155,7 +155,8 @@ func (v *validator) hetznerServer(m Member) {
 	}
 	for i, disk := range m.DataDisks {
 		if slices.ContainsFunc(m.DataDisks[:i], func(other DataDisk) bool { return other.Size == disk.Size }) {
-			v.Refuse(v.setAt(m, "dataDisks"), "make one of them 1GiB larger", "two data disks are %s, and on Hetzner a node tells its volumes apart by size", disk.Size)
+			const fix = "make one of them 1GiB larger"
+			v.Refuse(v.setAt(m, "dataDisks"), fix, "two data disks are %s, and on Hetzner a node tells its volumes apart by size", disk.Size)
 		}
 		if disk.Size < 10*GiB || disk.Size > 10240*GiB {
 			v.Refuse(v.setAt(m, "dataDisks"), "give it from 10GiB to 10240GiB", "Hetzner has no volume of %s, for data disk %s", disk.Size, disk.Name)
@@ -177,7 +178,8 @@ func (v *validator) hetznerNetwork() netip.Prefix {
 	}
 	network, pods, services := v.c.HetznerRanges()
 	if all := RangeOf(network); !all.From.Is4() || !all.From.IsPrivate() || !all.To.IsPrivate() || network.Bits() > 24 {
-		v.Refuse(cmp.Or(v.written("hetzner.networkRange"), "network.subnet"), "use a private range such as 10.0.0.0/16", "Hetzner has no network %s: it must be private, and a /24 or larger", network)
+		path := cmp.Or(v.written("hetzner.networkRange"), "network.subnet")
+		v.Refuse(path, "use a private range such as 10.0.0.0/16", "Hetzner has no network %s: it must be private, and a /24 or larger", network)
 		return netip.Prefix{}
 	}
 	rangePath := func(key string) string {
@@ -187,10 +189,12 @@ func (v *validator) hetznerNetwork() netip.Prefix {
 		v.Refuse(rangePath("podSubnet"), "leave it out, or use a part of the network such as "+partOf(network, 1, 1).String(),
 			"the pod range %s is outside the network %s, so Hetzner cannot route it", pods, network)
 	} else if pods.Bits() > 24 || len(v.members) > 1<<(24-pods.Bits()) {
-		v.Refuse(rangePath("podSubnet"), "each node takes a /24 of it; make hetzner.networkRange a /16", "the pod range %s does not suit %d nodes", pods, len(v.members))
+		const fix = "each node takes a /24 of it; make hetzner.networkRange a /16"
+		v.Refuse(rangePath("podSubnet"), fix, "the pod range %s does not suit %d nodes", pods, len(v.members))
 	}
 	if pods.Overlaps(services) {
-		v.Refuse(cmp.Or(v.written("kubernetes.serviceSubnet"), rangePath("podSubnet")), "set both, or neither", "the pod range %s overlaps the service range %s", pods, services)
+		path := cmp.Or(v.written("kubernetes.serviceSubnet"), rangePath("podSubnet"))
+		v.Refuse(path, "set both, or neither", "the pod range %s overlaps the service range %s", pods, services)
 	}
 	v.serviceRange(services)
 	var subnets []netip.Prefix
@@ -203,7 +207,8 @@ func (v *validator) hetznerNetwork() netip.Prefix {
 		case !within(subnet, network) || subnet.Bits() > 30:
 			v.Refuse(path, fix, "the subnet %s is not a /30 or more of the network %s", subnet, network)
 		case subnet.Overlaps(pods) || subnet.Overlaps(services):
-			v.Refuse(path, fix+", or set kubernetes.podSubnet and serviceSubnet", "the subnet %s overlaps the pod range %s or the service range %s", subnet, pods, services)
+			fix := fix + ", or set kubernetes.podSubnet and serviceSubnet"
+			v.Refuse(path, fix, "the subnet %s overlaps the pod range %s or the service range %s", subnet, pods, services)
 		case slices.ContainsFunc(subnets, subnet.Overlaps):
 			v.Refuse(path, "use the same subnet, or one apart from it", "the subnet %s overlaps another pool's", subnet)
 		}
@@ -237,7 +242,8 @@ func (v *validator) hetznerAddress(m Member, network netip.Prefix) {
 func (v *validator) hetznerVIP(network netip.Prefix) {
 	vip, planes := v.c.Network.VIP, v.controlPlanes()
 	if !vip.IsValid() && v.c.Kubernetes.Endpoint == "" && len(planes) > 1 {
-		v.Warn("network", "set network.vip to a free address of the subnet", "with no VIP, the Kubernetes API depends on one of the %d control planes", len(planes))
+		const fix = "set network.vip to a free address of the subnet"
+		v.Warn("network", fix, "with no VIP, the Kubernetes API depends on one of the %d control planes", len(planes))
 	}
 	for _, m := range planes {
 		if vip.IsValid() {

@@ -54,7 +54,8 @@ func (d *Download) Check(a Addon, kubernetes string) error {
 	case err != nil:
 		return err
 	case c.Name() != a.Chart || !sameVersion(c.Metadata.Version, d.Version):
-		return hint.Errorf("tell the chart's makers, or use another version", "what its repository gives as %s %s is %s %s", a.Chart, d.Version, c.Name(), c.Metadata.Version)
+		const fix = "tell the chart's makers, or use another version"
+		return hint.Errorf(fix, "what its repository gives as %s %s is %s %s", a.Chart, d.Version, c.Name(), c.Metadata.Version)
 	case c.Metadata.Type == "library":
 		return hint.Errorf("name a chart that uses it", "%s is a library, which cannot be installed", a.Chart)
 	case c.Metadata.KubeVersion != "" && !chartutil.IsCompatibleRange(c.Metadata.KubeVersion, kubernetes):

@@ -68,7 +68,8 @@ func (s *session) checkPlace(a Addon, d *Download, have Live) error {
 	const choose = "give the add-on  managed: false  to leave it alone, or  managed: true  to replace its version and values with those here"
 	switch {
 	case have.Receipt != nil && have.Receipt.Namespace != a.Namespace:
-		return hint.Errorf("put that back; or take the add-on out, apply, and add it again", "a Helm release cannot move from the namespace %s to %s", have.Receipt.Namespace, a.Namespace)
+		const fix = "put that back; or take the add-on out, apply, and add it again"
+		return hint.Errorf(fix, "a Helm release cannot move from the namespace %s to %s", have.Receipt.Namespace, a.Namespace)
 	case have.Receipt != nil || a.TakeOver:
 		return nil
 	case have.Release != nil:

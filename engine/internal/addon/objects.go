@@ -46,7 +46,8 @@ func (s *session) apply(addon string, objects ...Values) error {
 		o, r := &unstructured.Unstructured{Object: object}, referenceTo(object)
 		resource, namespace, err := s.locate(r, o.GroupVersionKind().Version)
 		if err == nil {
-			_, err = s.dynamic.Resource(resource).Namespace(namespace).Apply(s.ctx, r.Name, o, metav1.ApplyOptions{FieldManager: "talwiz-" + addon, Force: true})
+			options := metav1.ApplyOptions{FieldManager: "talwiz-" + addon, Force: true}
+			_, err = s.dynamic.Resource(resource).Namespace(namespace).Apply(s.ctx, r.Name, o, options)
 		}
 		if absent(err) { // its definition has only just been made
 			err = notYet{err}

@@ -89,7 +89,9 @@ func (s *session) keep(r Receipt) error {
 	if err != nil {
 		return err
 	}
-	secret := apply.Secret(receiptName(r.Name), systemNamespace).WithLabels(map[string]string{receiptLabel: r.Name}).WithData(map[string][]byte{receiptKey: text})
+	secret := apply.Secret(receiptName(r.Name), systemNamespace).
+		WithLabels(map[string]string{receiptLabel: r.Name}).
+		WithData(map[string][]byte{receiptKey: text})
 	if _, err = s.secrets.Apply(s.ctx, secret, metav1.ApplyOptions{FieldManager: "talwiz", Force: true}); apierrors.IsNotFound(err) {
 		return notYet{err} // a new API server has yet to make the namespace
 	}

@@ -102,7 +102,8 @@ func (c *Client) Ready(ctx context.Context) error {
 		return hint.Errorf("compare this computer's clock with the node's", "the certificate at %s has expired or is not valid yet: %s", at, invalid.Detail)
 	}
 	if _, ok := errors.AsType[*url.Error](err); ok || ctx.Err() != nil {
-		return hint.Errorf(cmp.Or(hint.Of(err), "check that this computer can reach it: routes, VPN, firewall, DNS"), "no answer from the Kubernetes API at %s", at)
+		fix := cmp.Or(hint.Of(err), "check that this computer can reach it: routes, VPN, firewall, DNS")
+		return hint.Errorf(fix, "no answer from the Kubernetes API at %s", at)
 	}
 	return fmt.Errorf("the Kubernetes API at %s is not ready", at)
 }

@@ -33,7 +33,8 @@ func (c *Client) Apply(ctx context.Context, manager string, objects []map[string
 					namespace = metav1.NamespaceDefault
 				}
 			}
-			_, err = client.Resource(mapping.Resource).Namespace(namespace).Apply(ctx, object.GetName(), object, metav1.ApplyOptions{FieldManager: manager, Force: true})
+			options := metav1.ApplyOptions{FieldManager: manager, Force: true}
+			_, err = client.Resource(mapping.Resource).Namespace(namespace).Apply(ctx, object.GetName(), object, options)
 		}
 		if err != nil {
 			return fmt.Errorf("apply %s %s: %w", kind.Kind, object.GetName(), err)

@@ -32,7 +32,8 @@ type Pod struct {
 
 // ControlPlanePods lists the static pods that the kubelets have reported.
 func (c *Client) ControlPlanePods(ctx context.Context) (pods []Pod, _ error) {
-	list, err := c.set.CoreV1().Pods(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{LabelSelector: "k8s-app in (" + strings.Join(Components(), ",") + ")"})
+	components := metav1.ListOptions{LabelSelector: "k8s-app in (" + strings.Join(Components(), ",") + ")"}
+	list, err := c.set.CoreV1().Pods(metav1.NamespaceSystem).List(ctx, components)
 	if err != nil {
 		return nil, fmt.Errorf("list the control plane's pods: %w", err)
 	}

@@ -119,7 +119,8 @@ func Targets(text string) (targets []netip.Addr, _ error) {
 		from := len(targets)
 		for ip := r.From; r.Contains(ip); ip = ip.Next() {
 			if targets = append(targets, ip); len(targets) > most {
-				return nil, hint.Errorf("give a smaller subnet, or the addresses that the machines' consoles show", "%s is more than the /%d that talwiz searches", text, MinBits)
+				const fix = "give a smaller subnet, or the addresses that the machines' consoles show"
+				return nil, hint.Errorf(fix, "%s is more than the /%d that talwiz searches", text, MinBits)
 			}
 		}
 		if strings.Contains(word, "/") && len(targets)-from > 2 { // a subnet's own and broadcast addresses

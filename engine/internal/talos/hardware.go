@@ -73,7 +73,10 @@ func (n *Node) links(ctx context.Context) (links []Link, _ error) {
 				mac = s.HardwareAddr
 			}
 			name := link.Metadata().ID()
-			links = append(links, Link{Name: name, MAC: net.HardwareAddr(mac).String(), RandomMAC: len(s.PermanentAddr) == 0, Up: s.LinkState, Addresses: addresses[name]})
+			links = append(links, Link{
+				Name: name, MAC: net.HardwareAddr(mac).String(), RandomMAC: len(s.PermanentAddr) == 0,
+				Up: s.LinkState, Addresses: addresses[name],
+			})
 		}
 	}
 	return links, err

@@ -123,7 +123,9 @@ func (n *Node) AwaitedTimeServers(ctx context.Context) ([]string, error) {
 func (n *Node) Revisions(ctx context.Context) (map[string]string, error) {
 	revisions := map[string]string{}
 	for id, kind := range map[string]string{
-		k8s.APIServerConfigID: k8s.APIServerConfigType, k8s.ControllerManagerConfigID: k8s.ControllerManagerConfigType, k8s.SchedulerConfigID: k8s.SchedulerConfigType,
+		k8s.APIServerConfigID:         k8s.APIServerConfigType,
+		k8s.ControllerManagerConfigID: k8s.ControllerManagerConfigType,
+		k8s.SchedulerConfigID:         k8s.SchedulerConfigType,
 	} {
 		// Only the metadata is read: the content changed its encoding in Talos 1.13.
 		reply, err := n.raw.Get(ctx, &cosiapi.GetRequest{Namespace: k8s.ControlPlaneNamespaceName, Type: kind, Id: id, Options: &cosiapi.GetOptions{}})

@@ -73,7 +73,9 @@ func (p prices) floating(location string) float64 {
 func (p prices) balancer(name, location string) (found string, price float64) {
 	for _, t := range p.LoadBalancerTypes {
 		for _, at := range t.Pricings {
-			if cost := amount(at.Monthly.Net); at.Location.Name == location && cmp.Or(name, t.LoadBalancerType.Name) == t.LoadBalancerType.Name && (found == "" || cost < price) {
+			cost := amount(at.Monthly.Net)
+			fits := at.Location.Name == location && cmp.Or(name, t.LoadBalancerType.Name) == t.LoadBalancerType.Name
+			if fits && (found == "" || cost < price) {
 				found, price = t.LoadBalancerType.Name, cost
 			}
 		}
@@ -105,7 +107,8 @@ func (d *driver) offers(ctx context.Context) (catalog, error) {
 					continue
 				}
 				at.ServerTypes = append(at.ServerTypes, status.ServerType{
-					Name: t.Name, Arch: talosArch(t.Architecture), CPU: t.Cores, Memory: spec.Size(t.Memory*1024) * spec.MiB, Disk: spec.Size(t.Disk) * spec.GiB,
+					Name: t.Name, Arch: talosArch(t.Architecture), CPU: t.Cores,
+					Memory: spec.Size(t.Memory*1024) * spec.MiB, Disk: spec.Size(t.Disk) * spec.GiB,
 					Dedicated: t.CPUType == hcloud.CPUTypeDedicated, Available: t.Locations[i].Available, Price: list.server(t.Name, l.Name),
 				})
 			}

@@ -67,7 +67,8 @@ func (k *checker) deletions() {
 	protected := map[string]bool{}
 	note := func(kind string, id int64, is bool) { protected[fmt.Sprint(kind, id)] = is }
 	for _, s := range k.servers {
-		note(plan.KindMachine, s.ID, s.Protection.Delete || slices.ContainsFunc(k.disksOf(s.Labels[labelNode]), func(v *hcloud.Volume) bool { return v.Protection.Delete }))
+		hasProtectedDisk := slices.ContainsFunc(k.disksOf(s.Labels[labelNode]), func(v *hcloud.Volume) bool { return v.Protection.Delete })
+		note(plan.KindMachine, s.ID, s.Protection.Delete || hasProtectedDisk)
 	}
 	for _, n := range k.networks {
 		note(kindNetwork, n.ID, n.Protection.Delete)
@@ -163,13 +164,14 @@ func (k *checker) names() string {
 	}
 	for _, n := range k.c.Nodes {
 		if find(k.servers, func(s *hcloud.Server) bool { return s.Name == n.Name && !k.owns(s.Labels) }) != nil {
-			k.Problems.Refuse(n.Path+".name", "name the node otherwise, such as "+nameOf(k.c.Spec.Name, n.Name)+"; the cloud controller needs a server to have its node's name",
-				"the project already has a server named %s, which is not this cluster's", n.Name)
+			fix := "name the node otherwise, such as " + nameOf(k.c.Spec.Name, n.Name) + "; the cloud controller needs a server to have its node's name"
+			k.Problems.Refuse(n.Path+".name", fix, "the project already has a server named %s, which is not this cluster's", n.Name)
 		}
 		for _, disk := range n.DataDisks {
 			name := volumeName(n.Name, disk.Name)
 			if find(k.volumes, func(v *hcloud.Volume) bool { return v.Name == name && !k.owns(v.Labels) }) != nil {
-				k.Problems.Refuse(k.path(n, "dataDisks"), "give the disk another name", "the project already has a volume named %s, which is not this cluster's", name)
+				const fix = "give the disk another name"
+				k.Problems.Refuse(k.path(n, "dataDisks"), fix, "the project already has a volume named %s, which is not this cluster's", name)
 			}
 		}
 	}
@@ -216,13 +218,15 @@ func (k *checker) existingNetwork(n *hcloud.Network) {
 	}
 	for _, subnet := range subnets(k.c) {
 		if !hasSubnet(n, subnet) {
-			k.Problems.Refuse("network.subnet", "add it in Hetzner Console, or name one that is there; talwiz never changes that network", "the network %s has no subnet %s", n.Name, subnet)
+			const fix = "add it in Hetzner Console, or name one that is there; talwiz never changes that network"
+			k.Problems.Refuse("network.subnet", fix, "the network %s has no subnet %s", n.Name, subnet)
 		}
 	}
 	pods := s.Kubernetes.PodSubnet
 	for _, subnet := range n.Subnets {
 		if p := prefixOf(subnet.IPRange); p.Overlaps(pods) || p.Overlaps(s.Kubernetes.ServiceSubnet) {
-			k.Problems.Refuse(path, "set kubernetes.podSubnet and serviceSubnet to free parts of it", "the subnet %s of %s overlaps the pod or service range", p, n.Name)
+			const fix = "set kubernetes.podSubnet and serviceSubnet to free parts of it"
+			k.Problems.Refuse(path, fix, "the subnet %s of %s overlaps the pod or service range", p, n.Name)
 		}
 	}
 	held := k.holders(n)
@@ -289,7 +293,8 @@ func (d *driver) checkOwnImages(ctx context.Context, k *checker) (err error) {
 		case !ready(image) || image.Type != hcloud.ImageTypeSnapshot:
 			k.Problems.Refuse(path, fix, "the project has no snapshot %d", id)
 		case talosArch(image.Architecture) != t.Arch || spec.Size(image.DiskSize)*spec.GiB > t.Disk:
-			k.Problems.Refuse(path, fix, "the snapshot %d is for %s and a disk of %.0fGiB, so a %s cannot boot it", id, talosArch(image.Architecture), image.DiskSize, t.Name)
+			arch := talosArch(image.Architecture)
+			k.Problems.Refuse(path, fix, "the snapshot %d is for %s and a disk of %.0fGiB, so a %s cannot boot it", id, arch, image.DiskSize, t.Name)
 		}
 	}
 	return nil

@@ -89,7 +89,8 @@ func (g *designer) keepWhatServes() {
 	}
 	for _, n := range g.c.Nodes {
 		for _, vol := range g.disksOf(n.Name) {
-			if wanted := slices.ContainsFunc(n.DataDisks, func(disk spec.DataDisk) bool { return disk.Name == vol.Labels[labelDisk] }); wanted && g.server(g.c, n.Name) == nil {
+			wanted := slices.ContainsFunc(n.DataDisks, func(disk spec.DataDisk) bool { return disk.Name == vol.Labels[labelDisk] })
+			if wanted && g.server(g.c, n.Name) == nil {
 				r := g.describeVolume(vol) // the node's new server takes it over, and its price
 				r.Monthly = plan.Money{}
 				g.add(r)
@@ -157,7 +158,8 @@ func groupResource(name string) platform.Resource {
 func (d *driver) ensureGroup(ctx context.Context, c *platform.Cluster, name string) error {
 	group, err := first(d.api.PlacementGroup.AllWithOpts(ctx, hcloud.PlacementGroupListOpts{ListOpts: owned(c, labelName, name)}))
 	if err == nil && group == nil {
-		_, _, err = d.api.PlacementGroup.Create(ctx, hcloud.PlacementGroupCreateOpts{Name: name, Type: hcloud.PlacementGroupTypeSpread, Labels: marks(c, labelName, name)})
+		opts := hcloud.PlacementGroupCreateOpts{Name: name, Type: hcloud.PlacementGroupTypeSpread, Labels: marks(c, labelName, name)}
+		_, _, err = d.api.PlacementGroup.Create(ctx, opts)
 	}
 	return err
 }

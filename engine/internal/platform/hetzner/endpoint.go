@@ -67,7 +67,10 @@ func balancingOf(c *platform.Cluster, b *hcloud.LoadBalancer) balancing {
 }
 
 func (v *view) balancerResource(parts balancing, price float64) platform.Resource {
-	r := platform.Resource{Kind: kindBalancer, Name: endpointName(v.c), Summary: "the Kubernetes API, open to all", Assigns: true, Monthly: v.prices.money(price)}
+	r := platform.Resource{
+		Kind: kindBalancer, Name: endpointName(v.c), Summary: "the Kubernetes API, open to all",
+		Assigns: true, Monthly: v.prices.money(price),
+	}
 	add := func(there bool, name, value string) {
 		if there {
 			r.Fields = append(r.Fields, plan.Field{Name: name, Value: value, Impact: plan.Live})
@@ -111,14 +114,18 @@ func (d *driver) ensureBalancer(ctx context.Context, c *platform.Cluster) (netip
 		err = d.attachBalancer(ctx, c, b)
 	}
 	if err == nil && !parts.targeted {
-		err = d.done(ctx)(api.AddLabelSelectorTarget(ctx, b, hcloud.LoadBalancerAddLabelSelectorTargetOpts{Selector: controlPlanes(c), UsePrivateIP: new(true)}))
+		target := hcloud.LoadBalancerAddLabelSelectorTargetOpts{Selector: controlPlanes(c), UsePrivateIP: new(true)}
+		err = d.done(ctx)(api.AddLabelSelectorTarget(ctx, b, target))
 	}
 	if err == nil && !parts.served {
 		const tcp = hcloud.LoadBalancerServiceProtocolTCP
 		port := new(kubernetesPort)
 		err = d.done(ctx)(api.AddService(ctx, b, hcloud.LoadBalancerAddServiceOpts{
 			Protocol: tcp, ListenPort: port, DestinationPort: port, Proxyprotocol: new(false),
-			HealthCheck: &hcloud.LoadBalancerAddServiceOptsHealthCheck{Protocol: tcp, Port: port, Interval: new(3 * time.Second), Timeout: new(2 * time.Second), Retries: new(2)},
+			HealthCheck: &hcloud.LoadBalancerAddServiceOptsHealthCheck{
+				Protocol: tcp, Port: port, Interval: new(3 * time.Second),
+				Timeout: new(2 * time.Second), Retries: new(2),
+			},
 		}))
 	}
 	address := addressOf(b.PublicNet.IPv4.IP)

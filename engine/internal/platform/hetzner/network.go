@@ -80,7 +80,8 @@ func (d *driver) ensureNetwork(ctx context.Context, c *platform.Cluster) error {
 		}
 	}
 	if n == nil {
-		_, _, err := d.api.Network.Create(ctx, hcloud.NetworkCreateOpts{Name: c.Spec.Name, IPRange: ipNet(c.Spec.Hetzner.NetworkRange), Subnets: missing, Labels: marks(c)})
+		opts := hcloud.NetworkCreateOpts{Name: c.Spec.Name, IPRange: ipNet(c.Spec.Hetzner.NetworkRange), Subnets: missing, Labels: marks(c)}
+		_, _, err := d.api.Network.Create(ctx, opts)
 		return err
 	}
 	if n.Name != c.Spec.Name {

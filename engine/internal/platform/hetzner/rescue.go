@@ -51,7 +51,8 @@ func (d *driver) createKey(ctx context.Context, c *platform.Cluster, name string
 func writeScript(url string) string {
 	return "set -euo pipefail\n" +
 		"blkdiscard --force /dev/sda\n" + // so that the blocks which dd skips are zero
-		"wget --no-verbose --tries=5 --timeout=600 --retry-connrefused -O - '" + strings.ReplaceAll(url, "'", "%27") + "' | xz -cd | dd of=/dev/sda bs=4M conv=sparse\n" +
+		"wget --no-verbose --tries=5 --timeout=600 --retry-connrefused -O - '" + strings.ReplaceAll(url, "'", "%27") + "'" +
+		" | xz -cd | dd of=/dev/sda bs=4M conv=sparse\n" +
 		"sync\n"
 }
 
@@ -63,11 +64,13 @@ func (d *driver) writeDisk(ctx context.Context, ip netip.Addr, signer ssh.Signer
 		return err
 	})
 	if err != nil {
-		return hint.Errorf("your network or proxy must let SSH (port 22) out; or make a snapshot elsewhere, and give its id as talos.image", "reach the rescue system at %s: %w", ip, err)
+		const fix = "your network or proxy must let SSH (port 22) out; or make a snapshot elsewhere, and give its id as talos.image"
+		return hint.Errorf(fix, "reach the rescue system at %s: %w", ip, err)
 	}
 	defer func() { _ = client.Close() }()
 	patience := d.env.Deadline(writeDeadline)
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, &task.TimeoutError{After: patience, Last: errors.New("the rescue system is still writing the image")})
+	late := &task.TimeoutError{After: patience, Last: errors.New("the rescue system is still writing the image")}
+	ctx, cancel := context.WithTimeoutCause(ctx, patience, late)
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { _ = client.Close() })()
 

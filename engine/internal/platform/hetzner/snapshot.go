@@ -22,7 +22,10 @@ import (
 
 // snapshots lists those that any cluster of the project has built.
 func (d *driver) snapshots(ctx context.Context) ([]*hcloud.Image, error) {
-	return d.api.Image.AllWithOpts(ctx, hcloud.ImageListOpts{ListOpts: hcloud.ListOpts{LabelSelector: labelImage}, Type: []hcloud.ImageType{hcloud.ImageTypeSnapshot}})
+	return d.api.Image.AllWithOpts(ctx, hcloud.ImageListOpts{
+		ListOpts: hcloud.ListOpts{LabelSelector: labelImage},
+		Type:     []hcloud.ImageType{hcloud.ImageTypeSnapshot},
+	})
 }
 
 // description holds the whole schematic, for which a label is too short.
@@ -33,7 +36,8 @@ func description(image factory.Image, arch string) string {
 // fitting finds a snapshot that a server type can boot, a finished one if there is any.
 func fitting(snapshots []*hcloud.Image, image factory.Image, t status.ServerType) *hcloud.Image {
 	fit := where(snapshots, func(s *hcloud.Image) bool {
-		return s.Labels[labelImage] == nameOf(image.Name(t.Arch)) && strings.Contains(s.Description, image.Schematic.ID()) && spec.Size(s.DiskSize)*spec.GiB <= t.Disk
+		same := s.Labels[labelImage] == nameOf(image.Name(t.Arch)) && strings.Contains(s.Description, image.Schematic.ID())
+		return same && spec.Size(s.DiskSize)*spec.GiB <= t.Disk
 	})
 	return cmp.Or(find(fit, ready), find(fit, func(s *hcloud.Image) bool { return s.Status == hcloud.ImageStatusCreating }))
 }

@@ -127,11 +127,13 @@ func errNotWaiting(n *platform.Node, there scan.Sighting) error {
 	case there.Err != nil:
 		return fmt.Errorf("the machine at %s could not be read: %w", ip, there.Err)
 	case there.Standing == status.Foreign:
-		return hint.Errorf("no secret was sent; check the address, or reset that machine with its own cluster's tools", "the machine at %s belongs to another cluster", ip)
+		const fix = "no secret was sent; check the address, or reset that machine with its own cluster's tools"
+		return hint.Errorf(fix, "the machine at %s belongs to another cluster", ip)
 	case there.Standing == status.Ours:
 		return hint.Errorf("give the address of a machine in maintenance mode", "the machine at %s is this cluster's node %s", ip, there.Hostname)
 	case n.Found.IsValid():
-		return hint.Errorf("boot it from the Talos ISO, or let it finish booting, and set found to the address on its console", "nothing waits in maintenance mode at %s", ip)
+		const fix = "boot it from the Talos ISO, or let it finish booting, and set found to the address on its console"
+		return hint.Errorf(fix, "nothing waits in maintenance mode at %s", ip)
 	}
 	return hint.Errorf("set found, or --found, to where it waits in maintenance mode; or give it the config from talwiz render as user data",
 		"nothing answers at %s, and a machine gets that address only from its config", n.Address)
@@ -145,7 +147,8 @@ func (s *site) fit(n *platform.Node, was facts) {
 		was = facts{uuid: was.uuid, mac: was.mac, linkMAC: was.linkMAC, linkName: was.linkName, installDisk: was.installDisk}
 	}
 	if s.key = "talos.platform"; s.Platform != "" && s.Platform != n.Image.Platform {
-		s.problem = hint.Errorf("write under talos:  platform: "+s.Platform, "it runs Talos's %s platform, but its installer is for %s", s.Platform, n.Image.Platform)
+		fix := "write under talos:  platform: " + s.Platform
+		s.problem = hint.Errorf(fix, "it runs Talos's %s platform, but its installer is for %s", s.Platform, n.Image.Platform)
 		return
 	}
 	var l status.Link
@@ -172,9 +175,11 @@ func (d *driver) Check(ctx context.Context, c *platform.Cluster, changes []plan.
 		case change.Kind == plan.KindMachine && change.Action == plan.Create:
 			creating = append(creating, n)
 		case change.Kind == plan.KindMachine && change.Action == plan.Delete && silent && !d.isFoundAgain(c, change.Name):
-			f.Problems.Warn("", "wipe its disk before it is on the network again", "%s does not answer, so it keeps its config and the cluster's secrets", change.Name)
+			const fix = "wipe its disk before it is on the network again"
+			f.Problems.Warn("", fix, "%s does not answer, so it keeps its config and the cluster's secrets", change.Name)
 		case change.Kind == plan.KindNode && n != nil && silent && !n.Installed:
-			f.Problems.Warn(n.Path, "it may be installing, or be a worker that waits for the control planes", "%s does not answer yet, and apply will wait for it", n.Name)
+			const fix = "it may be installing, or be a worker that waits for the control planes"
+			f.Problems.Warn(n.Path, fix, "%s does not answer yet, and apply will wait for it", n.Name)
 		}
 	}
 	if len(creating) > 0 {
@@ -206,7 +211,8 @@ func (d *driver) checkSite(ctx context.Context, c *platform.Cluster, n *platform
 	}
 	for _, other := range c.Nodes {
 		if other.Name != n.Name && (other.Exists || other.Name < n.Name) && readFacts(other.Facts).describes(s.Sighting) {
-			problems.Refuse(c.Spec.PathOf(n.Member, "found"), "give each node a machine of its own", "the machine at %s is meant for both %s and %s", s.Address, other.Name, n.Name)
+			const fix = "give each node a machine of its own"
+			problems.Refuse(c.Spec.PathOf(n.Member, "found"), fix, "the machine at %s is meant for both %s and %s", s.Address, other.Name, n.Name)
 		}
 	}
 	switch path := c.Spec.PathOf(n.Member, diskField); {
@@ -217,7 +223,8 @@ func (d *driver) checkSite(ctx context.Context, c *platform.Cluster, n *platform
 	case s.disk.Transport == "usb":
 		problems.Warn(path, "be sure that it is not the boot stick", "%s is installed on a USB disk", n.Name)
 	case s.facts.diskID() == "" && len(s.Disks) > 1:
-		problems.Warn(path, "give the disk a serial, or unplug the others for the install", "%s of %s has no serial of its own, so only its name and size are checked", s.disk.Path, n.Name)
+		const fix = "give the disk a serial, or unplug the others for the install"
+		problems.Warn(path, fix, "%s of %s has no serial of its own, so only its name and size are checked", s.disk.Path, n.Name)
 	}
 }
 

@@ -179,7 +179,8 @@ func fitsDataDisks(s scan.Sighting, n *platform.Node, system talos.Disk) error {
 	slices.SortFunc(spare, func(a, b talos.Disk) int { return cmp.Compare(b.Size, a.Size) })
 	for i, want := range slices.SortedFunc(slices.Values(n.DataDisks), func(a, b spec.DataDisk) int { return cmp.Compare(b.Size, a.Size) }) {
 		if i >= len(spare) || spec.Size(spare[i].Size) < want.Size {
-			return hint.Errorf("fit another disk, or lower the size; the install disk cannot be a data disk", "it has no spare disk of %s for the data disk %s", want.Size, want.Name)
+			const fix = "fit another disk, or lower the size; the install disk cannot be a data disk"
+			return hint.Errorf(fix, "it has no spare disk of %s for the data disk %s", want.Size, want.Name)
 		}
 	}
 	return nil

@@ -53,7 +53,8 @@ func (d *driver) Ensure(ctx context.Context, c *platform.Cluster, req platform.R
 		case there.Standing == status.Foreign:
 			return task.Permanent(errNotWaiting(n, there))
 		case rebooting:
-			return hint.Errorf("start it if it is off; if it waits already, set found to the address on its console and apply again", "waiting for it to start again")
+			const fix = "start it if it is off; if it waits already, set found to the address on its console and apply again"
+			return hint.Errorf(fix, "waiting for it to start again")
 		}
 		return hint.Errorf("look at its console", "it no longer answers at %s", contact(n))
 	})

@@ -151,7 +151,8 @@ func (k *checker) hostsAreUp() string {
 		case !h.online:
 			k.Problems.Refuse(n.Path+".host", "bring it back online, or give a new node another host", "%s's host %s is offline", n.Name, h.name)
 		case h.version.major() != 0 && h.version.major() < 8:
-			k.Problems.Refuse(n.Path+".host", "upgrade it to Proxmox VE 8 or 9", "%s runs Proxmox VE %s, which is too old", h.name, platform.Clean(string(h.version.Version)))
+			const fix = "upgrade it to Proxmox VE 8 or 9"
+			k.Problems.Refuse(n.Path+".host", fix, "%s runs Proxmox VE %s, which is too old", h.name, platform.Clean(string(h.version.Version)))
 		}
 	}
 	for _, v := range k.deleted {
@@ -174,7 +175,8 @@ func (k *checker) ids() string {
 	for _, n := range k.c.Nodes {
 		mac := macOf(k.c, n.Name)
 		if other, clash := macs[mac]; clash {
-			k.Problems.Refuse(n.Path+".name", "rename the one that is new", "%s and %s would have the same MAC address, which is derived from the name", other, n.Name)
+			const fix = "rename the one that is new"
+			k.Problems.Refuse(n.Path+".name", fix, "%s and %s would have the same MAC address, which is derived from the name", other, n.Name)
 		}
 		macs[mac] = n.Name
 	}

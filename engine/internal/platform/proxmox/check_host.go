@@ -37,7 +37,8 @@ func (k *checker) cpuOn(h *host, n *platform.Node) {
 		k.Problems.Refuse(n.Path+".host", fixKVM, "%s has no hardware virtualisation (KVM)", h.name)
 	}
 	if info.CPUs > 0 && n.CPU > int(info.CPUs) {
-		k.Problems.Refuse(k.pathOf(n, "cpu"), fmt.Sprintf("give it %d at most", info.CPUs), "a VM cannot have %d cores on %s, which has %d", n.CPU, h.name, info.CPUs)
+		fix := fmt.Sprintf("give it %d at most", info.CPUs)
+		k.Problems.Refuse(k.pathOf(n, "cpu"), fix, "a VM cannot have %d cores on %s, which has %d", n.CPU, h.name, info.CPUs)
 	}
 }
 
@@ -56,7 +57,8 @@ func (k *checker) memory() string {
 		if k.cacheMayYield(h, need) {
 			report, fix = k.Problems.Warn, "ZFS should give up its cache; lower zfs_arc_max if the VMs fail to start"
 		}
-		report(k.pathOf(largest, "memory"), fix, "%s has %s of memory free, and needs %s for %s", name, h.freeMemory().Rounded(), need.Rounded(), some(names(on)))
+		free := h.freeMemory().Rounded()
+		report(k.pathOf(largest, "memory"), fix, "%s has %s of memory free, and needs %s for %s", name, free, need.Rounded(), some(names(on)))
 	}
 	return fits(total)
 }
@@ -168,9 +170,11 @@ func (k *checker) bridgeOn(h *host, n *platform.Node) {
 	case b.Active != 1:
 		k.Problems.Refuse(path, "apply the network configuration on that host", "bridge %s is down on %s", name, h.name)
 	case b.MTU > 0 && n.Network.MTU > int(b.MTU):
-		k.Problems.Refuse(k.pathOf(n, "network.mtu"), "lower it, or raise the bridge's", "MTU %d is above the %d of bridge %s on %s", n.Network.MTU, b.MTU, name, h.name)
+		const fix = "lower it, or raise the bridge's"
+		k.Problems.Refuse(k.pathOf(n, "network.mtu"), fix, "MTU %d is above the %d of bridge %s on %s", n.Network.MTU, b.MTU, name, h.name)
 	case b.MTU == 0 && n.Network.MTU > 1500: // it may take a larger one from its ports or zone
-		k.Problems.Warn(k.pathOf(n, "network.mtu"), "set the bridge's MTU, or the VM may not start", "bridge %s on %s names no MTU, and %d is above the usual 1500", name, h.name, n.Network.MTU)
+		const fix = "set the bridge's MTU, or the VM may not start"
+		k.Problems.Warn(k.pathOf(n, "network.mtu"), fix, "bridge %s on %s names no MTU, and %d is above the usual 1500", name, h.name, n.Network.MTU)
 	}
 }
 

@@ -77,7 +77,8 @@ func (d *driver) Discover(ctx context.Context) (*status.Inventory, error) {
 		return slices.ContainsFunc(slices.Collect(maps.Values(rights)), func(h held) bool { return h.has(privilege) })
 	})
 	if len(lacking) == len(neededPrivileges) {
-		inv.Problems.Refuse("proxmox", d.grant(release.major(), "/"), "the API token has no privileges; a token with privilege separation starts with no rights at all")
+		fix := d.grant(release.major(), "/")
+		inv.Problems.Refuse("proxmox", fix, "the API token has no privileges; a token with privilege separation starts with no rights at all")
 	} else if len(lacking) > 0 {
 		inv.Problems.Refuse("proxmox", d.grant(release.major(), "/"), "the API token lacks %s", strings.Join(lacking, ", "))
 	}

@@ -56,7 +56,7 @@ var texts = []struct {
 	fix     string
 }{
 	{regexp.MustCompile(`Configuration file '.*' does not exist|unable to find configuration file`), notHere, ""},
-	{regexp.MustCompile(`vm-\d+-cloudinit.*(already|File) exists`), other, "an earlier VM with this id left that volume behind: remove it with  pvesm free, or give the node another vmid"},
+	{regexp.MustCompile(`vm-\d+-cloudinit.*(already|File) exists`), other, fixLeftover},
 	{regexp.MustCompile(`(VM|CT) \d+ already exists|unable to create VM \d+.*File exists`), idTaken, ""},
 	{regexp.MustCompile(`refusing to override existing file`), fileExists, ""},
 	{regexp.MustCompile(`download failed`), noDownload, ""},
@@ -73,7 +73,7 @@ var texts = []struct {
 	{regexp.MustCompile(`(?i)cannot allocate memory`), other, "free memory on that host, or give the node less"},
 	{regexp.MustCompile(`(?i)no space left|out of space|insufficient free space`), other, "free space on that storage, then run this again"},
 	{regexp.MustCompile(`volume '.*' does not exist`), other, "if the Talos image was deleted, put it back, or remove the VM's CD drive"},
-	{regexp.MustCompile(`qemu-img resize .*preallocation=.*got timeout`), busy, "Proxmox allows a resize only 10 s; run  pvesm set <storage> --preallocation off  on the host, then run this again"},
+	{regexp.MustCompile(`qemu-img resize .*preallocation=.*got timeout`), busy, fixPreallocation},
 	{regexp.MustCompile(`got timeout|timeout waiting on systemd|no zvol device link`), busy, fixBusy},
 	// When qemu-img info times out, only the log says so.
 	{regexp.MustCompile(`Could not determine current size of volume|could not get size of|failed to query file information`), busy, fixBusy},
@@ -86,6 +86,9 @@ const (
 	fixKVM        = "switch on VT-x or AMD-V in the host's firmware, or nested virtualisation if the host is a VM"
 	fixBusy       = "let the host's other tasks finish, then run this again"
 	fixOffline    = "bring the host back online, then run this again"
+
+	fixLeftover      = "an earlier VM with this id left that volume behind: remove it with  pvesm free, or give the node another vmid"
+	fixPreallocation = "Proxmox allows a resize only 10 s; run  pvesm set <storage> --preallocation off  on the host, then run this again"
 )
 
 // failedCommand matches a command line. QEMU's is so long that the reason after it would be cut off.
@@ -156,7 +159,8 @@ func (c *client) explainRefusal(e *pve.APIError) error {
 	case code == pve.StatusNodeConnectFailed:
 		return &failure{cause: unreachable, text: "one Proxmox host cannot reach another: " + f.text, fix: fixOffline}
 	case code >= pve.StatusNodeRequestFailed && code <= statusStaleConnection, code >= http.StatusBadGateway && code <= http.StatusGatewayTimeout:
-		return &failure{cause: lostReply, text: "a Proxmox host did not answer: " + f.text, fix: "check that the host is up and not overloaded, then run this again"}
+		const fix = "check that the host is up and not overloaded, then run this again"
+		return &failure{cause: lostReply, text: "a Proxmox host did not answer: " + f.text, fix: fix}
 	case code == http.StatusNotFound, code/100 == 3:
 		return c.notProxmox(platform.Clean(e.Status))
 	}

@@ -92,7 +92,8 @@ func checkMACs(c *platform.Cluster, f *platform.Findings) {
 			if n.Exists {
 				n, other = other, n
 			}
-			f.Problems.Refuse(n.Path+".name", "rename the one that is new", "%s and %s would have the same MAC address, which is derived from the name", other.Name, n.Name)
+			const fix = "rename the one that is new"
+			f.Problems.Refuse(n.Path+".name", fix, "%s and %s would have the same MAC address, which is derived from the name", other.Name, n.Name)
 		}
 		holders[mac] = n
 	}
@@ -149,7 +150,8 @@ func (k *checker) create(ctx context.Context, n *platform.Node) error {
 	for _, other := range t.where("VirtualMachine", func(e *entity) bool { return e.parent == at.folder && strings.EqualFold(e.name, want.name) }) {
 		// One with no UUID yet is a clone that a stopped run began.
 		if uuid := property[string](other, uuidProperty); uuid != "" && !strings.EqualFold(uuid, uuidOf(k.cluster, n.Name)) {
-			k.Problems.Refuse(n.Path+".name", "give the node another name, or set vsphere.folder", "%s on %s is a VM that does not belong to this cluster", other.path(), k.host())
+			const fix = "give the node another name, or set vsphere.folder"
+			k.Problems.Refuse(n.Path+".name", fix, "%s on %s is a VM that does not belong to this cluster", other.path(), k.host())
 		}
 	}
 	k.fits(n, at.host)
@@ -159,8 +161,8 @@ func (k *checker) create(ctx context.Context, n *platform.Node) error {
 	k.needs.add(at.datastore, allocateSpace)
 	k.plug(n, at.networks)
 	if least := leastDisk(n.Image); n.Talos.Image == "" && n.Disk < least {
-		k.refuse(n, &mistake{"disk", fmt.Sprintf("the OVA of Talos %s has a disk of %s, which cannot shrink to %s", n.Image.Version, least.Rounded(), n.Disk.Rounded()),
-			"give it at least " + least.String()})
+		what := fmt.Sprintf("the OVA of Talos %s has a disk of %s, which cannot shrink to %s", n.Image.Version, least.Rounded(), n.Disk.Rounded())
+		k.refuse(n, &mistake{"disk", what, "give it at least " + least.String()})
 	}
 	if n.Talos.Image == "" && t.imported(n) == nil {
 		k.needs.add(at.folder, toImport()...)
@@ -228,12 +230,14 @@ func (k *checker) capacity() {
 				"host %s has %s of memory free, and its nodes need %s more", e.name, max(freeMemory(e), 0).Rounded(), memory.Rounded())
 		}
 		const fix = "free some space, make the disks smaller, or add a datastore to vsphere.datastores"
-		switch free, space := spec.Size(summaryOf(e).FreeSpace), k.space[e]; {
+		free, space := spec.Size(summaryOf(e).FreeSpace), k.space[e]
+		has := fmt.Sprintf("datastore %s on %s has %s free", e.name, k.host(), free.Rounded())
+		switch {
 		case space <= 0:
 		case free < max(k.thick[e], min(space, leastSpace)):
-			k.Problems.Refuse("vsphere.datastores", fix, "datastore %s on %s has %s free, and the disks need %s", e.name, k.host(), free.Rounded(), space.Rounded())
+			k.Problems.Refuse("vsphere.datastores", fix, "%s, and the disks need %s", has, space.Rounded())
 		case free < space:
-			k.Problems.Warn("vsphere.datastores", fix, "datastore %s on %s has %s free, and the thin disks can grow to %s", e.name, k.host(), free.Rounded(), space.Rounded())
+			k.Problems.Warn("vsphere.datastores", fix, "%s, and the thin disks can grow to %s", has, space.Rounded())
 		}
 	}
 }

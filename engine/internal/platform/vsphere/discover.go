@@ -92,7 +92,10 @@ func (t *tree) datacenter(dc *entity, subnets map[*entity]netip.Prefix) status.D
 
 func (t *tree) describeHost(host *entity, subnets map[*entity]netip.Prefix) status.Host {
 	hardware := hardwareOf(host)
-	h := status.Host{Name: host.name, Online: isUp(host), CPUs: int(hardware.NumCpuThreads), Memory: spec.Size(hardware.MemorySize), MemoryFree: max(freeMemory(host), 0)}
+	h := status.Host{
+		Name: host.name, Online: isUp(host), CPUs: int(hardware.NumCpuThreads),
+		Memory: spec.Size(hardware.MemorySize), MemoryFree: max(freeMemory(host), 0),
+	}
 	datastores, networks := t.linked(host, "datastore"), t.networksOn(host)
 	for _, datastore := range datastores {
 		if s := summaryOf(datastore); isUsable(datastore) {

@@ -77,7 +77,8 @@ func (v *vcenter) explain(err error) error {
 		if untrusted.Changed {
 			return hint.Errorf(fix, "the certificate of %s is not the pinned one, so no credential was sent", v.host())
 		}
-		return hint.Errorf(fix, "the certificate of %s is not trusted, so no credential was sent; it was issued by %s", v.host(), platform.Clean(untrusted.Certificate.Issuer.String()))
+		issuer := platform.Clean(untrusted.Certificate.Issuer.String())
+		return hint.Errorf(fix, "the certificate of %s is not trusted, so no credential was sent; it was issued by %s", v.host(), issuer)
 	}
 	if errors.Is(err, dial.ErrTooLarge) {
 		return hint.Errorf("check vsphere.url, and any proxy on the way", "read from vCenter: %w", err)

@@ -57,7 +57,8 @@ func observed(c *platform.Cluster, t *tree, v *vm, node string) shape {
 	n := cmp.Or(c.Node(node), &platform.Node{})
 	s := shape{
 		name: v.name, vcenter: v.vcenter.host(), host: spelled(t.all[v.host()]), datastore: spelled(v.datastoreIn(t), n.VSphere.Datastores...),
-		provisioning: spec.Provisioning(platform.Clean(v.marks[markProvisioning])), cpus: int(v.hardware.NumCPU), memory: spec.Size(v.hardware.MemoryMB) * spec.MiB,
+		provisioning: spec.Provisioning(platform.Clean(v.marks[markProvisioning])),
+		cpus:         int(v.hardware.NumCPU), memory: spec.Size(v.hardware.MemoryMB) * spec.MiB,
 		disks: platform.Disks{System: sizeOf(v.disks()[0])}, link: linkIn(v.marks[metadataKey]), running: v.isOn(),
 	}
 	disks := v.dataDisks()
@@ -97,7 +98,8 @@ func (s shape) resource(node string) platform.Resource {
 	)
 	return platform.Resource{
 		Kind: plan.KindMachine, Name: node, Fields: fields,
-		Summary: fmt.Sprintf("VM %s on %s, %s, %d CPU, %s, %s disk", s.name, cmp.Or(s.host, s.vcenter), address, s.cpus, s.memory.Rounded(), s.disks.System.Rounded()),
+		Summary: fmt.Sprintf("VM %s on %s, %s, %d CPU, %s, %s disk",
+			s.name, cmp.Or(s.host, s.vcenter), address, s.cpus, s.memory.Rounded(), s.disks.System.Rounded()),
 	}
 }
 

@@ -98,10 +98,12 @@ func (s *session) clone(ctx context.Context, c *platform.Cluster, n *platform.No
 		return nil, err
 	}
 	want, uuid := wanted(c, n), uuidOf(c, n.Name)
-	res, err := methods.CloneVM_Task(ctx, s, &types.CloneVM_Task{This: template.ref, Folder: at.folder.ref, Name: want.name, Spec: types.VirtualMachineCloneSpec{
+	clone := types.VirtualMachineCloneSpec{
 		Location: types.VirtualMachineRelocateSpec{
 			Pool: &at.pool.ref, Host: &at.host.ref, Datastore: &at.datastore.ref,
-			Disk: []types.VirtualMachineRelocateSpecDiskLocator{{DiskId: template.disks()[0].Key, Datastore: at.datastore.ref, DiskBackingInfo: diskBacking(want.provisioning)}},
+			Disk: []types.VirtualMachineRelocateSpecDiskLocator{
+				{DiskId: template.disks()[0].Key, Datastore: at.datastore.ref, DiskBackingInfo: diskBacking(want.provisioning)},
+			},
 		},
 		Config: &types.VirtualMachineConfigSpec{
 			Uuid: uuid, InstanceUuid: uuid,
@@ -111,7 +113,8 @@ func (s *session) clone(ctx context.Context, c *platform.Cluster, n *platform.No
 				metadataKey: metadataOf(c, n), "disk.EnableUUID": "TRUE", // vSphere's CSI driver needs it
 			}),
 		},
-	}})
+	}
+	res, err := methods.CloneVM_Task(ctx, s, &types.CloneVM_Task{This: template.ref, Folder: at.folder.ref, Name: want.name, Spec: clone})
 	if err != nil {
 		return nil, err
 	}

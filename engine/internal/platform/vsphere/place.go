@@ -83,7 +83,8 @@ func (t *tree) areaOf(v *vcenter, n *platform.Node) (a area, wrong *mistake) {
 	}
 	a.tree = t
 	where := "datacenter " + dc.name + " of " + v.host()
-	if a.pool, wrong = pick("vsphere.resourcePool", "resource pool", s.ResourcePool, where, t.where("ResourcePool", func(e *entity) bool { return e.isIn(dc) })); wrong != nil {
+	pools := t.where("ResourcePool", func(e *entity) bool { return e.isIn(dc) })
+	if a.pool, wrong = pick("vsphere.resourcePool", "resource pool", s.ResourcePool, where, pools); wrong != nil {
 		return a, wrong
 	}
 	root := t.all[property[reference](dc, "vmFolder")]

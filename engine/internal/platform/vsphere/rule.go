@@ -39,7 +39,10 @@ func ruleResource(v *vcenter, cluster *entity, members []string) platform.Resour
 	slices.Sort(members)
 	return platform.Resource{
 		Kind: kindRule, Name: v.host() + cluster.path(), Summary: "DRS keeps the control planes apart in " + cluster.name,
-		Fields: []plan.Field{platform.Shown(fieldVCenter, v.host()), platform.Shown(fieldCluster, cluster.path()), {Name: "machines", Value: strings.Join(members, ", "), Impact: plan.Live}},
+		Fields: []plan.Field{
+			platform.Shown(fieldVCenter, v.host()), platform.Shown(fieldCluster, cluster.path()),
+			{Name: "machines", Value: strings.Join(members, ", "), Impact: plan.Live},
+		},
 	}
 }
 
@@ -132,7 +135,8 @@ func (d *driver) setRule(ctx context.Context, c *platform.Cluster, r platform.Re
 			return nil
 		case old == nil:
 			change.Operation = types.ArrayUpdateOperationAdd
-			change.Info = &types.ClusterAntiAffinityRuleSpec{ClusterRuleInfo: types.ClusterRuleInfo{Name: ruleName(c), Enabled: new(true), UserCreated: new(true)}, Vm: vms}
+			rule := types.ClusterRuleInfo{Name: ruleName(c), Enabled: new(true), UserCreated: new(true)}
+			change.Info = &types.ClusterAntiAffinityRuleSpec{ClusterRuleInfo: rule, Vm: vms}
 		case !keep:
 			change.Operation, change.RemoveKey = types.ArrayUpdateOperationRemove, old.Key
 		case len(old.Vm) == len(vms) && !slices.ContainsFunc(vms, func(ref reference) bool { return !slices.Contains(old.Vm, ref) }):

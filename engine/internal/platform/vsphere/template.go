@@ -79,7 +79,8 @@ func (s *session) templateFor(ctx context.Context, t *tree, n *platform.Node) (*
 		}
 		return nil, &mistake{"talos", "the template of its image is gone", "run this again, and the plan will import it"}
 	}
-	e, wrong := pick("talos.image", "template", n.Talos.Image, "vCenter "+s.host(), t.where("VirtualMachine", func(e *entity) bool { return property[bool](e, templateProperty) }))
+	templates := t.where("VirtualMachine", func(e *entity) bool { return property[bool](e, templateProperty) })
+	e, wrong := pick("talos.image", "template", n.Talos.Image, "vCenter "+s.host(), templates)
 	if wrong != nil {
 		return nil, wrong
 	}
@@ -93,7 +94,8 @@ func (s *session) templateFor(ctx context.Context, t *tree, n *platform.Node) (*
 	case v.marks["guestinfo.talos.config"] != "" || v.marks["guestinfo.userdata"] != "":
 		return nil, &mistake{"talos.image", "template " + v.name + " holds a machine config, which every clone would boot with", fix}
 	case sizeOf(v.disks()[0]) > n.Disk:
-		return nil, &mistake{"disk", fmt.Sprintf("template %s has a disk of %s, which cannot shrink to %s", v.name, sizeOf(v.disks()[0]).Rounded(), n.Disk.Rounded()), "make the disk at least as large"}
+		what := fmt.Sprintf("template %s has a disk of %s, which cannot shrink to %s", v.name, sizeOf(v.disks()[0]).Rounded(), n.Disk.Rounded())
+		return nil, &mistake{"disk", what, "make the disk at least as large"}
 	}
 	return v, nil
 }

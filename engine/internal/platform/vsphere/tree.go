@@ -113,14 +113,19 @@ func (s *session) lookOnce(ctx context.Context) (*tree, error) {
 		return nil, err
 	}
 	// The view goes with the session.
+	members := []types.BaseSelectionSpec{&types.TraversalSpec{Type: "ContainerView", Path: "view"}}
 	list, err := s.retrieve(ctx, types.PropertyFilterSpec{
-		ObjectSet: []types.ObjectSpec{{Obj: view.Returnval, Skip: new(true), SelectSet: []types.BaseSelectionSpec{&types.TraversalSpec{Type: "ContainerView", Path: "view"}}}},
+		ObjectSet: []types.ObjectSpec{{Obj: view.Returnval, Skip: new(true), SelectSet: members}},
 		PropSet: []types.PropertySpec{
 			{Type: "ManagedEntity", PathSet: []string{"name", "parent"}},
 			{Type: "Datacenter", PathSet: []string{"vmFolder"}},
 			{Type: "ClusterComputeResource", PathSet: []string{"configurationEx"}},
 			{Type: "ResourcePool", PathSet: []string{"owner"}},
-			{Type: "HostSystem", PathSet: []string{"runtime.connectionState", "runtime.inMaintenanceMode", "summary.hardware", "summary.quickStats.overallMemoryUsage", "datastore", "network"}},
+			{Type: "HostSystem", PathSet: []string{
+				"runtime.connectionState", "runtime.inMaintenanceMode",
+				"summary.hardware", "summary.quickStats.overallMemoryUsage",
+				"datastore", "network",
+			}},
 			{Type: "Datastore", PathSet: []string{"summary"}},
 			{Type: "DistributedVirtualPortgroup", PathSet: []string{"key", "config.uplink", switchProperty}},
 			{Type: "OpaqueNetwork", PathSet: []string{"summary"}},

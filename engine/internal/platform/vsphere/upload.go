@@ -97,9 +97,10 @@ func (s *session) upload(ctx context.Context, lease reference, to types.HttpNfcL
 			} else if connected.Load() {
 				return unreachableError{fmt.Errorf("upload the disk to %s: %w", u.Hostname(), err)}
 			}
-			// Not wrapped: an untrusted certificate here is no reason to pin another for the vCenter.
-			return hint.Errorf("let this computer resolve that name and reach its port 443; or deploy the OVA in vCenter yourself, convert it to a template, and name that in talos.image",
-				"cannot reach the ESXi host %s, which takes the upload: %s", u.Hostname(), err.Error())
+			const fix = "let this computer resolve that name and reach its port 443; " +
+				"or deploy the OVA in vCenter yourself, convert it to a template, and name that in talos.image"
+				// Not wrapped: an untrusted certificate here is no reason to pin another for the vCenter.
+			return hint.Errorf(fix, "cannot reach the ESXi host %s, which takes the upload: %s", u.Hostname(), err.Error())
 		}
 	}
 }

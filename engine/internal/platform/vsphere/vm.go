@@ -53,7 +53,8 @@ func (s *session) readVM(ctx context.Context, ref reference) (*vm, error) {
 
 // find returns a node's VM, or nil.
 func (s *session) find(ctx context.Context, c *platform.Cluster, node string) (*vm, error) {
-	res, err := methods.FindByUuid(ctx, s, &types.FindByUuid{This: *s.client.ServiceContent.SearchIndex, Uuid: uuidOf(c, node), VmSearch: true, InstanceUuid: new(true)})
+	search := &types.FindByUuid{This: *s.client.ServiceContent.SearchIndex, Uuid: uuidOf(c, node), VmSearch: true, InstanceUuid: new(true)}
+	res, err := methods.FindByUuid(ctx, s, search)
 	if err != nil || res.Returnval == nil {
 		return nil, err
 	}

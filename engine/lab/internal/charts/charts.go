@@ -32,7 +32,10 @@ var catalog = []chart{
 	{"charts.hetzner.cloud", "hcloud-cloud-controller-manager", []string{"1.34.0", "1.35.0"}, ""},
 	{"charts.hetzner.cloud", "hcloud-csi", []string{"2.22.0", "2.22.1"}, ""},
 	{"charts.longhorn.io", "longhorn", []string{"1.11.2", "1.11.3", "1.12.1"}, "longhorn/charts/releases/download/longhorn-%s"},
-	{"kubernetes-sigs.github.io/metrics-server", "metrics-server", []string{"3.13.0", "3.13.1"}, "kubernetes-sigs/metrics-server/releases/download/metrics-server-helm-chart-%s"},
+	{
+		"kubernetes-sigs.github.io/metrics-server", "metrics-server", []string{"3.13.0", "3.13.1"},
+		"kubernetes-sigs/metrics-server/releases/download/metrics-server-helm-chart-%s",
+	},
 	{"metallb.github.io/metallb", "metallb", []string{"0.16.0", "0.16.1"}, "metallb/metallb/releases/download/metallb-chart-%s"},
 	{"postfinance.github.io/kubelet-csr-approver", "kubelet-csr-approver", []string{"1.2.13", "1.2.14"}, ""},
 	hello,
@@ -119,7 +122,8 @@ func index(repository string) []byte {
 	for _, c := range catalog {
 		for _, version := range slices.Backward(c.versions) {
 			if c.repository == repository {
-				file.Entries[c.name] = append(file.Entries[c.name], entry{"v2", c.name, version, fmt.Sprintf("%x", sha256.Sum256(c.archive(version))), []string{c.url(version)}})
+				digest := fmt.Sprintf("%x", sha256.Sum256(c.archive(version)))
+				file.Entries[c.name] = append(file.Entries[c.name], entry{"v2", c.name, version, digest, []string{c.url(version)}})
 			}
 		}
 	}

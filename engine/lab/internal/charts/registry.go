@@ -30,7 +30,8 @@ func serveRegistry(mux *http.ServeMux, c chart, send func(http.ResponseWriter, [
 		for _, version := range c.versions {
 			archive, config := c.archive(version), fmt.Appendf(nil, `{"apiVersion":"v2","name":%q,"version":%q}`, c.name, version)
 			manifest := fmt.Appendf(nil, `{"schemaVersion":2,"config":{"mediaType":"application/vnd.cncf.helm.config.v1+json","digest":%q,"size":%d},`+
-				`"layers":[{"mediaType":"application/vnd.cncf.helm.chart.content.v1.tar+gzip","digest":%q,"size":%d}]}`, digest(config), len(config), digest(archive), len(archive))
+				`"layers":[{"mediaType":"application/vnd.cncf.helm.chart.content.v1.tar+gzip","digest":%q,"size":%d}]}`,
+				digest(config), len(config), digest(archive), len(archive))
 			switch r.PathValue("path") {
 			case base + "/manifests/" + version, base + "/manifests/" + digest(manifest):
 				rw.Header().Set("Content-Type", manifestType)

@@ -55,7 +55,11 @@ func (c *Cloud) hardware(s *server) node.Hardware {
 		Name: s.name, UUID: uuid.NewSHA1(uuid.NameSpaceOID, []byte(c.tokens.First+id)).String(), Serial: id, Manufacturer: "Hetzner", Product: "vServer",
 		Arch: talosArch(s.model.Architecture), Cores: s.model.Cores, Memory: uint64(s.model.Memory) << 30, CPUv2: true, AgentChannel: true,
 		Cloud: vipMover{c, s}, Links: c.links(s), Fixture: s.foreign,
-		Disks: []node.Disk{{ID: fmt.Sprint("root-", s.diskID), Size: s.diskBytes(), Transport: "virtio", Device: "sda", Model: "QEMU HARDDISK", Image: s.disk.talos}},
+		Disks: []node.Disk{{
+			ID: fmt.Sprint("root-", s.diskID), Size: s.diskBytes(),
+			Transport: "virtio", Device: "sda", Model: "QEMU HARDDISK",
+			Image: s.disk.talos,
+		}},
 	}
 	for i, v := range c.volumesOf(s) {
 		hw.Disks = append(hw.Disks, node.Disk{

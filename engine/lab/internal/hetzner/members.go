@@ -202,7 +202,10 @@ func (c *Cloud) serveMembers() {
 		}
 		members := list(n.members, func(m *member) schema.NetworkMember {
 			s, _ := n.subnetOf(m.ip)
-			return schema.NetworkMember{Type: m.owner.kind, ID: m.owner.id, IP: m.ip.String(), Status: "ok", AliasIPs: m.aliasTexts(), Subnet: s.prefix.String()}
+			return schema.NetworkMember{
+				Type: m.owner.kind, ID: m.owner.id, IP: m.ip.String(), Status: "ok",
+				AliasIPs: m.aliasTexts(), Subnet: s.prefix.String(),
+			}
 		})
 		facts := func(m schema.NetworkMember) map[string]string {
 			return map[string]string{"type": m.Type, "subnet": m.Subnet, "status": m.Status, "ip": m.IP}

@@ -41,7 +41,8 @@ func (c *Cloud) pricing(*request) (reply, error) {
 		primary, floating := schema.PricingPrimaryIP{Type: ip.family}, schema.PricingFloatingIPType{Type: ip.family}
 		for _, l := range c.locations.items {
 			r := rent(l.name, ip.primary)
-			primary.Prices = append(primary.Prices, schema.PricingPrimaryIPTypePrice{Location: l.name, PriceHourly: r.PriceHourly, PriceMonthly: r.PriceMonthly})
+			rented := schema.PricingPrimaryIPTypePrice{Location: l.name, PriceHourly: r.PriceHourly, PriceMonthly: r.PriceMonthly}
+			primary.Prices = append(primary.Prices, rented)
 			floating.Prices = append(floating.Prices, schema.PricingFloatingIPTypePrice{Location: l.name, PriceMonthly: price(ip.floating)})
 		}
 		p.PrimaryIPs, p.FloatingIPs = append(p.PrimaryIPs, primary), append(p.FloatingIPs, floating)

@@ -108,7 +108,8 @@ func Start(w *world.World, cfg config.Provider, realPrograms bool, from *Snapsho
 		}
 	}
 	if c.builtIn {
-		c.store = newStore(slices.ContainsFunc(cfg.Cluster().APIServer().AdmissionControl(), func(p section.AdmissionPlugin) bool { return p.Name() == "PodSecurity" }))
+		isPodSecurity := func(p section.AdmissionPlugin) bool { return p.Name() == "PodSecurity" }
+		c.store = newStore(slices.ContainsFunc(cfg.Cluster().APIServer().AdmissionControl(), isPodSecurity))
 		if from != nil {
 			c.store.restore(from)
 		}

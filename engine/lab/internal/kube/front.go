@@ -96,7 +96,8 @@ func authenticate(r *http.Request, s Server) bool {
 		return false
 	}
 	cert := r.TLS.PeerCertificates[0]
-	if _, err := cert.Verify(x509.VerifyOptions{Roots: s.ClientCAs, CurrentTime: s.Now, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}); err != nil {
+	options := x509.VerifyOptions{Roots: s.ClientCAs, CurrentTime: s.Now, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}
+	if _, err := cert.Verify(options); err != nil {
 		return false
 	}
 	r.Header.Set(userHeader, cert.Subject.CommonName)

@@ -87,7 +87,12 @@ func Sources(cfg config.Provider) (texts, urls map[string]string) {
 	for _, m := range c.InlineManifests() {
 		texts["99-"+m.Name()] = m.Contents()
 	}
-	for priority, list := range map[string][]string{"05-": c.Network().CNI().URLs(), "30-": c.ExternalCloudProvider().ManifestURLs(), "99-": c.ExtraManifestURLs()} {
+	byPriority := map[string][]string{
+		"05-": c.Network().CNI().URLs(),
+		"30-": c.ExternalCloudProvider().ManifestURLs(),
+		"99-": c.ExtraManifestURLs(),
+	}
+	for priority, list := range byPriority {
 		for _, url := range list {
 			urls[priority+url] = url
 		}

@@ -130,7 +130,8 @@ func (k *Kubelet) report(node *core.Node) {
 		setReady(node, core.ConditionTrue, "KubeletReady", "kubelet is posting ready status")
 	} else {
 		setReady(node, core.ConditionFalse, "KubeletNotReady",
-			"container runtime network not ready: NetworkReady=false reason:NetworkPluginNotReady message:Network plugin returns error: cni plugin not initialized")
+			"container runtime network not ready: NetworkReady=false reason:NetworkPluginNotReady "+
+				"message:Network plugin returns error: cni plugin not initialized")
 	}
 }
 

@@ -202,7 +202,8 @@ func (s *store) update(q request) (*unstructured.Unstructured, error) {
 	case o.GetName() != q.name:
 		return nil, apierrors.NewBadRequest("the name of the object does not match the name on the URL")
 	case o.GetResourceVersion() != "" && o.GetResourceVersion() != old.GetResourceVersion():
-		return nil, apierrors.NewConflict(q.kind.resource(), q.name, errors.New("the object has been modified; please apply your changes to the latest version and try again"))
+		stale := errors.New("the object has been modified; please apply your changes to the latest version and try again")
+		return nil, apierrors.NewConflict(q.kind.resource(), q.name, stale)
 	}
 	status := old.Object["status"]
 	if q.subresource == "status" {
@@ -292,8 +293,9 @@ func (s *store) evict(q request, eviction policy.Eviction) error {
 		if selects(budget.Spec.Selector, &pod) && !spare {
 			refusal := apierrors.NewTooManyRequests("Cannot evict pod as it would violate the pod's disruption budget.", 0)
 			refusal.ErrStatus.Details.Causes = []metav1.StatusCause{{
-				Type:    policy.DisruptionBudgetCause,
-				Message: fmt.Sprintf("The disruption budget %s needs %d healthy pods and has %d currently", budget.Name, status.DesiredHealthy, status.CurrentHealthy),
+				Type: policy.DisruptionBudgetCause,
+				Message: fmt.Sprintf("The disruption budget %s needs %d healthy pods and has %d currently",
+					budget.Name, status.DesiredHealthy, status.CurrentHealthy),
 			}}
 			return refusal
 		}

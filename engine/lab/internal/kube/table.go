@@ -38,8 +38,9 @@ func nodeTable(list *unstructured.UnstructuredList) (*metav1.Table, error) {
 				roles = append(roles, name)
 			}
 		}
+		age := duration.HumanDuration(time.Since(node.CreationTimestamp.Time))
 		table.Rows = append(table.Rows, metav1.TableRow{
-			Cells:  []any{node.Name, status, cmp.Or(strings.Join(roles, ","), "<none>"), duration.HumanDuration(time.Since(node.CreationTimestamp.Time)), node.Status.NodeInfo.KubeletVersion},
+			Cells:  []any{node.Name, status, cmp.Or(strings.Join(roles, ","), "<none>"), age, node.Status.NodeInfo.KubeletVersion},
 			Object: runtime.RawExtension{Object: &item},
 		})
 	}

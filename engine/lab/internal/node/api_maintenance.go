@@ -74,7 +74,9 @@ func (maintenanceAPI) MetaDelete(context.Context, *machine.MetaDeleteRequest) (*
 	return nil, errMaintenance
 }
 
-func (maintenanceAPI) GenerateClientConfiguration(context.Context, *machine.GenerateClientConfigurationRequest) (*machine.GenerateClientConfigurationResponse, error) {
+func (maintenanceAPI) GenerateClientConfiguration(
+	context.Context, *machine.GenerateClientConfigurationRequest,
+) (*machine.GenerateClientConfigurationResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "client configuration (talosconfig) can't be generated in the maintenance mode")
 }
 

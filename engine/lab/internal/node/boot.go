@@ -166,7 +166,11 @@ func (m *Machine) run(image Image, disk *contents) {
 		return
 	}
 	data := s.platformData()
-	if data == nil || data.UserData == nil || len(data.UserData) == 0 && data.Platform != "nocloud" && data.Platform != "" || bytes.HasPrefix(data.UserData, []byte("#cloud-config")) {
+	if data == nil || data.UserData == nil {
+		return
+	}
+	empty := len(data.UserData) == 0 && data.Platform != "nocloud" && data.Platform != ""
+	if empty || bytes.HasPrefix(data.UserData, []byte("#cloud-config")) {
 		return
 	}
 	cfg, err := s.release.parse(unpack(data.UserData))

@@ -94,7 +94,8 @@ func (s *system) controlPlaneResources() []resource.Resource {
 	api, manager, scheduler := cluster.APIServer(), cluster.ControllerManager(), cluster.Scheduler()
 	all := []resource.Resource{
 		with(k8s.NewAPIServerConfig(), k8s.APIServerConfigSpec{
-			Image: api.Image(), ControlPlaneEndpoint: cluster.Endpoint().String(), LocalPort: cluster.LocalAPIServerPort(), ExtraArgs: s.onWire(api.ExtraArgs()),
+			Image: api.Image(), ControlPlaneEndpoint: cluster.Endpoint().String(),
+			LocalPort: cluster.LocalAPIServerPort(), ExtraArgs: s.onWire(api.ExtraArgs()),
 		}),
 		with(k8s.NewControllerManagerConfig(), k8s.ControllerManagerConfigSpec{
 			Enabled: !switches.ControllerManager().Disabled(), Image: manager.Image(), ExtraArgs: s.onWire(manager.ExtraArgs()),

@@ -39,8 +39,14 @@ func releaseOf(version string) (release, error) {
 		10: {oldest: 28, newest: 33, etcd: "3.5.21", kernel: "6.12", stockInstaller: true},
 		11: {oldest: 29, newest: 34, etcd: "3.6.5", kernel: "6.12", stockInstaller: true},
 		12: {oldest: 30, newest: 35, etcd: "3.6.8", kernel: "6.18", stockInstaller: true},
-		13: {oldest: 31, newest: 36, etcd: "3.6.8", kernel: "6.18", stockInstaller: true, maintenanceReads: true, answersInInstall: true, argumentLists: true, preserveSkipsChecks: true},
-		14: {oldest: 32, newest: newestKubernetes, etcd: "3.6.8", kernel: "6.18", maintenanceReads: true, answersInInstall: true, argumentLists: true, preserveSkipsChecks: true, neverReboots: true},
+		13: {
+			oldest: 31, newest: 36, etcd: "3.6.8", kernel: "6.18", stockInstaller: true, maintenanceReads: true,
+			answersInInstall: true, argumentLists: true, preserveSkipsChecks: true,
+		},
+		14: {
+			oldest: 32, newest: newestKubernetes, etcd: "3.6.8", kernel: "6.18", maintenanceReads: true,
+			answersInInstall: true, argumentLists: true, preserveSkipsChecks: true, neverReboots: true,
+		},
 	}[minorOf(version)]
 	if !ok {
 		return r, fmt.Errorf("the lab has no model of Talos %q", version)

@@ -128,7 +128,8 @@ func (s *system) networkResources() []resource.Resource {
 		with(network.NewTimeServerStatus(ns, network.TimeServerID), network.TimeServerStatusSpec{NTPServers: s.timeServers()}),
 	}
 	if s.net.hostname != "" {
-		all = append(all, with(network.NewHostnameStatus(ns, network.HostnameID), network.HostnameStatusSpec{Hostname: s.net.hostname, Domainname: s.net.domain}))
+		name := network.HostnameStatusSpec{Hostname: s.net.hostname, Domainname: s.net.domain}
+		all = append(all, with(network.NewHostnameStatus(ns, network.HostnameID), name))
 	}
 	loopback := &link{name: "lo", addresses: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/8")}, status: network.LinkStatusSpec{
 		Index: 1, Type: nethelpers.LinkLoopbck, MTU: 65536, LinkState: true, HardwareAddr: make(nethelpers.HardwareAddr, 6),
@@ -143,7 +144,10 @@ func (s *system) networkResources() []resource.Resource {
 		}
 		all = append(all, status)
 		for _, p := range s.addressesOn(l) {
-			spec := network.AddressStatusSpec{Address: p, LinkName: l.name, LinkIndex: l.status.Index, Family: nethelpers.FamilyInet4, Scope: nethelpers.ScopeHost}
+			spec := network.AddressStatusSpec{
+				Address: p, LinkName: l.name, LinkIndex: l.status.Index,
+				Family: nethelpers.FamilyInet4, Scope: nethelpers.ScopeHost,
+			}
 			if p.Addr().Is6() {
 				spec.Family = nethelpers.FamilyInet6
 			}
@@ -176,7 +180,8 @@ func (s *system) clusterResources() []resource.Resource {
 		with(cluster.NewIdentity(cluster.NamespaceName, cluster.LocalIdentity), cluster.IdentitySpec{NodeID: s.nodeID()}),
 		with(k8s.NewNodename(k8s.NamespaceName, k8s.NodenameID), k8s.NodenameSpec{Nodename: s.nodeName()}),
 	}
-	all = append(all, with(k8s.NewKubeletSpec(k8s.NamespaceName, k8s.KubeletID), k8s.KubeletSpecSpec{Image: cfg.Machine().Kubelet().Image(), ExpectedNodename: s.nodeName()}))
+	kubelet := k8s.KubeletSpecSpec{Image: cfg.Machine().Kubelet().Image(), ExpectedNodename: s.nodeName()}
+	all = append(all, with(k8s.NewKubeletSpec(k8s.NamespaceName, k8s.KubeletID), kubelet))
 	if s.controlPlane() {
 		all = append(all, s.controlPlaneResources()...)
 	}

@@ -110,7 +110,8 @@ func (s *system) etcdCondition() condition {
 	case s.etcdImageMissing():
 		return pullFailed(s.config.Cluster().Etcd().Image())
 	case m != nil && m.removed:
-		return condition{state: "Waiting", message: "Error running Containerd(etcd), going to restart forever: the member has been permanently removed from the cluster"}
+		const removed = "Error running Containerd(etcd), going to restart forever: the member has been permanently removed from the cluster"
+		return condition{state: "Waiting", message: removed}
 	case !s.etcd.running:
 		return condition{state: "Preparing", message: "Running pre state"}
 	case m.healthy():
@@ -142,7 +143,8 @@ func (s *system) updateServices() {
 			s.log(id, "%s: %s", id, strings.ToLower(c.message))
 		}
 		if id == "etcd" && c.state == "Preparing" && s.member() == nil {
-			s.kernel("[talos] etcd is waiting to join the cluster, if this node is the first node in the cluster, please run `talosctl bootstrap` against one of the following IPs: %v", s.advertised())
+			s.kernel("[talos] etcd is waiting to join the cluster, if this node is the first node in the cluster, "+
+				"please run `talosctl bootstrap` against one of the following IPs: %v", s.advertised())
 		}
 	}
 	if !s.finished && allUp && s.machine.phase == up {

@@ -155,7 +155,8 @@ func stateOf(ctx context.Context) *server.State {
 		if rd.TypedSpec().Sensitivity == meta.Sensitive && !c.roles.Includes(role.Admin) {
 			return errNotAuthorized
 		}
-		if _, err := st.Get(ctx, resource.NewMetadata(meta.NamespaceName, meta.NamespaceType, access.ResourceNamespace, resource.VersionUndefined)); err != nil {
+		namespace := resource.NewMetadata(meta.NamespaceName, meta.NamespaceType, access.ResourceNamespace, resource.VersionUndefined)
+		if _, err := st.Get(ctx, namespace); err != nil {
 			return status.Errorf(codes.PermissionDenied, "namespace %q is not supported", access.ResourceNamespace)
 		}
 		return nil

@@ -88,8 +88,11 @@ func (c *Cluster) nodeStatus(r *request) (any, error) {
 	}
 	version, _ := c.release()
 	return object{
-		"cpuinfo": object{"cpus": hostCores, "cores": hostCores / 2, "sockets": 1, "model": model, "flags": flags, "hvm": hvm, "mhz": "3200.000", "user_hz": 100},
-		"memory":  memory, "cpu": 0.02, "loadavg": []string{"0.31", "0.28", "0.25"},
+		"cpuinfo": object{
+			"cpus": hostCores, "cores": hostCores / 2, "sockets": 1, "model": model,
+			"flags": flags, "hvm": hvm, "mhz": "3200.000", "user_hz": 100,
+		},
+		"memory": memory, "cpu": 0.02, "loadavg": []string{"0.31", "0.28", "0.25"},
 		"uptime": seconds(r.host.booted), "pveversion": "pve-manager/" + version + "/5c3e1a7f90b2d846",
 	}, nil
 }

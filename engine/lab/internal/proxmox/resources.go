@@ -76,7 +76,10 @@ func (c *Cluster) resources(r *request) (any, error) {
 			list = append(list, o)
 		}
 		if c.major >= 9 && !r.params.has("type") && c.role["SDN.Audit"] {
-			list = append(list, object{"id": "network/" + h.name + "/zone/localnetwork", "type": "network", "node": h.name, "network": "localnetwork", "status": "ok"})
+			list = append(list, object{
+				"id": "network/" + h.name + "/zone/localnetwork", "type": "network",
+				"node": h.name, "network": "localnetwork", "status": "ok",
+			})
 		}
 	}
 	return list, nil

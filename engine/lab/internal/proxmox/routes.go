@@ -22,7 +22,8 @@ func (c *Cluster) routeTable() []route {
 		fillStore = "/storage/{storage} Datastore.AllocateTemplate"
 		vmAudit   = "/vms/{vmid} VM.Audit"
 		power     = "/vms/{vmid} VM.PowerMgmt"
-		configure = "/vms/{vmid} VM.Config.Disk VM.Config.CDROM VM.Config.CPU VM.Config.Memory VM.Config.Network VM.Config.HWType VM.Config.Options VM.Config.Cloudinit"
+		configure = "/vms/{vmid} VM.Config.Disk VM.Config.CDROM VM.Config.CPU VM.Config.Memory " +
+			"VM.Config.Network VM.Config.HWType VM.Config.Options VM.Config.Cloudinit"
 	)
 	agent := "/vms/{vmid} " + strings.Join(agentPrivileges(c.major), " ")
 	count, vmid, storage := integer(0, unlimited), vmidCheck(), storageCheck()
@@ -42,7 +43,11 @@ func (c *Cluster) routeTable() []route {
 
 	routes := []route{
 		{call: "GET /version", handle: c.version},
-		{call: "GET /access/permissions", params: table{"path": anyText, "userid": pattern(`[^\s:/]+@[A-Za-z][\w.-]+(![A-Za-z][\w.-]+)?`)}, handle: c.permissions},
+		{
+			call:   "GET /access/permissions",
+			params: table{"path": anyText, "userid": pattern(`[^\s:/]+@[A-Za-z][\w.-]+(![A-Za-z][\w.-]+)?`)},
+			handle: c.permissions,
+		},
 		{call: "GET /cluster/status", need: "/ Sys.Audit", handle: c.clusterStatus},
 		{call: "GET /cluster/resources", params: table{"type": oneOf("vm storage node sdn")}, handle: c.resources},
 		{call: "GET /cluster/nextid", params: table{"vmid": vmid}, handle: c.nextID},
@@ -58,7 +63,11 @@ func (c *Cluster) routeTable() []route {
 		{call: "GET" + n + "/status", need: nodeAudit, handle: c.nodeStatus},
 		{call: "GET" + n + "/dns", need: nodeAudit, handle: c.dns},
 		{call: "GET" + n + "/certificates/info", handle: c.certificateInfo},
-		{call: "GET" + n + "/network", params: table{"type": oneOf("bridge bond eth alias vlan OVSBridge vnet any_bridge any_local_bridge")}, handle: c.network},
+		{
+			call:   "GET" + n + "/network",
+			params: table{"type": oneOf("bridge bond eth alias vlan OVSBridge vnet any_bridge any_local_bridge")},
+			handle: c.network,
+		},
 		{call: "GET" + n + "/query-url-metadata", params: web, required: "url", handle: c.queryURL},
 
 		{call: "GET" + n + "/tasks", handle: c.listTasks, params: table{

@@ -18,7 +18,9 @@ import (
 )
 
 // checkPlace refuses a place where a new VM cannot go.
-func (v *vcenter) checkPlace(ctx *simulator.Context, name string, folder types.ManagedObjectReference, pool, host *types.ManagedObjectReference) types.BaseMethodFault {
+func (v *vcenter) checkPlace(
+	ctx *simulator.Context, name string, folder types.ManagedObjectReference, pool, host *types.ManagedObjectReference,
+) types.BaseMethodFault {
 	parent, ok := ctx.Map.Get(folder).(*simulator.Folder)
 	if !ok || !slices.Contains(parent.ChildType, "VirtualMachine") {
 		return &types.InvalidArgument{InvalidProperty: "folder"}
@@ -94,7 +96,10 @@ func (c *vmCalls) CloneVMTask(ctx *simulator.Context, req *types.CloneVM_Task) s
 			c.destroy(ctx, g)
 			return failed(fault)
 		}
-		if req.Spec.PowerOn && await(ctx, clone.PowerOnVMTask(ctx, &types.PowerOnVM_Task{This: clone.Self}).(*methods.PowerOnVM_TaskBody).Res.Returnval).fault == nil {
+		powerOn := func() types.ManagedObjectReference {
+			return clone.PowerOnVMTask(ctx, &types.PowerOnVM_Task{This: clone.Self}).(*methods.PowerOnVM_TaskBody).Res.Returnval
+		}
+		if req.Spec.PowerOn && await(ctx, powerOn()).fault == nil {
 			c.boot(g)
 		}
 		return end
@@ -183,7 +188,8 @@ func checkConfig(ctx *simulator.Context, vm *simulator.VirtualMachine, spec type
 			was, _ := old.(types.BaseVirtualEthernetCard)
 			isNew := was == nil || was.GetVirtualEthernetCard().MacAddress != card.MacAddress
 			manual := strings.EqualFold(card.AddressType, "manual")
-			if isNew && (was != nil && isOn(vm) || card.MacAddress != "" && (!manual || reservedMAC.MatchString(card.MacAddress))) || !hasNetwork(ctx, vm, card) {
+			badMAC := card.MacAddress != "" && (!manual || reservedMAC.MatchString(card.MacAddress))
+			if isNew && (was != nil && isOn(vm) || badMAC) || !hasNetwork(ctx, vm, card) {
 				return invalid
 			}
 		}
@@ -215,7 +221,8 @@ func (v *vcenter) auditConfig(spec *types.VirtualMachineConfigSpec) {
 		if plain, err := base64.StdEncoding.DecodeString(text); err == nil {
 			text = string(plain)
 		}
-		if secretText.MatchString(text) || strings.HasPrefix(text, "\x1f\x8b") || strings.Contains(text, v.Shared.Password) || strings.Contains(text, v.Second.Password) {
+		hasPassword := strings.Contains(text, v.Shared.Password) || strings.Contains(text, v.Second.Password)
+		if secretText.MatchString(text) || strings.HasPrefix(text, "\x1f\x8b") || hasPassword {
 			v.world.Ledger.Violation("vsphere: a secret in %s of a VM", option.Key)
 		}
 	}

@@ -24,7 +24,8 @@ func needs(target mo.Reference, m *simulator.Method) []string {
 		if vm != nil && vm.Config.Template {
 			source = "VirtualMachine.Provisioning.DeployTemplate"
 		}
-		return append(configNeeds(vm, req.Spec.Config), source, "VirtualMachine.Inventory.CreateFromExisting", "Resource.AssignVMToPool", "Datastore.AllocateSpace")
+		needs := configNeeds(vm, req.Spec.Config)
+		return append(needs, source, "VirtualMachine.Inventory.CreateFromExisting", "Resource.AssignVMToPool", "Datastore.AllocateSpace")
 	case *types.ReconfigVM_Task:
 		return configNeeds(vm, &req.Spec)
 	case *types.PowerOnVM_Task:

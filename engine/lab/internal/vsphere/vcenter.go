@@ -52,7 +52,8 @@ func methodOf(body []byte) string {
 
 func changes(method string) bool {
 	switch method {
-	case "ImportVApp", "HttpNfcLeaseComplete", "HttpNfcLeaseAbort", "MarkAsTemplate", "MarkAsVirtualMachine", "UnregisterVM", "ShutdownGuest", "RebootGuest", "CreateFolder":
+	case "ImportVApp", "HttpNfcLeaseComplete", "HttpNfcLeaseAbort", "MarkAsTemplate", "MarkAsVirtualMachine",
+		"UnregisterVM", "ShutdownGuest", "RebootGuest", "CreateFolder":
 		return true
 	}
 	return strings.HasSuffix(method, "_Task")

@@ -84,7 +84,8 @@ func (c *vmCalls) ShutdownGuest(*simulator.Context, *types.ShutdownGuest) soap.H
 	case !isOn(c.vm):
 		return &methods.ShutdownGuestBody{Fault_: simulator.Fault("", &types.InvalidPowerState{ExistingState: c.vm.Runtime.PowerState})}
 	case c.vm.Guest.ToolsRunningStatus != toolsRunning:
-		return &methods.ShutdownGuestBody{Fault_: simulator.Fault("Cannot complete operation because VMware Tools is not running in this virtual machine.", &types.ToolsUnavailable{})}
+		const reason = "Cannot complete operation because VMware Tools is not running in this virtual machine."
+		return &methods.ShutdownGuestBody{Fault_: simulator.Fault(reason, &types.ToolsUnavailable{})}
 	}
 	asked, cancel := context.WithCancel(context.Background())
 	cancel()
