@@ -83,7 +83,8 @@ const maxReleaseName = 53
 func (v *validator) addons() {
 	for i, a := range v.c.Addons {
 		path := fmt.Sprintf("addons[%d]", i)
-		if v.label(path+".name", "an add-on's name", a.Name); !dnsLabel.MatchString(a.Name) {
+		v.label(path+".name", "an add-on's name", a.Name)
+		if !isDNSLabel(a.Name) {
 			continue
 		}
 		if slices.IndexFunc(v.c.Addons, func(b Addon) bool { return b.Name == a.Name }) < i {

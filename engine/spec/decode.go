@@ -248,10 +248,12 @@ func (d *decoder) dictionary(n *yaml.Node, v reflect.Value, path string) {
 
 // patchOf tells a file name from inline YAML, which may also be written as a string.
 func patchOf(n *yaml.Node) Patch {
+	severalLines := strings.Contains(strings.TrimSpace(n.Value), "\n")
+	hasKey := strings.Contains(n.Value, ": ") || strings.Contains(n.Value, ":") && strings.ContainsAny(n.Value, "{\n")
 	switch {
 	case n.Kind != yaml.ScalarNode:
 		return Patch{Inline: string(yamltext.Encode(yamltext.Expand(n))), Line: n.Line}
-	case strings.Contains(strings.TrimSpace(n.Value), "\n") || strings.Contains(n.Value, ":") && strings.ContainsAny(n.Value, "{\n") || strings.Contains(n.Value, ": "):
+	case severalLines || hasKey:
 		return Patch{Inline: n.Value, Line: n.Line}
 	}
 	return Patch{File: strings.ReplaceAll(strings.TrimPrefix(scalar(n), "@"), `\`, "/"), Line: n.Line}

@@ -91,7 +91,7 @@ func (f *File) set(path, value string, change func(*yamltext.Editor, *yaml.Node)
 	}
 	d.decode(yamltext.String(value), target, path)
 	if want.refuseZeros(&d); d.problems != nil {
-		return nil, presentable(d.problems)
+		return nil, forDisplay(d.problems)
 	}
 	return f.edit(want.Cluster, func(e *yamltext.Editor) { change(e, encode(target, nil)) })
 }

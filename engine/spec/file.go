@@ -52,9 +52,9 @@ func Parse(text []byte) (*File, error) {
 	f.references = d.references
 	switch {
 	case d.stopped:
-		return nil, presentable(f.Locate(d.problems))
+		return nil, forDisplay(f.Locate(d.problems))
 	case len(d.problems) > 0:
-		return nil, presentable(f.withValidation(d.problems))
+		return nil, forDisplay(f.withValidation(d.problems))
 	}
 	return f, nil
 }
@@ -77,8 +77,8 @@ func (f *File) refuseZeros(d *decoder) {
 // maxProblems is more than anyone fixes in one go.
 const maxProblems = 200
 
-// presentable keeps a user's text from flooding or steering the terminal.
-func presentable(problems Problems) Problems {
+// forDisplay keeps a user's text from flooding or steering the terminal.
+func forDisplay(problems Problems) Problems {
 	if len(problems) > maxProblems {
 		slices.SortStableFunc(problems, func(a, b Problem) int { return cmp.Compare(a.Severity, b.Severity) })
 		more := Problem{Severity: problems[maxProblems].Severity, Message: "there are more problems than are listed", Hint: "fix these first"}

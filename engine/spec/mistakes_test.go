@@ -25,7 +25,7 @@ func mistakes() map[string]mistake {
 		"VIP is the hypervisor":    {haWith("vip: 192.0.2.10", "vip: 192.0.2.2"), "vip:", "Proxmox host", "nothing else uses"},
 		"VIP across VLANs":         {haWith("vmid: 203", "vmid: 203, network: {vlan: 20}"), "vip:", "different networks", "load balancer"},
 		"VIP of a pool":            {worker("network: {vip: 192.0.2.9}"), "192.0.2.9", "own VIP", "top-level"},
-		"P10 VIP as endpoint":      {under("talos", "endpoints: [192.0.2.10:50000]"), "endpoints", "cannot be a Talos endpoint", "own addresses"},
+		"VIP as endpoint":          {under("talos", "endpoints: [192.0.2.10:50000]"), "endpoints", "cannot be a Talos endpoint", "own addresses"},
 		"URL as Talos endpoint":    {under("talos", "endpoints: [https://192.0.2.10]"), "endpoints", "is not a Talos endpoint", "no scheme"},
 		"gateway outside":          {haWith("gateway: 192.0.2.1", "gateway: 192.0.3.1"), "gateway", "outside the subnet", "192.0.2.1-"},
 		"no gateway":               {haWith("  gateway: 192.0.2.1\n", ""), "network:", "gateway is missing", "gateway: 192.0.2.1"},

@@ -66,10 +66,12 @@ func (v *validator) proxmox() {
 			}
 		}
 		if p.CPUType == "kvm64" || p.CPUType == "qemu64" {
-			v.Refuse(v.setAt(m, "proxmox.cpuType"), "leave it out, or use x86-64-v2-AES or host", "Talos cannot boot on CPU type %s, which lacks x86-64-v2", p.CPUType)
+			const hint = "leave it out, or use x86-64-v2-AES or host"
+			v.Refuse(v.setAt(m, "proxmox.cpuType"), hint, "Talos cannot boot on CPU type %s, which lacks x86-64-v2", p.CPUType)
 		}
 		if m.Talos.Image != "" && !proxmoxVolume.MatchString(m.Talos.Image) {
-			v.Refuse(v.setAt(m, "talos.image"), "write it like local:iso/talos.iso or local:import/talos.qcow2", "talos.image %q is not a Proxmox volume that a token can use", m.Talos.Image)
+			const hint = "write it like local:iso/talos.iso or local:import/talos.qcow2"
+			v.Refuse(v.setAt(m, "talos.image"), hint, "talos.image %q is not a Proxmox volume that a token can use", m.Talos.Image)
 		}
 		if m.VMID != 0 && (m.VMID < 100 || m.VMID > 999999999) {
 			v.Refuse(m.Path+".vmid", "give one from 100 to 999999999, or leave it out", "%d is not a VM id", m.VMID)

@@ -1,7 +1,6 @@
 package spec
 
 import (
-	"encoding/json"
 	"fmt"
 	"math"
 	"regexp"
@@ -39,9 +38,6 @@ func (s *Size) UnmarshalText(text []byte) error {
 	*s = Size(math.Round(bytes/float64(MiB))) * MiB
 	return nil
 }
-
-// UnmarshalJSON reads the number of bytes that JSON output holds.
-func (s *Size) UnmarshalJSON(text []byte) error { return json.Unmarshal(text, (*int64)(s)) }
 
 // String gives the size in the largest unit that holds it exactly.
 func (s Size) String() string {

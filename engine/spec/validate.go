@@ -11,6 +11,8 @@ import (
 	"strings"
 	"unicode"
 
+	"k8s.io/apimachinery/pkg/api/validate/content"
+
 	"github.com/talwiz/talwiz/engine/internal/release"
 	"github.com/talwiz/talwiz/engine/internal/suggest"
 	"github.com/talwiz/talwiz/profiles"
@@ -54,10 +56,10 @@ func (c *Cluster) Validate() Problems {
 	v.eachLevel(v.settings)
 	v.network()
 	v.platform()
-	return presentable(v.Problems)
+	return forDisplay(v.Problems)
 }
 
-// Refuse stops listing once presentable would cut the list anyway.
+// Refuse stops listing once forDisplay would cut the list anyway.
 func (v *validator) Refuse(path, hint, format string, args ...any) {
 	if len(v.Problems) <= maxProblems || !v.Failed() {
 		v.Problems.Refuse(path, hint, format, args...)
@@ -77,14 +79,15 @@ func (v *validator) eachLevel(visit func(prefix string, s Settings)) {
 }
 
 var (
-	dnsLabel     = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
-	labelPart    = regexp.MustCompile(`^[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?$`)
 	platformName = regexp.MustCompile(`^[a-z][a-zA-Z0-9-]*$`)
 	oneWord      = regexp.MustCompile(`^[[:graph:]]+$`)
 )
 
+func isDNSLabel(s string) bool { return len(content.IsDNS1123Label(s)) == 0 }
+
+// isDomain holds each part to a label's length too, which Kubernetes's own check does not.
 func isDomain(s string) bool {
-	return len(s) <= 253 && !slices.ContainsFunc(strings.Split(s, "."), func(part string) bool { return !dnsLabel.MatchString(part) })
+	return len(s) <= content.DNS1123SubdomainMaxLength && !slices.ContainsFunc(strings.Split(s, "."), func(part string) bool { return !isDNSLabel(part) })
 }
 
 func isHost(s string) bool {
@@ -95,11 +98,8 @@ func isHost(s string) bool {
 	return isDomain(strings.ToLower(s)) && strings.Trim(s, "0123456789.") != ""
 }
 
-func isLabelKey(key string) bool {
-	if prefix, name, ok := strings.Cut(key, "/"); ok {
-		return isDomain(prefix) && labelPart.MatchString(name)
-	}
-	return labelPart.MatchString(key)
+func isLabel(key, value string) bool {
+	return len(content.IsLabelKey(key))+len(content.IsLabelValue(value)) == 0
 }
 
 func atoi(s string) int {
@@ -110,7 +110,7 @@ func atoi(s string) int {
 func (v *validator) label(path, what, name string) {
 	if name == "" {
 		v.Refuse(path, "add  name: <lower-case letters, digits and hyphens>", "%s is missing", what)
-	} else if !dnsLabel.MatchString(name) {
+	} else if !isDNSLabel(name) {
 		v.Refuse(path, "use up to 63 lower-case letters, digits and inner hyphens", "%s %q is not a DNS label", what, name)
 	}
 }
@@ -163,7 +163,8 @@ func (v *validator) pools() {
 		v.Warn("pools", "use an odd number", "%d control planes survive no more failures than %d", n, n-1)
 	}
 	if len(planes) > 1 && planes[0].Host != "" && !slices.ContainsFunc(planes, func(m Member) bool { return m.Host != planes[0].Host }) {
-		v.Warn(planes[0].Path+".host", "spread them over hosts if you have several", "all control planes are on %s, so the cluster stops when it does", planes[0].Host)
+		const hint = "spread them over hosts if you have several"
+		v.Warn(planes[0].Path+".host", hint, "all control planes are on %s, so the cluster stops when it does", planes[0].Host)
 	}
 }
 
@@ -211,7 +212,7 @@ func (v *validator) settings(prefix string, s Settings) {
 func (v *validator) dataDisks(path string, disks []DataDisk) {
 	seen := map[string]bool{}
 	for _, disk := range disks {
-		if !dnsLabel.MatchString(disk.Name) || len(disk.Name) > 34 {
+		if !isDNSLabel(disk.Name) || len(disk.Name) > 34 {
 			v.Refuse(path, "use up to 34 lower-case letters, digits and hyphens", "%q cannot name a data disk", disk.Name)
 		}
 		if seen[disk.Name] {
@@ -230,12 +231,12 @@ func (v *validator) dataDisks(path string, disks []DataDisk) {
 func (v *validator) labels(prefix string, s Settings) {
 	const rule = "Kubernetes allows up to 63 letters, digits, dots, hyphens and underscores, and a domain/ before a key"
 	for _, key := range slices.Sorted(maps.Keys(s.Labels)) {
-		if value := s.Labels[key]; !isLabelKey(key) || (value != "" && !labelPart.MatchString(value)) {
+		if value := s.Labels[key]; !isLabel(key, value) {
 			v.Refuse(prefix+"labels", rule, "label %q is not valid", key+"="+value)
 		}
 	}
 	for _, taint := range s.Taints {
-		if !isLabelKey(taint.Key) || (taint.Value != "" && !labelPart.MatchString(taint.Value)) {
+		if !isLabel(taint.Key, taint.Value) {
 			v.Refuse(prefix+"taints", rule, "taint %q is not valid", taint)
 		}
 	}

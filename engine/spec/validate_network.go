@@ -132,7 +132,8 @@ func (v *validator) ranges() {
 		if !r.written {
 			path = paths[subnets[i]]
 		}
-		v.Refuse(path, "write under kubernetes:  "+r.key+": "+free.String(), "the nodes' subnet %s overlaps the %s range %s", subnets[i], r.name, RangeOf(r.prefix))
+		hint := "write under kubernetes:  " + r.key + ": " + free.String()
+		v.Refuse(path, hint, "the nodes' subnet %s overlaps the %s range %s", subnets[i], r.name, RangeOf(r.prefix))
 		used = append(used, free)
 	}
 	if pods.Overlaps(services) {
@@ -143,7 +144,8 @@ func (v *validator) ranges() {
 		v.Refuse("kubernetes."+key, "use  "+key+": "+freeRange(used).String(), "the pod range %s overlaps the service range %s", pods, services)
 	}
 	if pods.Addr().Is4() && (pods.Bits() > 24 || pods.Bits() < 8 || len(v.members) > 1<<(24-pods.Bits())) {
-		v.Refuse("kubernetes.podSubnet", "each node takes a /24 of it; a /16 holds 256 nodes and a /14 holds 1024", "the pod range %s does not suit %d nodes", pods, len(v.members))
+		const hint = "each node takes a /24 of it; a /16 holds 256 nodes and a /14 holds 1024"
+		v.Refuse("kubernetes.podSubnet", hint, "the pod range %s does not suit %d nodes", pods, len(v.members))
 	}
 	v.serviceRange(services)
 }
@@ -180,12 +182,14 @@ func (v *validator) lan(m Member) {
 	if n.Gateway.IsValid() {
 		v.usable(v.setAt(m, "network.gateway"), "the gateway", n.Gateway, Network{Subnet: n.Subnet})
 	} else if !m.Address.DHCP {
-		v.Refuse("network.gateway", "add your router under network:  gateway: "+n.Subnet.Addr().Next().String(), "network.gateway is missing, and static addresses need it")
+		hint := "add your router under network:  gateway: " + n.Subnet.Addr().Next().String()
+		v.Refuse("network.gateway", hint, "network.gateway is missing, and static addresses need it")
 	}
 	v.addressRange(m)
 	switch a := m.Address; {
 	case a.DHCP && m.IsControlPlane():
-		v.Warn(m.Path+".address", "reserve its lease on your router, or give it a static address", "control plane %s uses DHCP, and etcd breaks if its address changes", m.Name)
+		const hint = "reserve its lease on your router, or give it a static address"
+		v.Warn(m.Path+".address", hint, "control plane %s uses DHCP, and etcd breaks if its address changes", m.Name)
 	case a.IP.IsValid():
 		v.usable(m.Path+".address", m.Name+"'s address", a.IP, n)
 		if a.Bits != 0 && a.Bits != n.Subnet.Bits() {
@@ -226,7 +230,8 @@ func (v *validator) layer2VIP() {
 		if !slices.ContainsFunc(planes, func(m Member) bool { return !m.Address.DHCP }) {
 			v.Refuse("network", "set network.vip or kubernetes.endpoint", "the Kubernetes API needs a fixed address, and every control plane uses DHCP")
 		} else if len(planes) > 1 {
-			v.Warn("network", "set network.vip, or kubernetes.endpoint for your own load balancer", "with no VIP, the Kubernetes API depends on one of the %d control planes", len(planes))
+			const hint = "set network.vip, or kubernetes.endpoint for your own load balancer"
+			v.Warn("network", hint, "with no VIP, the Kubernetes API depends on one of the %d control planes", len(planes))
 		}
 		return
 	}

@@ -91,7 +91,8 @@ func (v *validator) vsphereSettings(m Member) {
 		}
 	}
 	if s.CredentialsEnv != "" && !variableName.MatchString(s.CredentialsEnv) {
-		v.Refuse(v.setAt(m, "vsphere.credentialsEnv"), "write it like SITE2, for SITE2_USERNAME and SITE2_PASSWORD", "vsphere.credentialsEnv cannot begin a variable's name")
+		const hint = "write it like SITE2, for SITE2_USERNAME and SITE2_PASSWORD"
+		v.Refuse(v.setAt(m, "vsphere.credentialsEnv"), hint, "vsphere.credentialsEnv cannot begin a variable's name")
 	}
 	if len(s.ExtraPortGroups) > 9 {
 		v.Refuse(v.setAt(m, "vsphere.extraPortGroups"), "list at most 9", "a VM takes at most 10 network cards")

@@ -91,7 +91,7 @@ func Parts(text string) []Part {
 		find(query, func(name, _ string) bool { return !publicQuery.MatchString(name) })
 		parts = append(parts, randomWords(text)...)
 	}
-	return settled(text, append(parts, assigned(text)...))
+	return merged(text, append(parts, assigned(text)...))
 }
 
 // assigned finds name=value and "name: value". It looks within other values too, as in --set=token=x.
@@ -121,8 +121,8 @@ func randomWords(text string) (parts []Part) {
 	return parts
 }
 
-// settled sorts parts, joins those that overlap, and drops those that are hidden already.
-func settled(text string, parts []Part) (out []Part) {
+// merged sorts parts, joins those that overlap, and drops those that are hidden already.
+func merged(text string, parts []Part) (out []Part) {
 	slices.SortStableFunc(parts, func(a, b Part) int { return cmp.Compare(a.From, b.From) })
 	for _, p := range parts {
 		switch value := strings.Trim(text[p.From:p.To], `"'`); {
@@ -148,7 +148,7 @@ func (s Scalar) Parts() []Part {
 	if passedOn.MatchString(s.Path) {
 		parts = append(parts, randomWords(s.Value)...)
 	}
-	return settled(s.Value, parts)
+	return merged(s.Value, parts)
 }
 
 var passedOn = regexp.MustCompile(`\.(args|command|environment|env\.value)$|\.(env|variables|extraTags)\.`)

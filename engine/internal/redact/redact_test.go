@@ -22,7 +22,7 @@ import (
 
 func b64(text string) string { return base64.StdEncoding.EncodeToString([]byte(text)) }
 
-func TestP29KnownValuesAreHiddenInEveryForm(t *testing.T) {
+func TestKnownValuesAreHiddenInEveryForm(t *testing.T) {
 	t.Parallel()
 	const secret = `hunter "2" & more`
 	var s Scrubber
@@ -52,7 +52,7 @@ func TestErrorKeepsItsCauseAndHint(t *testing.T) {
 	}
 }
 
-func TestP29NoSecretOfARealConfigShowsByFieldOrByValue(t *testing.T) {
+func TestNoSecretOfARealConfigShowsByFieldOrByValue(t *testing.T) {
 	t.Parallel()
 	must := func(err error) {
 		t.Helper()
@@ -109,7 +109,7 @@ var patchesWithSecrets = []string{
 	"machine: {token: 'MARKER",
 }
 
-func TestP29SecretFieldsOfPatchesAreHidden(t *testing.T) {
+func TestSecretFieldsOfPatchesAreHidden(t *testing.T) {
 	t.Parallel()
 	for _, patch := range patchesWithSecrets {
 		if got := string(new(Scrubber).YAML([]byte(patch), nil)); strings.Contains(got, "MARKER") || !strings.Contains(got, Hidden) {

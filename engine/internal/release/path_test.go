@@ -2,7 +2,7 @@ package release
 
 import "testing"
 
-func TestP43EveryPathKeepsASupportedPair(t *testing.T) {
+func TestEveryPathKeepsASupportedPair(t *testing.T) {
 	var pairs []Pair
 	for _, talos := range All() {
 		for _, kubernetes := range talos.KubernetesVersions() {

@@ -2,11 +2,11 @@
 package release
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
+
+	"golang.org/x/mod/semver"
 )
 
 // DefaultTalos is the version used when the Image Factory cannot be asked for a newer patch.
@@ -94,26 +94,14 @@ func (t Talos) CheckContract(contract string) error {
 
 // Minor returns the 12 of v1.12.6, or -1 for what is no 1.x version.
 func Minor(version string) int {
-	if n := numbers(version); n[0] == 1 {
-		return n[1]
+	var minor int
+	if _, err := fmt.Sscanf(withV(version), "v1.%d", &minor); err != nil {
+		return -1
 	}
-	return -1
+	return minor
 }
 
 // Compare orders versions. A pre-release comes before its release.
-func Compare(a, b string) int {
-	x, y := numbers(a), numbers(b)
-	_, preA, _ := strings.Cut(a, "-")
-	_, preB, _ := strings.Cut(b, "-")
-	kindA, countA, _ := strings.Cut(cmp.Or(preA, "~"), ".")
-	kindB, countB, _ := strings.Cut(cmp.Or(preB, "~"), ".")
-	return cmp.Or(slices.Compare(x[:], y[:]), cmp.Compare(kindA, kindB), cmp.Compare(len(countA), len(countB)), cmp.Compare(countA, countB))
-}
+func Compare(a, b string) int { return semver.Compare(withV(a), withV(b)) }
 
-func numbers(version string) (n [3]int) {
-	core, _, _ := strings.Cut(strings.TrimPrefix(version, "v"), "-")
-	for i, part := range strings.SplitN(core, ".", 3) {
-		n[i], _ = strconv.Atoi(part)
-	}
-	return n
-}
+func withV(version string) string { return "v" + strings.TrimPrefix(version, "v") }

@@ -69,7 +69,7 @@ func (t subject) check(cfg config.Provider) (faults []fault) {
 	c.ranges()
 	c.install()
 	c.files()
-	c.choices()
+	c.overrides()
 	c.links()
 	c.virtualIPs()
 	c.duplicates()
@@ -176,7 +176,8 @@ func (c *checker) files() {
 		case !slices.Contains(known, f.Op()):
 			c.refuse(f.Path(), "write  op: create, overwrite or append", "the file %s has the op %.20q, with which the node would not boot", f.Path(), f.Op())
 		case f.Op() == "create" && !mayBeNew:
-			c.refuse(f.Path(), "put it under /var; or, if Talos has that file, write  op: overwrite", "the patch creates %s outside /var, with which the node would not boot", f.Path())
+			const hint = "put it under /var; or, if Talos has that file, write  op: overwrite"
+			c.refuse(f.Path(), hint, "the patch creates %s outside /var, with which the node would not boot", f.Path())
 		}
 	}
 }

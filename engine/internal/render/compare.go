@@ -107,6 +107,8 @@ func forbidden(live, want config.Provider) string {
 		return "the main document"
 	}
 	x, y := a.ClusterConfig, b.ClusterConfig
+	sameSecretbox := x.ClusterSecretboxEncryptionSecret == y.ClusterSecretboxEncryptionSecret
+	sameAESCBC := x.ClusterAESCBCEncryptionSecret == y.ClusterAESCBCEncryptionSecret
 	for _, setting := range []struct {
 		name string
 		same bool
@@ -115,7 +117,7 @@ func forbidden(live, want config.Provider) string {
 		{"the Kubernetes CA", reflect.DeepEqual(x.ClusterCA, y.ClusterCA) && reflect.DeepEqual(x.ClusterAggregatorCA, y.ClusterAggregatorCA)},
 		{"the etcd CA", reflect.DeepEqual(x.Etcd().CA(), y.Etcd().CA())},
 		{"the service-account key", reflect.DeepEqual(x.ClusterServiceAccount, y.ClusterServiceAccount)},
-		{"the key that encrypts Secrets", x.ClusterSecretboxEncryptionSecret == y.ClusterSecretboxEncryptionSecret && x.ClusterAESCBCEncryptionSecret == y.ClusterAESCBCEncryptionSecret},
+		{"the key that encrypts Secrets", sameSecretbox && sameAESCBC},
 		{"the node's role", live.Machine().Type().IsControlPlane() == want.Machine().Type().IsControlPlane()},
 		{"the cluster's endpoint", x.Endpoint().String() == y.Endpoint().String()},
 		{"the pod range", slices.Equal(x.PodCIDRs(), y.PodCIDRs())},

@@ -20,7 +20,8 @@ import (
 var (
 	quotedValue = regexp.MustCompile(" `[^`]*`")
 	lineNumber  = regexp.MustCompile(`line (\d+): (.*)`)
-	preamble    = regexp.MustCompile(`^error (decoding document \S+ \(line \d+\)|processing patch delete statements at line \d+): (error decoding .*? to \S+: )?`)
+	preamble    = regexp.MustCompile(`^error (decoding document \S+ \(line \d+\)|processing patch delete statements at line \d+): ` +
+		`(error decoding .*? to \S+: )?`)
 )
 
 // withoutValues rewords a decoding error, because machinery quotes values.

@@ -130,7 +130,8 @@ func (t target) dataDisks() docs {
 	var mounts, volumes docs
 	for _, disk := range slices.SortedFunc(slices.Values(t.DataDisks), func(a, b spec.DataDisk) int { return cmp.Compare(a.Name, b.Name) }) {
 		path := "/var/mnt/" + disk.Name
-		mounts = append(mounts, block(at("destination", str(path)), at("source", str(path)), at("type", str("bind")), at("options", strs([]string{"bind", "rshared", "rw"}))))
+		options := at("options", strs([]string{"bind", "rshared", "rw"}))
+		mounts = append(mounts, block(at("destination", str(path)), at("source", str(path)), at("type", str("bind")), options))
 		volumes = append(volumes, document("UserVolumeConfig", disk.Name, at("provisioning", block(
 			at("diskSelector.match", str(t.traits.DataDisks[disk.Name])), at("minSize", str("512MiB")), at("grow", plain("true")),
 		))))

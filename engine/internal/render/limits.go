@@ -21,8 +21,8 @@ const (
 	maxFaults = 50
 )
 
-// overgrown refuses a draft that Talos's decoder would take long over.
-func (d *draft) overgrown() *fault {
+// checkSize refuses a draft that Talos's decoder would take long over.
+func (d *draft) checkSize() *fault {
 	if !tooWide(reflect.ValueOf(d.documents)) {
 		return nil
 	}

@@ -22,9 +22,9 @@ type Link struct {
 	Addresses    []netip.Prefix
 	Gateway, VIP netip.Addr
 	MTU          int
-	// made says that the config creates the link, or is what names it.
-	made   bool
-	routes []string
+	// created says that the config creates the link, or is what names it.
+	created bool
+	routes  []string
 }
 
 func (l Link) String() string { return cmp.Or(l.Name, l.MAC, "a selected link") }
@@ -56,7 +56,7 @@ var selectsMAC = regexp.MustCompile(`^mac\(link\.permanent_addr\) == "([0-9a-f:]
 // LinksOf lists each mention of a link.
 func LinksOf(cfg config.Provider) (links []Link) {
 	for _, doc := range cfg.NetworkLinkAliasConfigs() {
-		l := Link{Name: doc.Name(), made: true}
+		l := Link{Name: doc.Name(), created: true}
 		if m := selectsMAC.FindStringSubmatch(doc.LinkSelector().String()); m != nil {
 			l.MAC = m[1]
 		}
@@ -64,7 +64,7 @@ func LinksOf(cfg config.Provider) (links []Link) {
 	}
 	for _, doc := range cfg.NetworkCommonLinkConfigs() {
 		_, physical := doc.(configdoc.NetworkPhysicalLinkConfig)
-		l := Link{Name: doc.Name(), made: !physical, MTU: int(doc.MTU().ValueOrZero())}
+		l := Link{Name: doc.Name(), created: !physical, MTU: int(doc.MTU().ValueOrZero())}
 		for _, a := range doc.Addresses() {
 			l.Addresses = append(l.Addresses, a.Address())
 		}
@@ -88,14 +88,14 @@ func LinksOf(cfg config.Provider) (links []Link) {
 	}
 	for _, device := range cfg.Machine().Network().Devices() {
 		l := Link{Name: device.Interface(), MTU: device.MTU()}
-		l.made = device.Bond() != nil || device.Bridge() != nil || device.WireguardConfig() != nil || device.Dummy() || device.Ignore()
+		l.created = device.Bond() != nil || device.Bridge() != nil || device.WireguardConfig() != nil || device.Dummy() || device.Ignore()
 		if selector := device.Selector(); selector != nil {
 			l.MAC = cmp.Or(selector.HardwareAddress(), selector.PermanentAddress())
 		}
 		l.old(device.Addresses(), device.Routes(), device.VIPConfig())
 		links = append(links, l)
 		for _, vlan := range device.Vlans() {
-			tagged := Link{Name: fmt.Sprintf("%s.%d", l.Name, vlan.ID()), made: true}
+			tagged := Link{Name: fmt.Sprintf("%s.%d", l.Name, vlan.ID()), created: true}
 			tagged.old(vlan.Addresses(), vlan.Routes(), vlan.VIPConfig())
 			links = append(links, tagged)
 		}
@@ -111,17 +111,19 @@ func (c *checker) links() {
 	all := LinksOf(c.cfg)
 	for _, l := range all {
 		has := l.Name == "" || l.Name == "lo" || slices.Contains(c.traits.LinkNames, l.Name) ||
-			slices.ContainsFunc(all, func(other Link) bool { return other.made && other.Name == l.Name })
+			slices.ContainsFunc(all, func(other Link) bool { return other.created && other.Name == l.Name })
 		if l.MAC != "" && c.traits.MAC != "" && len(c.traits.LinkNames) == 1 {
 			has, _ = path.Match(l.MAC, c.traits.MAC)
 		}
 		switch names := strings.Join(c.traits.LinkNames, ", "); {
 		case has:
 		case l.VIP.IsValid():
-			c.refuse(l.String(), "remove it from the patch, and write in cluster.yaml, which finds the link by its MAC:\n"+lines(at("network.vip", str(l.VIP.String()))),
+			const hint = "remove it from the patch, and write in cluster.yaml, which finds the link by its MAC:\n"
+			c.refuse(l.String(), hint+lines(at("network.vip", str(l.VIP.String()))),
 				"the patch puts the VIP %s on %s, but the node has no such link; it has %s", l.VIP, l, names)
 		default:
-			c.warn(l.String(), "name one that it has, or the settings have no effect", "the patch configures %s, but the node has no such link; it has %s", l, names)
+			const hint = "name one that it has, or the settings have no effect"
+			c.warn(l.String(), hint, "the patch configures %s, but the node has no such link; it has %s", l, names)
 		}
 	}
 }
@@ -135,7 +137,8 @@ func (c *checker) virtualIPs() {
 		}
 		// A link of the patch's own may be on a network that the spec knows nothing of.
 		elsewhere := slices.ContainsFunc(all, func(other Link) bool {
-			return (other.made && other.Name == l.Name && l.Name != platform.PrimaryAlias) || slices.ContainsFunc(other.Addresses, func(p netip.Prefix) bool { return p.Contains(l.VIP) })
+			isOwnLink := other.created && other.Name == l.Name && l.Name != platform.PrimaryAlias
+			return isOwnLink || slices.ContainsFunc(other.Addresses, func(p netip.Prefix) bool { return p.Contains(l.VIP) })
 		})
 		near, fix := l.VIP.String(), "remove it from the patch, and set network.vip"
 		switch inside := network.Subnet.Contains(l.VIP); {

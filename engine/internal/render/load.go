@@ -84,7 +84,7 @@ func load(doc *yaml.Node) (steps []*step, faults []fault) {
 	if faults = directives(doc); faults != nil {
 		return nil, faults
 	}
-	text := exact(doc)
+	text := encodeExactly(doc)
 	loaded, err := configloader.NewFromBytes(text, configloader.WithAllowPatchDelete())
 	if err != nil {
 		return nil, diagnose(doc, text, err)
@@ -101,8 +101,8 @@ func load(doc *yaml.Node) (steps []*step, faults []fault) {
 	return steps, nil
 }
 
-// exact encodes a node for machinery, with each value on one line, in quotes that any parser reads the same.
-func exact(n *yaml.Node) []byte {
+// encodeExactly encodes a node for machinery, with each value on one line, in quotes that any parser reads the same.
+func encodeExactly(n *yaml.Node) []byte {
 	n = yamltext.Expand(n)
 	eachScalar(n, func(n *yaml.Node) {
 		if n.Style&(yaml.LiteralStyle|yaml.FoldedStyle) != 0 || strings.Contains(n.Value, "\n") {

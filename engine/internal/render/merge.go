@@ -52,14 +52,14 @@ func (d *draft) apply(p *patch) (failed *fault) {
 			for n < len(steps) && steps[n].operation != nil {
 				n++
 			}
-			failed = d.operate(steps[:n])
+			failed = d.applyJSON6902(steps[:n])
 		}
 		if steps = steps[n:]; failed != nil {
 			return failed
 		}
 	}
 	if p.file != "" {
-		if f := d.overgrown(); f != nil {
+		if f := d.checkSize(); f != nil {
 			return f
 		}
 	}

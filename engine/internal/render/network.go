@@ -49,7 +49,7 @@ func (t target) linksPatch(name string, extra bool) generated {
 		if t.hasDocuments(l) {
 			patch.docs = append(patch.docs, linkDocuments(l)...)
 		} else {
-			patch.docs = append(patch.docs, oldLink(l))
+			patch.docs = append(patch.docs, legacyLink(l))
 		}
 	}
 	return patch
@@ -104,7 +104,7 @@ func destination(r platform.Route) string {
 	return r.To.String()
 }
 
-func oldLink(l platform.Link) *yaml.Node {
+func legacyLink(l platform.Link) *yaml.Node {
 	var addresses, routes docs
 	for _, p := range l.Addresses {
 		addresses = append(addresses, str(p.String()))
@@ -116,11 +116,11 @@ func oldLink(l platform.Link) *yaml.Node {
 		at("dhcp", flag(l.DHCP)), at("dhcpOptions.routeMetric", number(l.RouteMetric)),
 		at("addresses", list(addresses...)), at("routes", list(routes...)),
 	)
-	return oldInterface(l, addressing, at("mtu", number(l.MTU)))
+	return legacyInterface(l, addressing, at("mtu", number(l.MTU)))
 }
 
-// oldInterface writes settings for a link or for its VLAN. The MTU is for both.
-func oldInterface(l platform.Link, settings, mtu *yaml.Node) *yaml.Node {
+// legacyInterface writes settings for a link or for its VLAN. The MTU is for both.
+func legacyInterface(l platform.Link, settings, mtu *yaml.Node) *yaml.Node {
 	settings = block(settings, mtu)
 	if l.VLAN != 0 {
 		settings = block(mtu, at("vlans", list(block(at("vlanId", number(l.VLAN)), settings))))
@@ -154,7 +154,7 @@ func (t target) vip(l platform.Link, vip platform.VIP) docs {
 		kind, token = "HCloudVIPConfig", at("apiToken", quoted(vip.HCloud.Token))
 	}
 	if !t.hasDocuments(l) {
-		return docs{oldInterface(l, at("vip", block(at("ip", str(address)), at("hcloud", token))), nil)}
+		return docs{legacyInterface(l, at("vip", block(at("ip", str(address)), at("hcloud", token))), nil)}
 	}
 	doc := document(kind, address, at("link", str(addressedName(l))), token)
 	if !l.IsSetUp() {

@@ -22,7 +22,7 @@ func loadOperations(list *yaml.Node) (steps []*step, faults []fault) {
 	known := []string{"add", "remove", "replace", "move", "copy", "test"}
 	for _, item := range list.Content {
 		op, path := yamltext.Get(item, "op"), yamltext.Get(item, "path")
-		loaded, _ := configpatcher.LoadPatch(exact(&yaml.Node{Kind: yaml.SequenceNode, Content: docs{item}}))
+		loaded, _ := configpatcher.LoadPatch(encodeExactly(&yaml.Node{Kind: yaml.SequenceNode, Content: docs{item}}))
 		operation, ok := loaded.(jsonpatch.Patch)
 		switch {
 		case op == nil || path == nil || !ok || len(operation) != 1:
@@ -41,10 +41,10 @@ func loadOperations(list *yaml.Node) (steps []*step, faults []fault) {
 	return steps, faults
 }
 
-// operate applies JSON6902 operations to the main document. Machinery refuses them for a config
+// applyJSON6902 applies JSON6902 operations to the main document. Machinery refuses them for a config
 // that has others, as every 1.12 config does. It converts as machinery does, but once for all of them.
-func (d *draft) operate(steps []*step) *fault {
-	if f := d.overgrown(); f != nil {
+func (d *draft) applyJSON6902(steps []*step) *fault {
+	if f := d.checkSize(); f != nil {
 		return f
 	}
 	text, err := encode(container.NewV1Alpha1(d.main()))

@@ -84,8 +84,8 @@ func (p *patch) hideSecrets(text string) string {
 	return text
 }
 
-// idleDeletions warns of each deletion that found nothing on any node, as it may be mistyped.
-func (r *renderer) idleDeletions() {
+// warnUnusedDeletions warns of each deletion that found nothing on any node, as it may be mistyped.
+func (r *renderer) warnUnusedDeletions() {
 	most := len(r.problems) + maxFaults
 	for _, p := range r.users {
 		for _, s := range p.steps {

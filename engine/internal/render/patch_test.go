@@ -69,7 +69,7 @@ func TestPatchesThatTalosctlRefuses(t *testing.T) {
 	says(t, warnings, "all.yaml:1", "machine.nodeLabls, which no node has")
 }
 
-func TestP33OldAndNewFormsAreTranslated(t *testing.T) {
+func TestOldAndNewFormsAreTranslated(t *testing.T) {
 	const old = `machine:
   features: {stableHostname: true}
   network: {hostname: cp-1.lan, nameservers: [9.9.9.9], searchDomains: [lan], disableSearchDomain: true}
@@ -146,7 +146,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"cluster name":   {scene{cp: "cluster: {clusterName: everest}"}, []string{"everest", "homelab"}},
 		"endpoint":       {scene{all: "cluster: {controlPlane: {endpoint: 'https://a.example:6443'}}"}, []string{"a.example", "192.0.2.10"}},
 		"pod range":      {scene{edits: kubernetes("podSubnet: 10.244.0.0/16"), all: "cluster: {network: {podSubnets: [10.42.0.0/16]}}"}, []string{"10.42.0.0/16", "10.244.0.0/16"}},
-		"P13 overlap":    {scene{all: "cluster: {network: {serviceSubnets: [192.0.0.0/16]}}"}, []string{"192.0.0.0/16", "192.0.2.0/24"}},
+		"overlap":        {scene{all: "cluster: {network: {serviceSubnets: [192.0.0.0/16]}}"}, []string{"192.0.0.0/16", "192.0.2.0/24"}},
 		"domain":         {scene{edits: kubernetes("domain: a.local"), all: "cluster: {network: {dnsDomain: b.local}}"}, []string{"a.local", "b.local"}},
 		"CNI":            {scene{edits: kubernetes("cni: flannel"), all: "cluster: {network: {cni: {name: none}}}"}, []string{"to none", "is flannel"}},
 		"scheduling":     {scene{edits: kubernetes("scheduleOnControlPlanes: false"), cp: "cluster: {allowSchedulingOnControlPlanes: true}"}, []string{"to true", "is false"}},
@@ -246,5 +246,20 @@ func TestSamples(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestASelectorCannotEraseAnotherDiskThanInstallDisk(t *testing.T) {
+	t.Parallel()
+	for selector, refused := range map[string]bool{"{serial: OTHER}": true, "{type: nvme}": false} {
+		s := scene{cp: "machine: {install: {diskSelector: " + selector + "}}"}
+		s.edits = []string{"name: cp-1,", "name: cp-1, found: 192.0.2.101, installDisk: /dev/sda,"}
+		in := s.input(t)
+		in.Traits = func(*platform.Cluster, platform.Node) platform.Traits {
+			return platform.Traits{MAC: "bc:24:11:00:00:01", InstallDisk: "/dev/sda", InstallSerial: "OURS"}
+		}
+		if _, problems := All(in); strings.Contains(problems.Error(), "installDisk is /dev/sda") != refused || problems.Failed() != refused {
+			t.Errorf("%s gives %q", selector, problems.Error())
+		}
 	}
 }

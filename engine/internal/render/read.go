@@ -92,7 +92,7 @@ func (r *renderer) parse(p *patch, text []byte, room int) (size int) {
 			p.secrets = append(p.secrets, r.resolve(n)...)
 		})
 	}
-	for _, f := range append(mendTyping(p.docs), p.load()...) {
+	for _, f := range append(checkTyping(p.docs), p.load()...) {
 		r.problems = append(r.problems, p.problem("", f))
 	}
 	return size

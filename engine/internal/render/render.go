@@ -64,7 +64,7 @@ func All(in Input) ([]*Config, spec.Problems) {
 		configs = r.nodes(bases)
 	}
 	if !r.problems.Failed() {
-		r.idleDeletions()
+		r.warnUnusedDeletions()
 	}
 	for i, p := range r.problems {
 		r.problems[i].Message, r.problems[i].Hint = in.Scrubber.Text(p.Message), in.Scrubber.Text(p.Hint)
@@ -166,7 +166,8 @@ func (r *renderer) node(t subject, base config.Provider) (*Config, spec.Problems
 		problems = append(problems, r.blame(t, c, f))
 	}
 	if !problems.Failed() && t.lacksDisk(c.Provider) {
-		problems.Warn(t.Path, "set installDisk; or talos.platform, if it runs in a cloud", "%s has no installDisk, so a config that you give it yourself cannot install Talos", t.Name)
+		const hint = "set installDisk; or talos.platform, if it runs in a cloud"
+		problems.Warn(t.Path, hint, "%s has no installDisk, so a config that you give it yourself cannot install Talos", t.Name)
 	}
 	return c, problems
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/talwiz/talwiz/engine/plan"
 )
 
-func TestP33EachContractHasOneForm(t *testing.T) {
+func TestEachContractHasOneForm(t *testing.T) {
 	old := []string{"hostname: cp-1", "hardwareAddr: bc:24:11:00:00:0b", "- 192.0.2.11/24", "ip: 192.0.2.10", "nameservers:", "time:", "~\n---\n"}
 	for contract, words := range map[string][]string{
 		"v1.10": old,
@@ -31,7 +31,7 @@ func TestP33EachContractHasOneForm(t *testing.T) {
 	}
 }
 
-func TestP9LinksAreChosenByMAC(t *testing.T) {
+func TestLinksAreChosenByMAC(t *testing.T) {
 	t.Parallel()
 	cp, _, _ := scene{}.render(t)
 	says(t, string(cp.YAML), `mac(link.permanent_addr) == "bc:24:11:00:00:0b"`, "~eth0")
@@ -41,7 +41,7 @@ func TestP9LinksAreChosenByMAC(t *testing.T) {
 	says(t, warnings, "eno1", "it has eth0", "~worker-1")
 }
 
-func TestP12VIPIsNoNodeAddress(t *testing.T) {
+func TestVIPIsNoNodeAddress(t *testing.T) {
 	t.Parallel()
 	cp, _, _ := scene{}.render(t)
 	want := []string{"192.0.2.0/24", "!192.0.2.10/32"}
@@ -50,7 +50,7 @@ func TestP12VIPIsNoNodeAddress(t *testing.T) {
 	}
 }
 
-func TestP34ListsDoNotPileUp(t *testing.T) {
+func TestListsDoNotPileUp(t *testing.T) {
 	t.Parallel()
 	// Both nodes share the first patch, and only one of them adds to its list.
 	s := scene{all: "machine: {certSANs: [a.example], kubelet: {extraConfig: {x: {y: [1]}}}}", cp: "machine: {certSANs: [a.example], kubelet: {extraConfig: {x: {y: [2]}}}}"}
@@ -85,7 +85,7 @@ func TestEachLineNamesItsPatch(t *testing.T) {
 	}
 }
 
-func TestP29NothingShownHoldsASecret(t *testing.T) {
+func TestNothingShownHoldsASecret(t *testing.T) {
 	t.Parallel()
 	const patch = `machine:
   registries: {config: {r.example: {auth: {username: u, password: MARKER-password}}}}

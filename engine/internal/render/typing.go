@@ -18,9 +18,9 @@ var (
 	octalLooking = regexp.MustCompile(`^[1-7][0-7]{2,3}$`)
 )
 
-// mendTyping deals with what YAML reads otherwise than people mean it. A switch is corrected, as Talos
+// checkTyping deals with what YAML reads otherwise than people mean it. A switch is corrected, as Talos
 // takes that change live. A file's mode is refused, since changing it would reboot a node that has it.
-func mendTyping(documents docs) (faults []fault) {
+func checkTyping(documents docs) (faults []fault) {
 	redact.Walk(documents, func(s redact.Scalar) {
 		word := switches[strings.ToLower(s.Value)]
 		switch {

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"strings"
+
+	"github.com/agnivade/levenshtein"
 )
 
 // Nearest returns the choice closest to word, or "" if none is close.
@@ -19,7 +21,7 @@ func Nearest(word string, choices []string) string {
 		if owner := a[:strings.LastIndex(a, "/")+1]; strings.HasPrefix(b, owner) {
 			a, b = a[len(owner):], b[len(owner):]
 		}
-		d := distance(a, b)
+		d := levenshtein.ComputeDistance(a, b)
 		if len(a) >= 3 && strings.Contains(b, a) {
 			d = min(d, 2) // a part of the name, as in iscsi for iscsi-tools
 		}
@@ -42,24 +44,4 @@ func Fix(word string, choices []string) string {
 		return "choose from " + strings.Join(choices[:most], ", ") + " and others"
 	}
 	return "choose from " + strings.Join(choices, ", ")
-}
-
-// distance counts the insertions, deletions and changes between two words.
-func distance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range len(b) {
-			cost := 1
-			if a[i] == b[j] {
-				cost = 0
-			}
-			diagonal, row[j+1] = row[j+1], min(row[j+1]+1, row[j]+1, diagonal+cost)
-		}
-	}
-	return row[len(b)]
 }

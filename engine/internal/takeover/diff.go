@@ -128,8 +128,8 @@ func overlap(a, b []string) bool {
 	return slices.Equal(a[:n], b[:n])
 }
 
-// undone reports whether the changes take back anything that a patch does.
-func undone(patch []*yaml.Node, changes []change) bool {
+// reverts reports whether the changes take back anything that a patch does.
+func reverts(patch []*yaml.Node, changes []change) bool {
 	var walk func(path []string, n *yaml.Node) bool
 	walk = func(path []string, n *yaml.Node) bool {
 		deletion := yamltext.Get(n, "$patch") != nil

@@ -34,16 +34,16 @@ func newWriter(d *describer) *writer {
 func (w *writer) add(p Patch) spec.Patch {
 	var docs []*yaml.Node
 	for _, doc := range p.Docs {
-		docs = append(docs, clone(doc, p.Sealed == nil))
+		docs = append(docs, clone(doc, p.Encrypted == nil))
 	}
-	w.hide(docs, p.Sealed)
+	w.hide(docs, p.Encrypted)
 	text, stem := yamltext.Encode(docs...), "patches/"+cmp.Or(render.Label(p.Name), "patch")
 	for i, name := 2, stem+".yaml"; ; i, name = i+1, fmt.Sprintf("%s-%d.yaml", stem, i) {
 		old, taken := w.files[name]
 		if !taken {
 			old = w.holds(name)
 		}
-		if old == nil || bytes.Equal(old, text) || (!taken && says(old, docs)) {
+		if old == nil || bytes.Equal(old, text) || (!taken && isSamePatch(old, docs)) {
 			if w.files[name] = old; old == nil {
 				w.files[name] = text
 			}
@@ -63,8 +63,8 @@ func (w *writer) holds(name string) []byte {
 	return nil
 }
 
-// says reports whether a file that is there already is the same patch.
-func says(text []byte, docs []*yaml.Node) bool {
+// isSamePatch reports whether a file that is there already is the same patch.
+func isSamePatch(text []byte, docs []*yaml.Node) bool {
 	parsed, err := yamltext.Parse(text)
 	return err == nil && slices.EqualFunc(parsed, docs, func(a, b *yaml.Node) bool { return equal(yamltext.Expand(a), b) })
 }

@@ -46,8 +46,8 @@ func (d *describer) fitAll(own bool) error {
 	if err != nil {
 		return err
 	}
-	if problems := slices.DeleteFunc(f.Validate(), func(p spec.Problem) bool { return !fatal(p.Path) }); problems.Failed() {
-		return unwritten(problems)
+	if problems := slices.DeleteFunc(f.Validate(), func(p spec.Problem) bool { return !blocksRendering(p.Path) }); problems.Failed() {
+		return importErrors(problems)
 	}
 	in := d.Input(f)
 	for _, member := range in.Cluster.Nodes {
@@ -58,8 +58,8 @@ func (d *describer) fitAll(own bool) error {
 	return nil
 }
 
-// fatal reports whether nothing can be rendered while the spec is wrong there.
-func fatal(path string) bool {
+// blocksRendering reports whether nothing can be rendered while the spec is wrong there.
+func blocksRendering(path string) bool {
 	return slices.Contains([]string{"name", "talos.version", "talos.contract", "kubernetes.version", "kubernetes.endpoint"}, path)
 }
 
@@ -77,7 +77,7 @@ func (n *node) fit(in render.Input, member platform.Node, own bool) error {
 		if err != nil {
 			return err
 		}
-		i := slices.IndexFunc(patches, func(p render.GeneratedPatch) bool { return undone(p.Docs, slices.Concat(all, n.rest)) })
+		i := slices.IndexFunc(patches, func(p render.GeneratedPatch) bool { return reverts(p.Docs, slices.Concat(all, n.rest)) })
 		if i < 0 {
 			return nil
 		}

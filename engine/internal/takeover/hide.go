@@ -36,7 +36,7 @@ func harmless(comment string) string {
 }
 
 // hide puts a reference in the place of each secret.
-func (w *writer) hide(docs []*yaml.Node, sealed []string) {
+func (w *writer) hide(docs []*yaml.Node, encrypted []string) {
 	longestFirst := func(a, b string) int { return cmp.Or(len(w.Hidden[b])-len(w.Hidden[a]), cmp.Compare(a, b)) }
 	names := slices.SortedFunc(maps.Keys(w.Hidden), longestFirst)
 	redact.Walk(docs, func(s redact.Scalar) {
@@ -49,7 +49,7 @@ func (w *writer) hide(docs []*yaml.Node, sealed []string) {
 		case isText && secretref.Meant(s.Value): // it only looks like ours
 			w.hideWhole(s, s.Name, s.Value)
 			return
-		case isText && !s.IsKey() && s.Value != "" && slices.Contains(sealed, s.Value):
+		case isText && !s.IsKey() && s.Value != "" && slices.Contains(encrypted, s.Value):
 			w.hideWhole(s, s.Name, s.Value)
 			return
 		case isText:

@@ -11,18 +11,23 @@ import (
 // What stands on a pool or on the cluster also reaches the nodes that are added
 // later, so nothing that belongs to one machine may go there.
 
-func (c change) ofOneMachine() bool {
-	return c.under("machine.network.hostname", "machine.network.interfaces", "machine.install.disk", "machine.install.diskSelector", "machine.install.image", "machine.disks",
-		"HostnameConfig", "LinkConfig", "LinkAliasConfig", "BondConfig", "BridgeConfig", "VLANConfig", "DHCPv4Config", "DHCPv6Config", "DummyLinkConfig",
-		"WireguardConfig", "Layer2VIPConfig", "HCloudVIPConfig", "EthernetConfig")
+func (c change) isPerMachine() bool {
+	disks := c.under("machine.install.disk", "machine.install.diskSelector", "machine.install.image", "machine.disks")
+	name := c.under("machine.network.hostname", "HostnameConfig")
+	links := c.under("machine.network.interfaces", "LinkConfig", "LinkAliasConfig", "BondConfig", "BridgeConfig", "VLANConfig", "EthernetConfig",
+		"DHCPv4Config", "DHCPv6Config", "DummyLinkConfig", "WireguardConfig", "Layer2VIPConfig", "HCloudVIPConfig")
+	return disks || name || links
 }
 
-func (c change) ofControlPlanes() bool {
-	return c.under("machine.controlPlane", "machine.nodeLabels", "machine.nodeTaints", "machine.pods", "machine.certSANs", "machine.features.kubernetesTalosAPIAccess") ||
-		(c.under("cluster") && !c.under("cluster.network", "cluster.discovery", "cluster.controlPlane", "cluster.clusterName"))
+func (c change) isControlPlaneOnly() bool {
+	if c.under("cluster") {
+		return !c.under("cluster.network", "cluster.discovery", "cluster.controlPlane", "cluster.clusterName")
+	}
+	return c.under("machine.controlPlane", "machine.nodeLabels", "machine.nodeTaints", "machine.pods", "machine.certSANs",
+		"machine.features.kubernetesTalosAPIAccess")
 }
 
-func ofOneMachine(patch string) bool {
+func isPerMachine(patch string) bool {
 	return slices.Contains([]string{"platform/metal", "node/hostname", "network/static", "network/dhcp", "network/vip", "network/dns"}, patch)
 }
 
@@ -85,13 +90,15 @@ func (w *writer) place(l layout) placement {
 			rests, owns = append(rests, &levels[n].rest), append(owns, &levels[n].own)
 		}
 		return files(name, level{
-			common(rests, change.same, func(c change) bool { return l.shared && !c.ofOneMachine() && mayChange(c) }),
+			common(rests, change.same, func(c change) bool { return l.shared && !c.isPerMachine() && mayChange(c) }),
 			common(owns, func(a, b Patch) bool { return a.Name == b.Name && slices.EqualFunc(a.Docs, b.Docs, equal) }, mayPatch),
 		})
 	}
 	p := placement{pools: map[spec.Role][]spec.Patch{}, nodes: map[string][]spec.Patch{}}
 	hasWorkers := len(w.pool(spec.Worker)) > 0
-	p.cluster = share("all", w.nodes, func(c change) bool { return hasWorkers || !c.ofControlPlanes() }, func(p Patch) bool { return l.global && p.Scope == ForCluster })
+	suitsAll := func(c change) bool { return hasWorkers || !c.isControlPlaneOnly() }
+	isGlobal := func(p Patch) bool { return l.global && p.Scope == ForCluster }
+	p.cluster = share("all", w.nodes, suitsAll, isGlobal)
 	for _, role := range roles() {
 		p.pools[role] = share(string(role), w.pool(role), func(change) bool { return true }, func(p Patch) bool { return p.Scope != ForNode })
 	}
@@ -130,29 +137,29 @@ func (d *describer) assemble(p placement) spec.Cluster {
 	}
 	// A model has no address, so it takes the subnet that the real nodes share.
 	top := spec.Settings{Network: c.Network}
-	raise(&top, all, "Network.Subnet", "Network.Gateway")
+	hoist(&top, all, "Network.Subnet", "Network.Gateway")
 	all = append(members(c.Pools[0]), members(c.Pools[1])...)
 	shared := []string{"Network.Nameservers", "Network.TimeServers", "Network.MTU", "Talos.Extensions", "Talos.KernelArgs", "Talos.Installer", "Talos.Platform"}
-	raise(&top, all, shared...)
-	omitted(&top, all)
+	hoist(&top, all, shared...)
+	hoistOmitted(&top, all)
 	for i := range c.Pools {
 		pool := &c.Pools[i]
-		raise(&pool.Settings, members(*pool), append(shared, "Network.Subnet", "Network.Gateway")...)
+		hoist(&pool.Settings, members(*pool), append(shared, "Network.Subnet", "Network.Gateway")...)
 		model := len(pool.Nodes) == 1 && d.node(pool.Nodes[0].Name).Model
 		if !model {
-			raise(&pool.Settings, members(*pool), "InstallDisk")
+			hoist(&pool.Settings, members(*pool), "InstallDisk")
 		}
 		if model || len(pool.Nodes) > 1 {
-			raise(&pool.Settings, members(*pool), "Labels", "Taints", "Link")
+			hoist(&pool.Settings, members(*pool), "Labels", "Taints", "Link")
 		}
-		omitted(&pool.Settings, members(*pool))
+		hoistOmitted(&pool.Settings, members(*pool))
 	}
 	c.Network, c.Talos.TalosImage, c.OmitPatches, c.Patches = top.Network, top.Talos, top.OmitPatches, p.cluster
 	return c
 }
 
-// raise moves each of the named fields up, if it is the same below.
-func raise(above *spec.Settings, below []*spec.Settings, fields ...string) {
+// hoist moves each of the named fields up, if it is the same below.
+func hoist(above *spec.Settings, below []*spec.Settings, fields ...string) {
 	for _, path := range fields {
 		field := func(s *spec.Settings) reflect.Value {
 			v := reflect.ValueOf(s).Elem()
@@ -174,12 +181,12 @@ func raise(above *spec.Settings, below []*spec.Settings, fields ...string) {
 	}
 }
 
-func omitted(above *spec.Settings, below []*spec.Settings) {
+func hoistOmitted(above *spec.Settings, below []*spec.Settings) {
 	var lists []*[]string
 	for _, s := range below {
 		lists = append(lists, &s.OmitPatches)
 	}
-	above.OmitPatches = common(lists, func(a, b string) bool { return a == b }, func(name string) bool { return !ofOneMachine(name) })
+	above.OmitPatches = common(lists, func(a, b string) bool { return a == b }, func(name string) bool { return !isPerMachine(name) })
 	for _, s := range below {
 		if len(s.OmitPatches) == 0 {
 			s.OmitPatches = nil

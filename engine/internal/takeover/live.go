@@ -36,7 +36,8 @@ func FromSightings(seen []Sighting) (Source, error) {
 	oldest := slices.MinFunc(seen, func(a, b Sighting) int { return release.Compare(a.Version, b.Version) })
 	running, err := release.Find(oldest.Version)
 	if err != nil {
-		return s, hint.Errorf("talwiz knows Talos "+release.Minors()+"; upgrade the node with talosctl, or install a newer talwiz", "%s: %w", oldest.Hostname, err)
+		fix := "talwiz knows Talos " + release.Minors() + "; upgrade the node with talosctl, or install a newer talwiz"
+		return s, hint.Errorf(fix, "%s: %w", oldest.Hostname, err)
 	}
 	s.Talos = spec.Version(oldest.Version)
 	for _, v := range slices.SortedFunc(slices.Values(seen), func(a, b Sighting) int { return cmp.Compare(a.Hostname, b.Hostname) }) {
@@ -52,13 +53,16 @@ func FromSightings(seen []Sighting) (Source, error) {
 		}
 		m.Image = s.image(v)
 		if v.Version != oldest.Version {
-			s.Notes.Warn("", "to finish the upgrade, run talwiz upgrade --talos "+v.Version, "%s runs Talos %s, and %s runs %s", m.Name, v.Version, oldest.Hostname, oldest.Version)
+			fix := "to finish the upgrade, run talwiz upgrade --talos " + v.Version
+			s.Notes.Warn("", fix, "%s runs Talos %s, and %s runs %s", m.Name, v.Version, oldest.Hostname, oldest.Version)
 		}
 		if v.Config.Unread != nil {
-			s.Notes.Warn("", "install a newer talwiz before you change its config", "%s has documents that this talwiz cannot read: %s", m.Name, strings.Join(v.Config.Unread, ", "))
+			const fix = "install a newer talwiz before you change its config"
+			s.Notes.Warn("", fix, "%s has documents that this talwiz cannot read: %s", m.Name, strings.Join(v.Config.Unread, ", "))
 		}
 		if len(slices.Compact(slices.Sorted(maps.Values(render.VersionsOf(cfg))))) > 1 {
-			s.Notes.Warn("", "take the images out of the patches to have upgrades move them", "%s runs several versions of Kubernetes, and a patch holds each one that differs", m.Name)
+			const fix = "take the images out of the patches to have upgrades move them"
+			s.Notes.Warn("", fix, "%s runs several versions of Kubernetes, and a patch holds each one that differs", m.Name)
 		}
 		s.Machines = append(s.Machines, m)
 	}
@@ -98,9 +102,10 @@ func (s *Source) image(v Sighting) spec.TalosImage {
 			s.Factory = spec.URL("https://" + registry)
 		}
 	}
+	official := install.Image() == "" || strings.Contains(install.Image(), "siderolabs/installer:") || factoryInstaller.MatchString(install.Image())
 	plain := !strings.Contains(kind, "secureboot")
 	switch args := install.ExtraKernelArgs(); {
-	case v.Schematic == "" && len(v.Extensions) == 0 && (install.Image() == "" || strings.Contains(install.Image(), "siderolabs/installer:") || factoryInstaller.MatchString(install.Image())):
+	case v.Schematic == "" && len(v.Extensions) == 0 && official:
 		return image
 	case plain && hasSchematic(v.Schematic, image.Extensions, nil):
 		return sorted(image)

@@ -26,7 +26,8 @@ func (d *describer) readCluster() {
 		Name: cmp.Or(render.Label(cluster.Name()), "cluster"), Platform: spec.OnMetal,
 		Talos: spec.Talos{Version: d.Talos, Contract: d.Contract, Factory: d.Factory},
 		Kubernetes: spec.Kubernetes{
-			Version: spec.Version(cmp.Or(versions["kube-apiserver"], versions[render.Kubelet])), CNI: spec.NoCNI, Endpoint: render.EndpointOf(cluster.Endpoint()),
+			Version: spec.Version(cmp.Or(versions["kube-apiserver"], versions[render.Kubelet])),
+			CNI:     spec.NoCNI, Endpoint: render.EndpointOf(cluster.Endpoint()),
 			PodSubnet: firstIPv4(cluster.Network().PodCIDRs()), ServiceSubnet: firstIPv4(cluster.Network().ServiceCIDRs()),
 			Domain: cluster.Network().DNSDomain(), ScheduleOnControlPlanes: new(cluster.ScheduleOnControlPlanes()),
 		},
@@ -49,7 +50,8 @@ func (d *describer) readCluster() {
 	k.CertSANs = slices.DeleteFunc(slices.Clone(cluster.CertSANs()), func(name string) bool {
 		return name == k.Endpoint.Host() || name == d.cluster.Network.VIP.String()
 	})
-	if len(k.CertSANs) == 0 || slices.ContainsFunc(k.CertSANs, d.hides) || !valid(spec.Cluster{Kubernetes: spec.Kubernetes{CertSANs: k.CertSANs}}, "kubernetes.certSANs") {
+	accepted := valid(spec.Cluster{Kubernetes: spec.Kubernetes{CertSANs: k.CertSANs}}, "kubernetes.certSANs")
+	if len(k.CertSANs) == 0 || slices.ContainsFunc(k.CertSANs, d.hides) || !accepted {
 		k.CertSANs = nil
 	}
 }
@@ -104,7 +106,9 @@ func (d *describer) readMachine(n *node) {
 		n.Settings.Network.TimeServers = time.Servers()
 	}
 	// A disk that the config names but Talos is not on, as in a cloud's image, must not pass to new nodes.
-	if disk := m.Install().Disk(); (n.SystemDisk == nil || slices.Contains(n.SystemDisk, disk)) && validSettings(spec.Settings{InstallDisk: disk}, "installDisk") {
+	disk := m.Install().Disk()
+	runsFromIt := n.SystemDisk == nil || slices.Contains(n.SystemDisk, disk)
+	if runsFromIt && validSettings(spec.Settings{InstallDisk: disk}, "installDisk") {
 		n.InstallDisk = disk
 	}
 	labels := maps.Clone(m.NodeLabels())

@@ -62,8 +62,8 @@ type Patch struct {
 	Name  string
 	Docs  []*yaml.Node
 	Scope Scope
-	// Sealed lists the values in it that were encrypted.
-	Sealed []string
+	// Encrypted lists the values in it that were encrypted.
+	Encrypted []string
 }
 
 // Scope is what a patch was given for.
@@ -101,7 +101,8 @@ func (s Source) Bundle() (*secrets.Bundle, error) {
 		if m.role() == spec.ControlPlane {
 			bundle := secrets.NewBundleFromConfig(secrets.NewClock(), m.Config)
 			if bundle.Validate() != nil { // its error could quote a secret
-				return nil, hint.Errorf("give its config the missing keys, or a cluster.id and cluster.secret, with talosctl", "the config of %s lacks some of the cluster's secrets", m.Name)
+				const fix = "give its config the missing keys, or a cluster.id and cluster.secret, with talosctl"
+				return nil, hint.Errorf(fix, "the config of %s lacks some of the cluster's secrets", m.Name)
 			}
 			return bundle, nil
 		}
@@ -118,7 +119,7 @@ func Describe(s Source, folder Folder) (*Result, error) {
 	d.readCluster()
 	// The owner's patches are kept as they are if their order allows it, as the first layouts do.
 	var err error
-	for _, l := range []layout{{own: true, global: true, shared: true}, {own: true, shared: true}, {own: true, shared: true, mend: true}, {shared: true}, {}} {
+	for _, l := range []layout{{own: true, global: true, shared: true}, {own: true, shared: true}, {own: true, shared: true, fixUp: true}, {shared: true}, {}} {
 		if l.own && !slices.ContainsFunc(s.Machines, func(m Machine) bool { return m.Patches != nil }) {
 			continue
 		}
@@ -160,15 +161,15 @@ type layout struct {
 	own, global bool
 	// shared writes once what several nodes have in common.
 	shared bool
-	// mend adds a patch to each node that would otherwise differ.
-	mend bool
+	// fixUp adds a patch to each node that would otherwise differ.
+	fixUp bool
 }
 
 // write lays the patches out, and renders them to see that the configs are the same.
 func (d *describer) write(l layout) (*Result, error) {
 	w := newWriter(d)
 	c := d.assemble(w.place(l))
-	for mended := !l.mend; ; mended = true {
+	for fixedUp := !l.fixUp; ; fixedUp = true {
 		if w.err != nil {
 			return nil, w.err
 		}
@@ -181,7 +182,7 @@ func (d *describer) write(l layout) (*Result, error) {
 		in.Secret = func(name string) (string, bool) { value, ok := w.values[name]; return value, ok }
 		configs, problems := render.All(in)
 		if problems.Failed() {
-			return nil, unwritten(problems)
+			return nil, importErrors(problems)
 		}
 		same := true
 		for _, rendered := range configs {
@@ -190,7 +191,7 @@ func (d *describer) write(l layout) (*Result, error) {
 			switch {
 			case err != nil:
 				return nil, fmt.Errorf("%s: %w", n.Name, err)
-			case len(rest) > 0 && mended:
+			case len(rest) > 0 && fixedUp:
 				return nil, hint.Errorf("please report it, with that part of the config", "talwiz cannot reproduce %s in the config of %s", rest[0], n.Name)
 			case len(rest) > 0:
 				same = false
@@ -213,7 +214,7 @@ func (d *describer) finish(c spec.Cluster, w *writer) (*Result, error) {
 		return nil, err
 	}
 	if problems := f.Validate(); problems.Failed() {
-		return nil, unwritten(problems)
+		return nil, importErrors(problems)
 	}
 	used := slices.Clone(c.Patches)
 	for _, pool := range c.Pools {
@@ -230,8 +231,8 @@ func (d *describer) finish(c spec.Cluster, w *writer) (*Result, error) {
 	return &Result{Spec: f, Files: w.files, Values: w.values, Notes: slices.Concat(d.Notes, exposed)}, nil
 }
 
-// unwritten reports problems without their places, which are in files that were never written.
-func unwritten(problems spec.Problems) (errs spec.Problems) {
+// importErrors reports problems without their places, which are in files that were never written.
+func importErrors(problems spec.Problems) (errs spec.Problems) {
 	for _, p := range problems {
 		if p.Severity == spec.Error {
 			errs.Refuse("", p.Hint, "cannot import it: %s", p.Message)

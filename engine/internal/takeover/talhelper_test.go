@@ -34,7 +34,9 @@ func newSetup(t *testing.T, files map[string]string) setup {
 	s.Must(err)
 	files["talsecret.yaml"] = string(bundle)
 	for name, text := range files {
-		s.Must(workspace.WriteFile(filepath.Join(s.from, name), []byte(text), 0o700))
+		path := filepath.Join(s.from, name)
+		s.Must(os.MkdirAll(filepath.Dir(path), 0o700))
+		s.Must(os.WriteFile(path, []byte(text), 0o700))
 	}
 	return s
 }

@@ -27,8 +27,8 @@ type file struct {
 	plain     map[string]bool
 }
 
-// isSealed reports whether a value of the file was encrypted.
-func (f *file) isSealed(value string) bool { return f.encrypted && value != "" && !f.plain[value] }
+// wasEncrypted reports whether a value of the file was encrypted.
+func (f *file) wasEncrypted(value string) bool { return f.encrypted && value != "" && !f.plain[value] }
 
 func plainValues(encrypted []byte) map[string]bool {
 	plain := map[string]bool{}
@@ -165,24 +165,24 @@ func (r *reader) patch(item *yaml.Node, cfg config.Provider) (p takeover.Patch, 
 	p.Docs, _ = r.parse(from, []byte(source), offset)
 	for _, doc := range p.Docs {
 		each(doc, func(n *yaml.Node) {
-			sealed := n.Kind == yaml.ScalarNode && f.isSealed(n.Value)
+			encrypted := n.Kind == yaml.ScalarNode && f.wasEncrypted(n.Value)
 			if err == nil {
 				r.substitute(from, n)
 			}
-			if sealed {
-				p.Sealed = append(p.Sealed, n.Value)
+			if encrypted {
+				p.Encrypted = append(p.Encrypted, n.Value)
 			}
 		})
 	}
-	r.learn(p.Docs)
+	r.markSecrets(p.Docs)
 	if p.Name == "" && len(p.Docs) > 0 {
 		p.Name = title(p.Docs[0])
 	}
 	return p, from
 }
 
-// learn hides each variable that is used where a secret may stand.
-func (r *reader) learn(docs []*yaml.Node) {
+// markSecrets hides each variable that is used where a secret may stand.
+func (r *reader) markSecrets(docs []*yaml.Node) {
 	redact.Walk(docs, func(s redact.Scalar) {
 		if !s.IsCredential() && !s.IsFreeText() {
 			return

@@ -49,11 +49,13 @@ func (r *reader) readMachines() {
 	// Old talconfigs give the cluster's secrets in patches.
 	if m := r.machine(nodes[first]); !r.Notes.Failed() && !bytes.Equal(m.Config.Machine().Security().IssuingCA().Crt, r.bundle.Certs.OS.Crt) {
 		r.bundle = secrets.NewBundleFromConfig(secrets.NewClock(), m.Config)
-		r.Notes = slices.DeleteFunc(r.Notes, func(p spec.Problem) bool { return strings.HasPrefix(p.Message, "there is no talsecret") })
+	} else if r.newSecrets {
+		const fix = "if the cluster exists, get its own with: talwiz import cluster --talosconfig FILE"
+		r.warn(nil, fix, "there is no talsecret.yaml or talsecret.sops.yaml beside it, so the secrets are new")
 	}
 	for _, n := range nodes {
 		if m := r.machine(n); !r.Notes.Failed() {
-			r.Machines = append(r.Machines, r.locate(n, m)...)
+			r.Machines = append(r.Machines, r.identify(n, m)...)
 		}
 	}
 	if block := get(r.root, "worker"); !r.Notes.Failed() && !slices.ContainsFunc(nodes, func(n *yaml.Node) bool { return !isTrue(n, "controlPlane") }) {
@@ -69,7 +71,8 @@ func (r *reader) model(block *yaml.Node) {
 	if r.Notes.Failed() || m.Config.Machine().Type().IsControlPlane() || m.Config.RawV1Alpha1().ClusterConfig.EtcdConfig != nil {
 		r.Notes = notes
 		if block != nil {
-			r.warn(block, "add its settings to the worker pool when you add a worker", "the worker block is left out: there is no worker, and the patches would not suit one")
+			const fix = "add its settings to the worker pool when you add a worker"
+			r.warn(block, fix, "the worker block is left out: there is no worker, and the patches would not suit one")
 		}
 		return
 	}
@@ -98,7 +101,7 @@ func (r *reader) machine(n *yaml.Node) (m takeover.Machine) {
 	var installer string
 	m.Image, installer = r.image(e)
 	fields := r.fields(e, installer)
-	r.learn(fields)
+	r.markSecrets(fields)
 	apply(r.File, fields...)
 	for _, key := range []string{"nodeLabels", "nodeAnnotations"} {
 		apply(r.File, set(nil, "machine."+key, r.filled(e.get(key), cfg)))
@@ -167,7 +170,8 @@ func (r *reader) fields(e entry, installer string) []*yaml.Node {
 	put("machine.files", e.get("machineFiles"))
 	put("machine.kernel.modules", e.get("kernelModules"))
 	put("machine.nodeTaints", e.get("nodeTaints"))
-	put("machine.certSANs", list(slices.Concat(items(r.root, "additionalMachineCertSans"), items(e.own, "certSANs"), e.inherited("certSANs", "overrideMachineCertSANs"))...))
+	inheritedNames := e.inherited("certSANs", "overrideMachineCertSANs")
+	put("machine.certSANs", list(slices.Concat(items(r.root, "additionalMachineCertSans"), items(e.own, "certSANs"), inheritedNames)...))
 	put("cluster.network.podSubnets", get(r.root, "clusterPodNets"))
 	put("cluster.network.serviceSubnets", get(r.root, "clusterSvcNets"))
 	put("cluster.network.cni", get(r.root, "cniConfig"))
@@ -200,8 +204,8 @@ func (r *reader) fields(e entry, installer string) []*yaml.Node {
 	return present(append([]*yaml.Node{first, main}, docs...)...)
 }
 
-// locate names a node and finds its address. One entry may stand for several nodes.
-func (r *reader) locate(n *yaml.Node, m takeover.Machine) (all []takeover.Machine) {
+// identify names a node and finds its address. One entry may stand for several nodes.
+func (r *reader) identify(n *yaml.Node, m takeover.Machine) (all []takeover.Machine) {
 	name := render.NodeName(cmp.Or(m.Config.NetworkHostnameConfig().Hostname(), text(n, "hostname")))
 	if name == "" {
 		r.refuse(n, "add it", "a node has no hostname")
@@ -226,7 +230,8 @@ func (r *reader) locate(n *yaml.Node, m takeover.Machine) (all []takeover.Machin
 			m.Name = fmt.Sprintf("%s-%d", name, i+1)
 		}
 		if m.Config.NetworkHostnameConfig().Hostname() == "" {
-			r.warn(n, "rename it in "+spec.FileName+" before the first plan; or use talwiz import cluster, which asks the nodes", "%s must have the name that its node has in Kubernetes, which the talconfig does not say", m.Name)
+			fix := "rename it in " + spec.FileName + " before the first plan; or use talwiz import cluster, which asks the nodes"
+			r.warn(n, fix, "%s must have the name that its node has in Kubernetes, which the talconfig does not say", m.Name)
 		} else if len(addresses) > 1 {
 			r.refuse(n, "give each its own entry, or set ignoreHostname", "several nodes would have the hostname %s", name)
 		}

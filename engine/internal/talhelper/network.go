@@ -44,7 +44,8 @@ func (r *reader) network(e entry, put func(path string, value *yaml.Node)) (docs
 	if slices.ContainsFunc(devices, func(device *yaml.Node) bool { return !isPlain(device) }) {
 		put("machine.network.interfaces", list(devices...))
 		if r.mentionsAlias() {
-			r.warn(devices[0], "name the link there as the node does", "a patch names a link ethSel, but these interfaces are kept in their old form, which gives no such name")
+			const fix = "name the link there as the node does"
+			r.warn(devices[0], fix, "a patch names a link ethSel, but these interfaces are kept in their old form, which gives no such name")
 		}
 		return docs
 	}

@@ -38,11 +38,14 @@ type Options struct {
 
 // The keys of the file, of a node, and of both a node and the block of its role.
 const (
-	clusterKeys = `clusterName talosVersion kubernetesVersion endpoint domain allowSchedulingOnMasters allowSchedulingOnControlPlanes additionalMachineCertSans
-	additionalApiServerCertSans inlineManifests clusterPodNets clusterSvcNets cniConfig patches nodes imageFactory controlPlane worker`
-	nodeKeys   = `hostname ipAddress controlPlane installDisk installDiskSelector ignoreHostname overridePatches overrideExtraManifests overrideMachineCertSANs `
-	sharedKeys = `nodeLabels nodeAnnotations nodeTaints machineDisks machineFiles disableSearchDomain kernelModules nameservers networkInterfaces extraManifests certSANs
-	patches talosImageURL noSchematicValidate schematic imageSchematic machineSpec ingressFirewall extensionServices volumes userVolumes filenameTmpl`
+	clusterKeys = `clusterName talosVersion kubernetesVersion endpoint domain allowSchedulingOnMasters allowSchedulingOnControlPlanes
+	additionalMachineCertSans additionalApiServerCertSans inlineManifests clusterPodNets clusterSvcNets cniConfig patches nodes
+	imageFactory controlPlane worker`
+	nodeKeys = `hostname ipAddress controlPlane installDisk installDiskSelector ignoreHostname overridePatches overrideExtraManifests
+	overrideMachineCertSANs `
+	sharedKeys = `nodeLabels nodeAnnotations nodeTaints machineDisks machineFiles disableSearchDomain kernelModules nameservers
+	networkInterfaces extraManifests certSANs patches talosImageURL noSchematicValidate schematic imageSchematic machineSpec
+	ingressFirewall extensionServices volumes userVolumes filenameTmpl`
 )
 
 type reader struct {
@@ -51,6 +54,8 @@ type reader struct {
 	root *yaml.Node
 	takeover.Source
 	bundle *secrets.Bundle
+	// newSecrets says that the bundle was made just now, as there is no talsecret.
+	newSecrets bool
 	// variables holds those of the talenv files, and opened each file that was read.
 	variables map[string]variable
 	opened    map[string]*file
@@ -203,7 +208,8 @@ func (r *reader) readVersions() {
 	}
 	r.Contract = spec.Version(running.DefaultContract())
 	if get(r.root, "kubernetesVersion") == nil {
-		r.warn(r.root, "write the version that the cluster runs under kubernetes.version", "there is no kubernetesVersion, so %s is assumed", running.DefaultKubernetes)
+		const fix = "write the version that the cluster runs under kubernetes.version"
+		r.warn(r.root, fix, "there is no kubernetesVersion, so %s is assumed", running.DefaultKubernetes)
 		set(r.root, "kubernetesVersion", yamltext.String(running.DefaultKubernetes))
 	}
 	if host := text(r.root, "imageFactory", "registryURL"); host != "" && host != "factory.talos.dev" {
@@ -229,7 +235,7 @@ func (r *reader) readSecrets() {
 		if r.bundle, err = r.Fresh(); err != nil {
 			r.refuse(nil, "", "%v", err)
 		}
-		r.warn(nil, "if the cluster exists, get its own with: talwiz import cluster --talosconfig FILE", "there is no talsecret.yaml or talsecret.sops.yaml beside it, so the secrets are new")
+		r.newSecrets = true
 		return
 	}
 	f := r.open(path, nil)

@@ -14,8 +14,8 @@ import (
 )
 
 type variable struct {
-	value  string
-	sealed bool
+	value     string
+	encrypted bool
 }
 
 var (
@@ -38,7 +38,7 @@ func (r *reader) readVariables() {
 			continue
 		}
 		define := func(line int, name, value string, literal bool) {
-			v := variable{value, f.isSealed(value)}
+			v := variable{value, f.wasEncrypted(value)}
 			if !literal {
 				v.value = r.within(path, &yaml.Node{Line: line}, value)
 			}
@@ -132,7 +132,7 @@ func (r *reader) use(file string, at *yaml.Node, name string, v variable) string
 		r.report(spec.Error, file, at, "look for variables that repeat one another", "its variables give more than the 16 MiB that talwiz handles")
 		return ""
 	}
-	if (v.sealed || secretName.MatchString(name)) && v.value != "" && !harmless.MatchString(v.value) {
+	if (v.encrypted || secretName.MatchString(name)) && v.value != "" && !harmless.MatchString(v.value) {
 		r.Hidden[name] = v.value
 	}
 	return v.value

@@ -112,7 +112,7 @@ func listOf(items ...*yaml.Node) *yaml.Node {
 
 // Append adds an item to the list under a key, in the style of the last one.
 func (e *Editor) Append(parent *yaml.Node, key string, item *yaml.Node) {
-	_, list := own(parent, key)
+	_, list := ownPair(parent, key)
 	switch {
 	case list != nil && list.Kind == yaml.SequenceNode && isFlow(list) && e.lineOf(e.end(list)) >= list.Line:
 		e.insertFlow(list, item) // it spans lines, so it may hold comments even if it is empty
@@ -137,7 +137,7 @@ func (e *Editor) Append(parent *yaml.Node, key string, item *yaml.Node) {
 
 // Remove takes an item out of the list under a key.
 func (e *Editor) Remove(parent *yaml.Node, key string, item *yaml.Node) {
-	keyNode, list := own(parent, key)
+	keyNode, list := ownPair(parent, key)
 	if list == item {
 		e.Set(parent, []string{key}, listOf())
 	}
@@ -176,7 +176,7 @@ func (e *Editor) removeFlow(list *yaml.Node, i int) {
 
 // Set gives the key at a path a value, adding the blocks that are missing.
 func (e *Editor) Set(parent *yaml.Node, path []string, value *yaml.Node) {
-	key, old := own(parent, path[0])
+	key, old := ownPair(parent, path[0])
 	if len(path) > 1 && old != nil && old.Kind == yaml.MappingNode {
 		e.Set(old, path[1:], value)
 		return
@@ -203,7 +203,7 @@ func (e *Editor) Set(parent *yaml.Node, path []string, value *yaml.Node) {
 func (e *Editor) replace(parent, key, old, value *yaml.Node) {
 	colon := e.colonEnd(key)
 	from, to, space := e.body(old), e.end(old), ""
-	if absent(old) {
+	if isOmitted(old) {
 		from, to, space = colon, colon, " "
 	}
 	if value.Tag == "!!str" && value.Style == 0 {
@@ -220,8 +220,8 @@ func (e *Editor) replace(parent, key, old, value *yaml.Node) {
 	}
 }
 
-// own finds a key that the mapping sets itself, not through a merge.
-func own(mapping *yaml.Node, name string) (key, value *yaml.Node) {
+// ownPair finds a key that the mapping sets itself, not through a merge.
+func ownPair(mapping *yaml.Node, name string) (key, value *yaml.Node) {
 	for i := 0; mapping.Kind == yaml.MappingNode && i+1 < len(mapping.Content); i += 2 {
 		if SameKey(mapping.Content[i].Value, name) {
 			return mapping.Content[i], mapping.Content[i+1]

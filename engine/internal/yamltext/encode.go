@@ -30,11 +30,11 @@ func NodeOf(v any) (*yaml.Node, error) {
 	}{v}); err != nil {
 		return nil, err
 	}
-	return unflow(wrapper.Content[1]), nil
+	return toBlockStyle(wrapper.Content[1]), nil
 }
 
-// unflow takes away the brackets, and the quotes that only they called for.
-func unflow(n *yaml.Node) *yaml.Node {
+// toBlockStyle takes away the brackets, and the quotes that only they called for.
+func toBlockStyle(n *yaml.Node) *yaml.Node {
 	if n.Tag == "!!merge" {
 		return String(n.Value)
 	}
@@ -49,7 +49,7 @@ func unflow(n *yaml.Node) *yaml.Node {
 		n.Style &^= yaml.SingleQuotedStyle
 	}
 	for i, child := range n.Content {
-		n.Content[i] = unflow(child)
+		n.Content[i] = toBlockStyle(child)
 	}
 	return n
 }
@@ -72,7 +72,7 @@ func encode(docs ...*yaml.Node) ([]byte, error) {
 	encoder := yaml.NewEncoder(&buf)
 	encoder.SetIndent(2)
 	for _, doc := range docs {
-		if err := encoder.Encode(steady(doc)); err != nil {
+		if err := encoder.Encode(withSafeStyles(doc)); err != nil {
 			return nil, err
 		}
 	}
@@ -82,10 +82,10 @@ func encode(docs ...*yaml.Node) ([]byte, error) {
 	return buf.Bytes(), nil
 }
 
-// steady avoids what the library gets wrong: it fails on a text that is not UTF-8, adds blank
+// withSafeStyles avoids what the library gets wrong: it fails on a text that is not UTF-8, adds blank
 // lines to a folded one, and misplaces the indent of one that starts with white space.
 // It copies only the nodes that lead to such a text.
-func steady(n *yaml.Node) *yaml.Node {
+func withSafeStyles(n *yaml.Node) *yaml.Node {
 	out := n
 	first, _ := utf8.DecodeRuneInString(n.Value)
 	switch tagged := n.Style & yaml.TaggedStyle; {
@@ -101,7 +101,7 @@ func steady(n *yaml.Node) *yaml.Node {
 		out.Style = tagged | yaml.LiteralStyle
 	}
 	for i, child := range n.Content {
-		if changed := steady(child); changed != child {
+		if changed := withSafeStyles(child); changed != child {
 			if out == n {
 				out = new(*n)
 				out.Content = slices.Clone(n.Content)

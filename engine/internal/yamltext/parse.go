@@ -38,7 +38,7 @@ func Parse(text []byte) ([]*yaml.Node, error) {
 		return nil, &Error{Message: "the file is larger than 4 MiB", Hint: "split it up"}
 	}
 	text = untab(unfence(respace(Clean(text))))
-	if err := screen(text); err != nil {
+	if err := precheck(text); err != nil {
 		return nil, err
 	}
 	docs, err := Load(text)
@@ -69,9 +69,9 @@ func Load(text []byte) (docs []*yaml.Node, err error) {
 	}
 }
 
-// screen refuses what the library would report with no line, or only after
+// precheck refuses what the library would report with no line, or only after
 // building a huge tree. Each mark of punctuation that it counts can start two values.
-func screen(text []byte) error {
+func precheck(text []byte) error {
 	line, marks := 1, 0
 	for i := 0; i < len(text); {
 		r, size := utf8.DecodeRune(text[i:])
@@ -129,7 +129,8 @@ func checkKeys(n *yaml.Node) error {
 				return &Error{Line: line, Message: "<< can merge only keys and values", Hint: "follow it with an alias, as in  <<: *defaults"}
 			}
 		} else if first, twice := lines[key.Value]; twice {
-			return &Error{Line: line, Message: fmt.Sprintf("the key %.80q is set twice, first on line %d", key.Value, first), Hint: "keep one, or merge the two blocks"}
+			message := fmt.Sprintf("the key %.80q is set twice, first on line %d", key.Value, first)
+			return &Error{Line: line, Message: message, Hint: "keep one, or merge the two blocks"}
 		}
 		lines[key.Value] = line
 	}
@@ -190,7 +191,8 @@ func syntaxError(err error, text []byte) *Error {
 	case strings.Contains(cause, "cannot start any token"), strings.Contains(cause, "alphabetic or numeric"):
 		return &Error{Line: at, Message: "not valid YAML: a value starts with a reserved character", Hint: quote}
 	}
-	return &Error{Line: at, Message: "not valid YAML: " + cause, Hint: "check the indentation, brackets, quotes and the space after each colon, on this line and the ones after it"}
+	const check = "check the indentation, brackets, quotes and the space after each colon, on this line and the ones after it"
+	return &Error{Line: at, Message: "not valid YAML: " + cause, Hint: check}
 }
 
 func isConflictMarker(line []byte) bool { return bytes.HasPrefix(line, []byte("<<<<<<< ")) }

@@ -89,8 +89,8 @@ func (s source) body(n *yaml.Node) int {
 	return i
 }
 
-// absent reports whether a value was left out, as in "key:".
-func absent(n *yaml.Node) bool {
+// isOmitted reports whether a value was left out, as in "key:".
+func isOmitted(n *yaml.Node) bool {
 	return n.Kind == yaml.ScalarNode && n.Tag == "!!null" && n.Value == ""
 }
 
@@ -132,7 +132,7 @@ func (s source) lastEnd(n *yaml.Node) int {
 	switch count := len(n.Content); {
 	case count == 0:
 		return s.body(n) + 1
-	case n.Kind == yaml.MappingNode && absent(n.Content[count-1]):
+	case n.Kind == yaml.MappingNode && isOmitted(n.Content[count-1]):
 		return s.colonEnd(n.Content[count-2])
 	default:
 		return s.end(n.Content[count-1])

@@ -28,25 +28,29 @@ func (c *checker) identity() {
 		c.refuse("type", "remove machine.type from the patch, or move the patch to a pool of that role",
 			"the patch makes it a %s node, but its pool's role is %s", kind, c.Role)
 	} else if kind.String() != string(c.Role) {
-		c.refuse("type", "remove machine.type from the patch", "the patch makes it an %s node, which would bootstrap etcd by itself, but its pool's role is %s", kind, c.Role)
+		const hint = "remove machine.type from the patch"
+		c.refuse("type", hint, "the patch makes it an %s node, which would bootstrap etcd by itself, but its pool's role is %s", kind, c.Role)
 	}
 	switch name := c.cfg.NetworkHostnameConfig().Hostname(); {
 	case name == "" && !c.omits("node/hostname"):
 		c.refuse("$patch", "remove the deletion: talwiz writes the hostname in the form that the contract needs",
 			"the patch deletes the hostname, but the spec names the node %s", c.Name)
 	case name != "" && NodeName(name) != c.Name:
-		c.refuse("hostname", "remove the hostname from the patch; to rename the node, write in its entry in cluster.yaml:\n"+lines(at("name", str(NodeName(name)))),
-			"the patch sets the hostname %s, but the spec names the node %s", name, c.Name)
+		const hint = "remove the hostname from the patch; to rename the node, write in its entry in cluster.yaml:\n"
+		c.refuse("hostname", hint+lines(at("name", str(NodeName(name)))), "the patch sets the hostname %s, but the spec names the node %s", name, c.Name)
 	}
 	if name := c.cfg.Cluster().Name(); Label(name) != "" && Label(name) != s.Name {
 		c.refuse("clusterName", "remove clusterName from the patch", "the patch names the cluster %s, but the spec names it %s", name, s.Name)
 	}
-	if endpoint := c.cfg.Cluster().Endpoint(); endpoint != nil && endpoint.String() != string(s.Kubernetes.Endpoint) && EndpointOf(endpoint) != s.Kubernetes.Endpoint {
+	endpoint := c.cfg.Cluster().Endpoint()
+	if endpoint != nil && endpoint.String() != string(s.Kubernetes.Endpoint) && EndpointOf(endpoint) != s.Kubernetes.Endpoint {
 		c.refuse("endpoint", "remove it from the patch, and write in cluster.yaml:\n"+lines(at("kubernetes.endpoint", str(string(EndpointOf(endpoint))))),
 			"the patch sets the endpoint %s, but the cluster's is %s", endpoint, s.Kubernetes.Endpoint)
 	}
-	if !bytes.Equal(c.cfg.Machine().Security().IssuingCA().Crt, c.bundle.Certs.OS.Crt) || !bytes.Equal(c.cfg.Cluster().IssuingCA().Crt, c.bundle.Certs.K8s.Crt) {
-		c.refuse("ca", "remove it; talwiz import cluster takes over another cluster's secrets", "the patch sets a CA, but the cluster's CAs are those in secrets.age")
+	talosCA, kubernetesCA := c.cfg.Machine().Security().IssuingCA(), c.cfg.Cluster().IssuingCA()
+	if !bytes.Equal(talosCA.Crt, c.bundle.Certs.OS.Crt) || !bytes.Equal(kubernetesCA.Crt, c.bundle.Certs.K8s.Crt) {
+		const hint = "remove it; talwiz import cluster takes over another cluster's secrets"
+		c.refuse("ca", hint, "the patch sets a CA, but the cluster's CAs are those in secrets.age")
 	}
 }
 
@@ -87,7 +91,8 @@ func (c *checker) ranges() {
 		}
 		for _, text := range r.got {
 			if p, err := netip.ParsePrefix(text); err == nil && p != r.want && p.Overlaps(c.Network.Subnet) {
-				c.refuse(text, "choose another range: Talos drops a node address that lies in it", "the patch's range %s overlaps network.subnet %s", p, c.Network.Subnet)
+				const hint = "choose another range: Talos drops a node address that lies in it"
+				c.refuse(text, hint, "the patch's range %s overlaps network.subnet %s", p, c.Network.Subnet)
 			}
 		}
 	}
@@ -130,7 +135,12 @@ func (c *checker) install() {
 		c.refuse("disk", "remove machine.install.disk from the patch", "the patch installs on %s, but the machine's disk is %s", disk, c.traits.InstallDisk)
 	}
 	if name := c.selectedDataDisk(); name != "" {
-		c.refuse("diskSelector", "remove machine.install.diskSelector from the patch", "the patch could install on the data disk %s, which its selector matches", name)
+		const hint = "remove machine.install.diskSelector from the patch"
+		c.refuse("diskSelector", hint, "the patch could install on the data disk %s, which its selector matches", name)
+	}
+	if c.selectorOverridesDisk() {
+		const hint = "remove machine.install.diskSelector from the patch; talwiz finds installDisk again by its serial"
+		c.refuse("diskSelector", hint, "the patch's selector would choose the disk to erase, but installDisk is %s", c.given.InstallDisk)
 	}
 	image, ours := install.Image(), cmp.Or(c.Talos.Installer, c.Image.Installer())
 	fix := "remove it from the patch, and set talos.version and talos.extensions, or talos.installer"
@@ -143,6 +153,19 @@ func (c *checker) install() {
 	default:
 		c.warn("image", fix, "the patch sets the installer %s, but the spec's version and extensions are in %s", image, ours)
 	}
+}
+
+// selectorOverridesDisk reports whether a machine that awaits its install could lose another disk than the plan names.
+// Talos goes by the selector if there is one, so that must hold the serial or WWID of installDisk.
+func (c *checker) selectorOverridesDisk() bool {
+	install := c.cfg.RawV1Alpha1().MachineConfig.MachineInstall
+	if c.Installed || !c.given.Found.IsValid() || c.given.InstallDisk == "" || install == nil || install.InstallDiskSelector == nil {
+		return false
+	}
+	selector, ours := install.InstallDiskSelector, c.traits
+	sameSerial := ours.InstallSerial != "" && selector.Serial == ours.InstallSerial
+	sameWWID := ours.InstallWWID != "" && selector.WWID == ours.InstallWWID
+	return ours.MAC != "" && !sameSerial && !sameWWID // with no MAC, its disks have not been seen yet
 }
 
 // selectedDataDisk names a virtual machine's data disk that the install selector matches. Only its size is known.
@@ -160,7 +183,7 @@ func (c *checker) selectedDataDisk() string {
 	return ""
 }
 
-func (c *checker) choices() {
+func (c *checker) overrides() {
 	labels := c.cfg.Machine().NodeLabels()
 	for _, key := range slices.Sorted(maps.Keys(c.Labels)) {
 		if value, ok := labels[key]; ok && value != c.Labels[key] {
@@ -171,8 +194,10 @@ func (c *checker) choices() {
 		return // only control planes read the rest
 	}
 	k, written := c.cluster.Spec.Kubernetes, c.written.Kubernetes
-	if got := c.cfg.Cluster().ScheduleOnControlPlanes(); written.ScheduleOnControlPlanes != nil && got != *k.ScheduleOnControlPlanes && !c.omits("cluster/scheduling") {
-		c.refuse("allowSchedulingOnControlPlanes", "keep one of the two", "the patch sets allowSchedulingOnControlPlanes to %t, but kubernetes.scheduleOnControlPlanes is %t", got, !got)
+	schedules := c.cfg.Cluster().ScheduleOnControlPlanes()
+	if written.ScheduleOnControlPlanes != nil && schedules != *k.ScheduleOnControlPlanes && !c.omits("cluster/scheduling") {
+		const cause = "the patch sets allowSchedulingOnControlPlanes to %t, but kubernetes.scheduleOnControlPlanes is %t"
+		c.refuse("allowSchedulingOnControlPlanes", "keep one of the two", cause, schedules, !schedules)
 	}
 	fix := "remove it from the patch; if you bring the pod network, write in cluster.yaml:\nkubernetes:\n  cni: none"
 	switch got := c.cfg.Cluster().Network().CNI().Name(); {

@@ -89,7 +89,7 @@ func (r *renderer) manifest(file string, text []byte, room int) (contents string
 		fail(0, "with this one, the manifests hold more than the 8 MiB that talwiz handles", "give the large ones by their URL, or install them as add-ons")
 	}
 	for _, object := range objects {
-		for _, each := range unlisted(object) {
+		for _, each := range listItems(object) {
 			if key := missingKey(each); key != "" {
 				fail(each.Line, "this is not a Kubernetes object: it has no "+key, "put one object in each YAML document, with --- between them")
 			}
@@ -104,8 +104,8 @@ func (r *renderer) manifest(file string, text []byte, room int) (contents string
 	return string(yamltext.Encode(objects...)), size
 }
 
-// unlisted gives the items of a List, as kubectl get writes and Talos unwraps, or else the object itself.
-func unlisted(object *yaml.Node) docs {
+// listItems gives the items of a List, as kubectl get writes and Talos unwraps, or else the object itself.
+func listItems(object *yaml.Node) docs {
 	if items := yamltext.Get(object, "items"); items != nil && items.Kind == yaml.SequenceNode && yamltext.Get(object, "kind") != nil {
 		return items.Content
 	}
