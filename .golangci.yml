@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [upstream, e2e]
+  build-tags: [scenario, sweep, e2e, upstream, bench]
 
 issues:
   max-issues-per-linter: 0

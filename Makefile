@@ -1,9 +1,13 @@
-# make test needs only Go. Add flags for go test with TESTFLAGS, as in TESTFLAGS=-race.
+# docs/contributing.md describes the tiers of tests. Add flags for go test with TESTFLAGS, as in TESTFLAGS=-v.
 TESTFLAGS ?=
 TIMEOUT ?= 45m
 # Tests against the lab mostly wait, so more run at once than there are cores.
 PARALLEL ?= 4
 GOLANGCI_LINT ?= golangci-lint
+
+# Every step but race compiles as a release does, so that all share one build cache.
+export CGO_ENABLED := 0
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
 # make install puts talwiz under PREFIX. make dist builds TARGETS into DIST.
 PREFIX ?= $(HOME)/.local
@@ -14,7 +18,17 @@ VERSION ?= $(patsubst v%,%,$(shell git describe --tags --exact-match --match 'v[
 	TZ=UTC0 git log -1 --date=format-local:%Y%m%d%H%M%S --format=0.0.0-%cd-%h 2>/dev/null || echo 0.0.0))
 GO_BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/talwiz/talwiz/tui/internal/cli.release=v$(VERSION)'
 
-.PHONY: build install dist test e2e lint bench pictures
+# make lint runs vet. Symbols only slow the linker, and a panic's trace does without them.
+GO_TEST = go test -vet=off -ldflags '-s -w' -timeout $(TIMEOUT) -parallel $(PARALLEL) $(TESTFLAGS)
+# $(call tier,TAG) selects the tests in the files that carry the tag, and only their packages.
+# The tag alone would run the untagged tests again.
+tagged = $(shell grep -rlE --include='*_test.go' '^//go:build $(1)( |$$)' ./engine ./profiles ./tui)
+tests = $(shell grep -ohE '^func (Test|Fuzz)[A-Za-z0-9_]+' /dev/null $(call tagged,$(1)) | cut -c6- | sort -u | paste -sd'|' -)
+tier = -tags $(1) -run '^($(call tests,$(1)))$$' $(sort $(dir $(call tagged,$(1))))
+# The quick tests of these packages run under the race detector too.
+CONCURRENT = ./engine/internal/task ./engine/lab/... ./tui/internal/dashboard ./tui/internal/progress
+
+.PHONY: build install dist test scenarios race sweeps e2e test-all lint bench pictures
 
 build:
 	$(GO_BUILD) -o talwiz .
@@ -28,22 +42,34 @@ install: build
 dist:
 	GO_BUILD="$(GO_BUILD)" .dist/release "$(DIST)" "$(VERSION)" $(TARGETS)
 
+# The quick tier. It needs only Go.
 test:
-	go test -timeout $(TIMEOUT) -parallel $(PARALLEL) $(TESTFLAGS) ./...
+	$(GO_TEST) ./...
 
-# Needs talosctl, kubectl, kube-apiserver, etcd, tmux, age, git and dpkg-deb on PATH.
+# These two need a C compiler, for the race detector.
+scenarios:
+	CGO_ENABLED=1 $(GO_TEST) -race $(call tier,scenario)
+
+race:
+	CGO_ENABLED=1 $(GO_TEST) -race $(CONCURRENT)
+
+sweeps:
+	$(GO_TEST) $(call tier,sweep)
+
+# Needs talosctl, kubectl, helm, kube-apiserver, etcd, tmux, age, git and dpkg-deb on PATH.
 # A test whose program is missing skips, or fails when CI=true.
 e2e:
-	go test -timeout $(TIMEOUT) $(TESTFLAGS) -tags e2e -run TestE2E ./...
+	$(GO_TEST) $(call tier,e2e)
+
+test-all: test race scenarios sweeps e2e
 
 # Needs golangci-lint v2.
 lint:
-	go vet -tags e2e ./...
 	$(GOLANGCI_LINT) run ./...
 
 # Linux only. Needs talosctl, an idle machine and about six minutes.
 bench: build
-	TALWIZ="$(CURDIR)/talwiz" go test -timeout $(TIMEOUT) -run '^$$' -bench Figures -benchtime 1x ./tui/internal/bench
+	TALWIZ="$(CURDIR)/talwiz" go test -timeout $(TIMEOUT) -tags bench -run '^$$' -bench Figures -benchtime 1x ./tui/internal/bench
 
 # Draws docs/pictures from the running demo. Needs tmux.
 pictures:

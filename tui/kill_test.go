@@ -1,4 +1,4 @@
-//go:build unix
+//go:build scenario && unix
 
 package tui
 
@@ -14,13 +14,6 @@ import (
 
 	"github.com/talwiz/talwiz/engine/lab"
 )
-
-func succeeds(t *testing.T, cmd *exec.Cmd) {
-	t.Helper()
-	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("%v: %v\n%s", cmd.Args, err, out)
-	}
-}
 
 // TestKilledAtTheWorstMoments ends the real process just after a call took
 // effect and before it hears so, again and again in one cluster's life.

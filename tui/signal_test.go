@@ -94,3 +94,10 @@ func TestLabServeStaysUpUntilASignal(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func succeeds(t *testing.T, cmd *exec.Cmd) {
+	t.Helper()
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %v\n%s", cmd.Args, err, out)
+	}
+}

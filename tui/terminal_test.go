@@ -157,7 +157,7 @@ func TestE2EDay2AgreesWithTalosctl(t *testing.T) {
 	t.Parallel()
 	talosctl, params := need(t, "talosctl"), scripts(t)
 	setup := params.Setup
-	params.Files = []string{"testdata/script/day2.txtar"}
+	params.Files = []string{"testdata/script/long/day2.txtar"}
 	params.Setup = func(env *testscript.Env) error {
 		env.Setenv("TALOSCTL", talosctl)
 		return setup(env)

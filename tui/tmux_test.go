@@ -43,7 +43,7 @@ func mustRun(t *testing.T, cmd *exec.Cmd) string {
 func build(t *testing.T) string {
 	t.Helper()
 	bin := t.TempDir()
-	mustRun(t, exec.Command("go", "build", "-o", filepath.Join(bin, "talwiz"), ".."))
+	mustRun(t, exec.Command("go", "build", "-ldflags", "-s -w", "-o", filepath.Join(bin, "talwiz"), ".."))
 	return bin
 }
 

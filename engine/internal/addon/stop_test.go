@@ -1,3 +1,5 @@
+//go:build scenario
+
 package addon_test
 
 import (

@@ -1,4 +1,4 @@
-//go:build linux
+//go:build bench && linux
 
 // Package bench_test measures the real program, each figure beside its baseline. Run it with make bench.
 package bench_test
@@ -159,7 +159,7 @@ func startLab(b *testing.B, speed float64) *lab.Lab {
 // sample is the spec of three control planes and two workers, with its patch inline.
 func sample(b *testing.B) string {
 	read := func(name string) string {
-		text, err := os.ReadFile(filepath.Join("..", "..", "testdata", "specs", name))
+		text, err := os.ReadFile(filepath.Join("..", "..", "..", "engine", "internal", "enginetest", "specs", name))
 		must(b, err, nil)
 		return string(text)
 	}

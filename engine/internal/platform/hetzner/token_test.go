@@ -1,3 +1,5 @@
+//go:build scenario
+
 package hetzner_test
 
 import (

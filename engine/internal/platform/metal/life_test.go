@@ -1,3 +1,5 @@
+//go:build scenario
+
 package metal_test
 
 import (

@@ -1,40 +1,16 @@
+//go:build scenario
+
 package vsphere_test
 
 import (
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/talwiz/talwiz/engine"
-	"github.com/talwiz/talwiz/engine/internal/enginetest"
-	"github.com/talwiz/talwiz/engine/lab"
 )
-
-const remoteURL = "      url: https://192.0.2.6\n"
-
-var none engine.PlanOptions
-
-func sites(t *testing.T, faults ...string) *enginetest.Rig {
-	t.Parallel()
-	return enginetest.New(t, "vsphere-sites", lab.Options{Faults: faults})
-}
-
-// small keeps one control plane, and the worker on the second vCenter.
-func small(t *testing.T, faults ...string) *enginetest.Rig {
-	r := sites(t, faults...)
-	r.Replace("      - {name: cp-2, address: 192.0.2.12}\n      - {name: cp-3, address: 192.0.2.13}\n", "")
-	return r
-}
-
-func plans(r *enginetest.Rig, o engine.PlanOptions, want ...string) {
-	r.T.Helper()
-	if got := enginetest.Describe(r.Plan(o)); !slices.Equal(got, want) {
-		r.T.Fatalf("the plan is %q, want %q", got, want)
-	}
-}
 
 func TestTheSharedSpecThroughItsLife(t *testing.T) {
 	r := sites(t)
@@ -153,13 +129,6 @@ func TestDHCPWithAndWithoutTools(t *testing.T) {
 	}
 }
 
-func render(r *enginetest.Rig) []engine.MachineConfig {
-	r.T.Helper()
-	configs, _, err := r.Engine().Render(r.T.Context(), r.File())
-	r.Must(err)
-	return configs
-}
-
 func TestP17OffloadIsOffUnlessOmitted(t *testing.T) {
 	r := sites(t)
 	r.Env["GOVC_PASSWORD"] = ""
@@ -183,16 +152,5 @@ func TestP17OffloadIsOffUnlessOmitted(t *testing.T) {
 	holds(false, "EthernetConfig")
 	if n := r.Lab.Report().Requests["vsphere"]; n != 0 {
 		t.Errorf("rendering made %d requests to vCenter", n)
-	}
-}
-
-func TestAConfigRenderedOfflineIsTheOneApplied(t *testing.T) {
-	r := small(t)
-	before := render(r)
-	r.Apply()
-	for i, after := range render(r) {
-		if string(after.YAML) != string(before[i].YAML) {
-			t.Errorf("the config of %s changed once its VM existed", after.Node)
-		}
 	}
 }
