@@ -64,7 +64,7 @@ the cluster's private keys, so only you can read them and git ignores them.`,
 	cmd.Flags().StringVar(&out, "out", "", "the `folder` to write to")
 	cmd.Flags().StringVar(&format, "format", "yaml", "yaml or base64")
 	cmd.Flags().Uint32Var(&limit, "limit", 0, "compress base64 that has more `bytes` than this (default: the cloud's limit)")
-	completeFlag(cmd, "format", cobra.FixedCompletions([]string{"yaml", "base64"}, cobra.ShellCompDirectiveNoFileComp))
+	completeFlag(cmd, "format", oneOf("yaml", "base64"))
 	return cmd
 }
 

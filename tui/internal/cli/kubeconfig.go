@@ -6,38 +6,6 @@ import (
 	"github.com/talwiz/talwiz/engine"
 )
 
-func (c *cli) statusCommand() *cobra.Command {
-	var asJSON bool
-	cmd := &cobra.Command{
-		Use:   "status",
-		Short: "Check the cluster's health; exit 1 if it is unhealthy",
-		Args:  arguments(0, 0),
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			e := c.open()
-			if _, err := c.readSpec(e); err != nil {
-				return err
-			}
-			health, err := e.Status(cmd.Context())
-			switch {
-			case cmd.Context().Err() != nil:
-				return cmd.Context().Err()
-			case err != nil:
-				return err
-			case asJSON:
-				err = c.out.StatusJSON(health)
-			default:
-				c.out.Status(health)
-			}
-			if err == nil && !health.Healthy {
-				return exitFailed
-			}
-			return err
-		},
-	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print the snapshot as JSON")
-	return cmd
-}
-
 func (c *cli) kubeconfigCommand() *cobra.Command {
 	var merge, asJSON bool
 	cmd := &cobra.Command{
@@ -67,31 +35,6 @@ func (c *cli) kubeconfigCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&merge, "merge", false, "merge them into $KUBECONFIG or ~/.kube/config, with a backup")
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the host and the PEM certificates as JSON")
-	return cmd
-}
-
-func (c *cli) talosconfigCommand() *cobra.Command {
-	var merge bool
-	cmd := &cobra.Command{
-		Use:   "talosconfig",
-		Short: "Print fresh admin credentials for talosctl",
-		Args:  arguments(0, 0),
-		RunE: func(*cobra.Command, []string) error {
-			e := c.open()
-			if _, err := c.readSpec(e); err != nil {
-				return err
-			}
-			if merge {
-				return c.merge(e, e.MergeTalosconfig, "talosctl", "--talosconfig", "config context")
-			}
-			config, err := e.Talosconfig()
-			if err != nil {
-				return err
-			}
-			return c.write(string(config))
-		},
-	}
-	cmd.Flags().BoolVar(&merge, "merge", false, "merge them into $TALOSCONFIG or ~/.talos/config, with a backup")
 	return cmd
 }
 
