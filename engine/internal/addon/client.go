@@ -36,8 +36,8 @@ type session struct {
 	dynamic   dynamic.Interface
 	metadata  metadata.Interface
 	secrets   core.SecretInterface
-	// faltered says that a request got no answer, or that a write met a server in trouble.
-	faltered atomic.Bool
+	// sawTransient says that a request got no answer, or that a write met a server in trouble.
+	sawTransient atomic.Bool
 }
 
 func newSession(ctx context.Context, api *kube.Client) (*session, error) {
@@ -55,23 +55,23 @@ func newSession(ctx context.Context, api *kube.Client) (*session, error) {
 	return s, nil
 }
 
-// judge marks an error as permanent, unless another try may do better.
-func (s *session) judge(err error) error {
+// classify marks an error as permanent, unless another try may do better.
+func (s *session) classify(err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case s.faltered.Load():
-		return faltering{err}
+	case s.sawTransient.Load():
+		return transientError{err}
 	case kube.Failing(err) && !errors.Is(err, context.DeadlineExceeded), errors.As(err, new(notYet)):
 		return err
 	}
 	return task.Permanent(err)
 }
 
-// faltering is an error that kube.Failing knows, though Helm may have kept only its text.
-type faltering struct{ error }
+// transientError is an error that kube.Failing knows, though Helm may have kept only its text.
+type transientError struct{ error }
 
-func (f faltering) Unwrap() error { return &url.Error{Err: f.error} }
+func (f transientError) Unwrap() error { return &url.Error{Err: f.error} }
 
 // notYet is an error that time may cure.
 type notYet struct{ error }
@@ -98,13 +98,13 @@ func (t transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	resp, err := t.next.RoundTrip(req.WithContext(ctx))
 	if err != nil {
 		if req.Context().Err() == nil {
-			t.session.faltered.Store(true)
+			t.session.sawTransient.Store(true)
 		}
 		release()
 		return nil, err
 	}
 	if resp.StatusCode >= http.StatusInternalServerError && req.Method != http.MethodGet {
-		t.session.faltered.Store(true)
+		t.session.sawTransient.Store(true)
 	}
 	resp.Body = body{resp.Body, release}
 	return resp, nil

@@ -162,7 +162,7 @@ func TestP29SecretsReachTheReleaseAndNothingElse(t *testing.T) {
 	}
 }
 
-func TestLettingGoAndTakingOver(t *testing.T) {
+func TestUnmanagingAndTakingOver(t *testing.T) {
 	r := newRig(t, spec.Flannel, lab.Options{})
 	both := `[{name: gateway-api%s}, {name: hello, repository: charts.example.com%[1]s}]`
 	r.want(fmt.Sprintf(both, ""))
@@ -171,13 +171,13 @@ func TestLettingGoAndTakingOver(t *testing.T) {
 	r.has(r.plans("delete gateway-api wipe", "delete hello live").Problems.Error(), "{name: hello, managed: false}")
 	r.want("[{name: gateway-api, managed: false}, {name: hello, managed: false}]")
 	if r.plans("update gateway-api none", "update hello none").Confirmation() != "" {
-		t.Error("letting go asks for the cluster's name")
+		t.Error("unmanaging asks for the cluster's name")
 	}
 	r.Apply()
 	r.want("[]")
 	r.plans()
 	if r.get(helloApp) == "" || r.get(gateways) == "" {
-		t.Fatal("what was let go is gone")
+		t.Fatal("what was unmanaged is gone")
 	}
 	r.want(fmt.Sprintf(both, ""))
 	r.Refuses(nil, engine.PlanOptions{}, "Helm release hello/hello that talwiz does not manage", "CustomResourceDefinition", "managed: true")

@@ -68,9 +68,9 @@ func (h *helm) release() *Release {
 	return &Release{Chart: r.Chart.Metadata.Name, Version: r.Chart.Metadata.Version, Status: r.Info.Status.String(), Values: r.Config}
 }
 
-// dismantling reports whether an uninstall got past the chart's pre-delete hooks. The status
+// pastPreDelete reports whether an uninstall got past the chart's pre-delete hooks. The status
 // alone does not say: Helm stores "uninstalling" before they run, and leaves it if one refuses.
-func (h *helm) dismantling() bool {
+func (h *helm) pastPreDelete() bool {
 	return h.last().Info.Status == common.StatusUninstalling && !slices.ContainsFunc(h.last().Hooks, func(hook *release.Hook) bool {
 		return slices.Contains(hook.Events, release.HookPreDelete) && hook.LastRun.Phase != release.HookPhaseSucceeded
 	})
@@ -80,7 +80,7 @@ func (h *helm) dismantling() bool {
 func (h *helm) recover(deadline time.Duration) error {
 	switch {
 	case len(h.history) == 0:
-	case h.dismantling():
+	case h.pastPreDelete():
 		return h.uninstall(deadline)
 	case h.last().Info.Status == common.StatusUninstalling: // Helm has deleted nothing, so it is upgraded in place
 		h.last().SetStatus(common.StatusSuperseded, "Kept after an uninstall that did not go ahead")
@@ -142,7 +142,7 @@ func (h *helm) uninstall(deadline time.Duration) error {
 	}
 	un := action.NewUninstall(h.config)
 	un.DeletionPropagation, un.WaitStrategy, un.WaitOptions, un.Timeout = "background", helmkube.HookOnlyStrategy, h.waitOptions(), deadline
-	un.DisableHooks = h.dismantling() // they have run, and what they need may be gone
+	un.DisableHooks = h.pastPreDelete() // they have run, and what they need may be gone
 	if _, err := un.Run(h.name); err != nil {
 		return err
 	}

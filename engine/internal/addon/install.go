@@ -98,7 +98,7 @@ func Install(ctx context.Context, api *kube.Client, a Addon, d *Download, o Opti
 	if err != nil {
 		return err
 	}
-	return s.judge(s.install(a, d, o))
+	return s.classify(s.install(a, d, o))
 }
 
 func (s *session) install(a Addon, d *Download, o Options) error {
@@ -176,7 +176,7 @@ func Uninstall(ctx context.Context, api *kube.Client, name string, deadline time
 	if err != nil {
 		return err
 	}
-	return s.judge(s.uninstall(name, deadline))
+	return s.classify(s.uninstall(name, deadline))
 }
 
 func (s *session) uninstall(name string, deadline time.Duration) error {
@@ -209,5 +209,5 @@ func Unmanage(ctx context.Context, api *kube.Client, name string) error {
 	if err != nil {
 		return err
 	}
-	return s.judge(s.forget(name))
+	return s.classify(s.forget(name))
 }

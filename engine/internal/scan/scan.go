@@ -24,8 +24,8 @@ const (
 	atOnce = 256
 	// greeting is how long a search waits for a handshake, as other programs use Talos's port too.
 	greeting = 4 * time.Second
-	// patience is how long a machine may take over its answers.
-	patience = 30 * time.Second
+	// requestTimeout is how long a machine may take over its answers.
+	requestTimeout = 30 * time.Second
 )
 
 // Sighting is what is at an address.
@@ -46,7 +46,7 @@ func (s Sighting) Silent() bool { return s.Standing == "" && s.Err == nil }
 
 // At asks one address.
 func At(ctx context.Context, client *talos.Client, ip netip.Addr) Sighting {
-	return at(ctx, client, ip, patience)
+	return at(ctx, client, ip, requestTimeout)
 }
 
 func at(ctx context.Context, client *talos.Client, ip netip.Addr, handshake time.Duration) Sighting {
@@ -55,7 +55,7 @@ func at(ctx context.Context, client *talos.Client, ip netip.Addr, handshake time
 	timer := time.AfterFunc(handshake, cancel)
 	defer timer.Stop()
 	s := Sighting{Address: ip}
-	err := client.Visit(ctx, ip, patience, func(ctx context.Context, n *talos.Node) (err error) {
+	err := client.Visit(ctx, ip, requestTimeout, func(ctx context.Context, n *talos.Node) (err error) {
 		timer.Stop()
 		if s.Hardware, err = n.Hardware(ctx); err != nil {
 			return err

@@ -9,14 +9,16 @@ import (
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"golang.org/x/sync/semaphore"
 
+	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/internal/task"
 )
 
 // actions follows every awaited action with shared requests, so that fifty
 // servers cost the rate limit little more than one.
 type actions struct {
-	polling turn
+	polling *semaphore.Weighted
 
 	mu     sync.Mutex
 	latest map[int64]*hcloud.Action
@@ -43,19 +45,20 @@ func (d *driver) await(ctx context.Context, started ...*hcloud.Action) error {
 		a.latest[action.ID] = action
 	}
 	a.mu.Unlock()
-	patience, since := d.env.Deadline(actionDeadline), time.Now()
-	end := since.Add(patience)
+	timeout, since := d.env.Deadline(actionDeadline), time.Now()
+	end := since.Add(timeout)
 	for pause := time.Duration(0); ; pause = min(pause*4+20*time.Millisecond, 3*time.Second) {
 		running, err := a.outcome(started)
 		if running == nil {
 			return err
 		} else if time.Now().After(end) {
-			return &task.TimeoutError{After: patience, Last: fmt.Errorf("action %d (%s) is still running at Hetzner", running.ID, running.Command)}
+			return &task.TimeoutError{After: timeout, Last: fmt.Errorf("action %d (%s) is still running at Hetzner", running.ID, running.Command)}
 		}
 		if err := task.Sleep(ctx, pause); err != nil {
 			return err
 		}
-		if err := a.polling.take(ctx, func() error { return a.refresh(ctx, d.api, since) }); err != nil && !passing(err) {
+		err = platform.WithSlot(ctx, a.polling, func() error { return a.refresh(ctx, d.api, since) })
+		if err != nil && !transient(err) {
 			return err
 		}
 		since = time.Now()

@@ -1,6 +1,7 @@
 package hetzner
 
 import (
+	"errors"
 	"net/http"
 	"strconv"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/cenkalti/backoff/v4"
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
 	"github.com/talwiz/talwiz/engine/internal/dial"
@@ -28,7 +30,7 @@ func newClient(token string, dialer *dial.Dialer) (*hcloud.Client, error) {
 	return hcloud.NewClient(
 		hcloud.WithToken(token), hcloud.WithApplication("talwiz", ""),
 		hcloud.WithHTTPClient(&http.Client{Transport: &pacer{next: &http.Client{Transport: dialer.Transport("", dial.MaxReply), Timeout: requestTimeout}}}),
-		// The library would repeat a create whose outcome is unknown. See persist.
+		// The library would repeat a create whose outcome is unknown. See retry.
 		hcloud.WithRetryOpts(hcloud.RetryOpts{MaxRetries: 0}),
 	), nil
 }
@@ -47,25 +49,36 @@ type pacer struct {
 	slot time.Time
 }
 
+// errBusy stands for a reply that says to ask again.
+var errBusy = errors.New("the API is busy")
+
 func (p *pacer) RoundTrip(req *http.Request) (*http.Response, error) {
-	for try := 1; ; try++ {
-		if err := task.Sleep(req.Context(), p.delay()); err != nil {
-			return nil, err
+	ctx := req.Context()
+	pauses := backoff.NewExponentialBackOff(backoff.WithInitialInterval(100*time.Millisecond), backoff.WithMultiplier(2.6))
+	var resp *http.Response
+	send := func() (err error) {
+		if err := task.Sleep(ctx, p.delay()); err != nil {
+			return backoff.Permanent(err)
 		}
-		resp, err := p.next.Do(req)
-		if err != nil {
-			return nil, withoutURL(err)
+		if resp, err = p.next.Do(req); err != nil {
+			return backoff.Permanent(withoutURL(err))
 		}
 		p.note(resp)
-		passing := resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode >= http.StatusInternalServerError
-		if req.Method != http.MethodGet || !passing || try == 5 {
-			return resp, nil
+		busy := resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode >= http.StatusInternalServerError
+		if busy && req.Method == http.MethodGet {
+			return errBusy
 		}
-		_ = resp.Body.Close()
-		if err := task.Sleep(req.Context(), time.Duration(try*try)*100*time.Millisecond); err != nil {
-			return nil, err
-		}
+		return nil
 	}
+	discard := func(error, time.Duration) { _ = resp.Body.Close() }
+	err := backoff.RetryNotify(send, backoff.WithContext(backoff.WithMaxRetries(pauses, 4), ctx), discard)
+	if err == nil || errors.Is(err, errBusy) { // the library words the last refusal
+		return resp, nil
+	}
+	if resp != nil {
+		_ = resp.Body.Close()
+	}
+	return nil, err
 }
 
 // delay spaces requests as the budget refills, one a second, while it is low.

@@ -28,11 +28,11 @@ func (d *driver) Delete(ctx context.Context, c *platform.Cluster, r platform.Res
 	if err != nil || remove == nil {
 		return fmt.Errorf("%s is not a Hetzner resource", r.Key())
 	}
-	return failure("delete "+titleOf(r), d.persist(ctx, say, func() error { return remove(ctx, c, id) }))
+	return failure("delete "+titleOf(r), d.retry(ctx, say, func() error { return remove(ctx, c, id) }))
 }
 
-// mayGo refuses to delete what is someone else's, or protected.
-func mayGo(ours, protected bool) error {
+// checkDeletable refuses to delete what is someone else's, or protected.
+func checkDeletable(ours, protected bool) error {
 	if !ours {
 		return errNotOurs
 	} else if protected {
@@ -49,7 +49,7 @@ func (d *driver) deleteMachine(ctx context.Context, c *platform.Cluster, id int6
 	if err != nil || s == nil {
 		return err
 	}
-	if err := mayGo(s.Labels[labelOwner] == c.Owner, s.Protection.Delete); err != nil {
+	if err := checkDeletable(s.Labels[labelOwner] == c.Owner, s.Protection.Delete); err != nil {
 		return err
 	}
 	if node := s.Labels[labelNode]; node != "" {
@@ -118,7 +118,7 @@ func (d *driver) deleteLooseVolume(ctx context.Context, c *platform.Cluster, id 
 	if err != nil || vol == nil {
 		return err
 	}
-	if err := mayGo(vol.Labels[labelOwner] == c.Owner || vol.Labels[labelVolumeOf] == c.Owner, false); err != nil {
+	if err := checkDeletable(vol.Labels[labelOwner] == c.Owner || vol.Labels[labelVolumeOf] == c.Owner, false); err != nil {
 		return err
 	} else if vol.Server != nil {
 		return hint.Errorf("detach it in Hetzner Console if it is meant to go", "it is attached to server %d", vol.Server.ID)
@@ -127,7 +127,7 @@ func (d *driver) deleteLooseVolume(ctx context.Context, c *platform.Cluster, id 
 }
 
 func (d *driver) deleteVolume(ctx context.Context, vol *hcloud.Volume) error {
-	err := mayGo(true, vol.Protection.Delete)
+	err := checkDeletable(true, vol.Protection.Delete)
 	if err == nil && vol.Server != nil {
 		err = d.done(ctx)(d.api.Volume.Detach(ctx, vol))
 	}
@@ -142,7 +142,7 @@ func (d *driver) deleteSnapshot(ctx context.Context, c *platform.Cluster, id int
 	if err != nil || image == nil || image.IsDeleted() {
 		return err
 	}
-	if err := mayGo(image.Labels[labelOwner] == c.Owner, image.Protection.Delete); err != nil {
+	if err := checkDeletable(image.Labels[labelOwner] == c.Owner, image.Protection.Delete); err != nil {
 		return err
 	}
 	return errorOf(d.api.Image.Delete(ctx, image))
@@ -154,7 +154,7 @@ func (d *driver) deleteBalancer(ctx context.Context, c *platform.Cluster, id int
 	if err != nil || b == nil {
 		return err
 	}
-	if err := mayGo(b.Labels[labelOwner] == c.Owner || p.isServiceBalancer(c, b), b.Protection.Delete); err != nil {
+	if err := checkDeletable(b.Labels[labelOwner] == c.Owner || p.isServiceBalancer(c, b), b.Protection.Delete); err != nil {
 		return err
 	}
 	gone, _, err := d.api.LoadBalancer.DeleteWithResult(ctx, b)
@@ -169,7 +169,7 @@ func (d *driver) deleteFloating(ctx context.Context, c *platform.Cluster, id int
 	if err != nil || ip == nil {
 		return err
 	}
-	if err := mayGo(ip.Labels[labelOwner] == c.Owner, ip.Protection.Delete); err != nil {
+	if err := checkDeletable(ip.Labels[labelOwner] == c.Owner, ip.Protection.Delete); err != nil {
 		return err
 	}
 	if ip.Server != nil { // Talos has let go of it by now, but never unassigns
@@ -185,7 +185,7 @@ func (d *driver) deleteFirewall(ctx context.Context, c *platform.Cluster, id int
 	if err != nil || f == nil {
 		return err
 	}
-	if err := mayGo(f.Labels[labelOwner] == c.Owner, false); err != nil {
+	if err := checkDeletable(f.Labels[labelOwner] == c.Owner, false); err != nil {
 		return err
 	}
 	// It stays in use for a while after its servers are gone.
@@ -200,7 +200,7 @@ func (d *driver) deleteGroup(ctx context.Context, c *platform.Cluster, id int64)
 	if err != nil || group == nil {
 		return err
 	}
-	if err := mayGo(group.Labels[labelOwner] == c.Owner, false); err != nil {
+	if err := checkDeletable(group.Labels[labelOwner] == c.Owner, false); err != nil {
 		return err
 	}
 	return errorOf(d.api.PlacementGroup.Delete(ctx, group))
@@ -211,7 +211,7 @@ func (d *driver) deleteNetwork(ctx context.Context, c *platform.Cluster, id int6
 	if err != nil || n == nil {
 		return err
 	}
-	if err := mayGo(n.Labels[labelOwner] == c.Owner, n.Protection.Delete); err != nil {
+	if err := checkDeletable(n.Labels[labelOwner] == c.Owner, n.Protection.Delete); err != nil {
 		return err
 	}
 	if left := len(n.Servers) + len(n.LoadBalancers); left > 0 {
@@ -225,7 +225,7 @@ func (d *driver) deleteKey(ctx context.Context, c *platform.Cluster, id int64) e
 	if err != nil || key == nil {
 		return err
 	}
-	if err := mayGo(key.Labels[labelOwner] == c.Owner, false); err != nil {
+	if err := checkDeletable(key.Labels[labelOwner] == c.Owner, false); err != nil {
 		return err
 	}
 	return errorOf(d.api.SSHKey.Delete(ctx, key))

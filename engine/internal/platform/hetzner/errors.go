@@ -39,8 +39,8 @@ type notYet string
 
 func (n notYet) Error() string { return string(n) }
 
-// passing reports whether waiting may cure an error.
-func passing(err error) bool {
+// transient reports whether waiting may cure an error.
+func transient(err error) bool {
 	_, waiting := errors.AsType[notYet](err)
 	_, network := errors.AsType[net.Error](err)
 	_, untrusted := errors.AsType[*dial.UntrustedError](err)
@@ -49,24 +49,24 @@ func passing(err error) bool {
 			"server_error", "bad_gateway", "unavailable", "timeout")
 }
 
-// doubtful reports whether an error is worth a few more tries. Some only mean
+// retryBriefly reports whether an error is worth a few more tries. Some only mean
 // that an earlier try worked, and some that Hetzner has yet to catch up with one.
-func doubtful(err error) bool {
+func retryBriefly(err error) bool {
 	_, failed := errors.AsType[hcloud.ActionError](err)
 	return (failed && !soldOut(err)) || is(err, "uniqueness_error", "service_error", "no_subnet_available", "not_found", "must_be_unassigned",
 		"server_already_attached", "load_balancer_already_attached", "firewall_already_applied", "firewall_already_removed",
 		"target_already_defined", "source_port_already_used")
 }
 
-// persist repeats a step for as long as it fails in a way that may pass. The
+// retry repeats a step for as long as it fails in a way that may pass. The
 // step must begin by looking at what exists, as its last try may have worked.
-func (d *driver) persist(ctx context.Context, say task.Say, step func() error) error {
-	var spent, doubted time.Duration
-	doubts := 0
+func (d *driver) retry(ctx context.Context, say task.Say, step func() error) error {
+	var spent, briefTime time.Duration
+	briefTries := 0
 	for pause := 25 * time.Millisecond; ; pause = min(pause*3, 10*time.Second) {
 		began := time.Now()
 		err := step()
-		// A try that outlasts any one request was getting on with its work, which costs no patience.
+		// A try that outlasts any one request was getting on with its work, so it does not count.
 		took := min(time.Since(began), requestTimeout)
 		switch _, timedOut := errors.AsType[*task.TimeoutError](err); {
 		case err == nil:
@@ -75,13 +75,13 @@ func (d *driver) persist(ctx context.Context, say task.Say, step func() error) e
 			return context.Cause(ctx)
 		case timedOut:
 			return err
-		case passing(err):
-			if patience := d.env.Deadline(retryDeadline); spent > patience {
-				return &task.TimeoutError{After: patience, Last: err}
+		case transient(err):
+			if timeout := d.env.Deadline(retryDeadline); spent > timeout {
+				return &task.TimeoutError{After: timeout, Last: err}
 			}
 			spent += took + pause
-		case doubtful(err) && (doubts < 3 || doubted < d.env.Deadline(lagDeadline)):
-			doubts, doubted = doubts+1, doubted+took+pause
+		case retryBriefly(err) && (briefTries < 3 || briefTime < d.env.Deadline(lagDeadline)):
+			briefTries, briefTime = briefTries+1, briefTime+took+pause
 		default:
 			return withFields(err)
 		}

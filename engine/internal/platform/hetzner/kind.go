@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/internal/task"
@@ -80,7 +81,7 @@ type driver struct {
 
 	actions actions
 	// attaching is held while a network changes, since Hetzner refuses a second change meanwhile.
-	attaching turn
+	attaching *semaphore.Weighted
 
 	// These are each asked for once in a run.
 	prices   memo[hcloud.Pricing]
@@ -98,7 +99,10 @@ func connect(c spec.Cluster, env platform.Env) (platform.Driver, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &driver{api: api, env: env, spec: c, attaching: newTurn(), actions: actions{polling: newTurn(), latest: map[int64]*hcloud.Action{}}}, nil
+	return &driver{
+		api: api, env: env, spec: c, attaching: semaphore.NewWeighted(1),
+		actions: actions{polling: semaphore.NewWeighted(1), latest: map[int64]*hcloud.Action{}},
+	}, nil
 }
 
 // Ensure implements platform.Driver.
@@ -111,17 +115,17 @@ func (d *driver) Ensure(ctx context.Context, c *platform.Cluster, req platform.R
 	case kindSnapshot:
 		err = d.ensureSnapshot(ctx, c, want.Name, say)
 	case kindKey:
-		err = d.persist(ctx, say, func() error { return d.ensureKey(ctx, c) })
+		err = d.retry(ctx, say, func() error { return d.ensureKey(ctx, c) })
 	case kindNetwork:
-		err = d.persist(ctx, say, func() error { return d.ensureNetwork(ctx, c) })
+		err = d.retry(ctx, say, func() error { return d.ensureNetwork(ctx, c) })
 	case kindGroup:
-		err = d.persist(ctx, say, func() error { return d.ensureGroup(ctx, c, want.Name) })
+		err = d.retry(ctx, say, func() error { return d.ensureGroup(ctx, c, want.Name) })
 	case kindFirewall:
-		err = d.persist(ctx, say, func() error { return d.ensureFirewall(ctx, c, want) })
+		err = d.retry(ctx, say, func() error { return d.ensureFirewall(ctx, c, want) })
 	case kindFloating:
-		err = d.persist(ctx, say, func() (err error) { want.Address, err = d.ensureFloating(ctx, c); return err })
+		err = d.retry(ctx, say, func() (err error) { want.Address, err = d.ensureFloating(ctx, c); return err })
 	case kindBalancer:
-		err = d.persist(ctx, say, func() (err error) { want.Address, err = d.ensureBalancer(ctx, c); return err })
+		err = d.retry(ctx, say, func() (err error) { want.Address, err = d.ensureBalancer(ctx, c); return err })
 	default:
 		return want, fmt.Errorf("%s is not a Hetzner resource", want.Key())
 	}

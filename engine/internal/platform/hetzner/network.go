@@ -103,7 +103,7 @@ func (d *driver) ensureNetwork(ctx context.Context, c *platform.Cluster) error {
 func (d *driver) join(ctx context.Context, change func() error) error {
 	err := change()
 	if is(err, "conflict") {
-		err = d.attaching.take(ctx, change)
+		err = platform.WithSlot(ctx, d.attaching, change)
 	}
 	return err
 }

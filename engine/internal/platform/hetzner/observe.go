@@ -29,7 +29,7 @@ func (d *driver) look(ctx context.Context, c *platform.Cluster, only hcloud.List
 	group, listing := errgroup.WithContext(ctx)
 	group.Go(func() (err error) { v.project, err = d.read(listing, only); return err })
 	group.Go(func() (err error) { v.prices, err = d.priceList(listing); return err })
-	group.Go(func() error { v.operator = d.whereFrom(listing, c.Spec.Hetzner); return nil })
+	group.Go(func() error { v.operator = d.operatorAddress(listing, c.Spec.Hetzner); return nil })
 	return v, failure("list the Hetzner project", group.Wait())
 }
 

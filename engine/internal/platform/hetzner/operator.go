@@ -39,8 +39,8 @@ func allowed(h spec.Hetzner) []spec.Source {
 	return h.Allow
 }
 
-// whereFrom asks a third party, so it does only for a firewall that is to follow this computer.
-func (d *driver) whereFrom(ctx context.Context, h spec.Hetzner) lookup {
+// operatorAddress asks a third party, so it does only for a firewall that is to follow this computer.
+func (d *driver) operatorAddress(ctx context.Context, h spec.Hetzner) lookup {
 	if !slices.Contains(allowed(h), spec.Auto) {
 		return lookup{}
 	}
@@ -83,10 +83,10 @@ func (d *driver) isShutOut(ctx context.Context, v *view) bool {
 	})
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	var knocks sync.WaitGroup
+	var probes sync.WaitGroup
 	var heard atomic.Bool
 	for _, s := range settled {
-		knocks.Go(func() {
+		probes.Go(func() {
 			conn, err := d.env.Dialer.DialNode(ctx, "tcp", net.JoinHostPort(s.PublicNet.IPv4.IP.String(), strconv.Itoa(talosPort)))
 			if err == nil {
 				_ = conn.Close()
@@ -97,6 +97,6 @@ func (d *driver) isShutOut(ctx context.Context, v *view) bool {
 			}
 		})
 	}
-	knocks.Wait()
+	probes.Wait()
 	return len(settled) > 0 && !heard.Load()
 }

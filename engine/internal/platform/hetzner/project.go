@@ -124,7 +124,7 @@ func (d *driver) Discover(ctx context.Context) (*status.Inventory, error) {
 	group.Go(func() (err error) { p.servers, err = d.api.Server.All(listing); return err })
 	group.Go(func() (err error) { p.networks, err = d.api.Network.All(listing); return err })
 	group.Go(func() (err error) { p.balancers, err = d.api.LoadBalancer.All(listing); return err })
-	group.Go(func() error { cloud.Operator = d.whereFrom(ctx, d.spec.Hetzner).address; return nil })
+	group.Go(func() error { cloud.Operator = d.operatorAddress(ctx, d.spec.Hetzner).address; return nil })
 	if err := group.Wait(); err != nil {
 		return nil, failure("ask Hetzner what it offers", err)
 	}

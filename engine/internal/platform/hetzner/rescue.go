@@ -68,9 +68,9 @@ func (d *driver) writeDisk(ctx context.Context, ip netip.Addr, signer ssh.Signer
 		return hint.Errorf(fix, "reach the rescue system at %s: %w", ip, err)
 	}
 	defer func() { _ = client.Close() }()
-	patience := d.env.Deadline(writeDeadline)
-	late := &task.TimeoutError{After: patience, Last: errors.New("the rescue system is still writing the image")}
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, late)
+	timeout := d.env.Deadline(writeDeadline)
+	late := &task.TimeoutError{After: timeout, Last: errors.New("the rescue system is still writing the image")}
+	ctx, cancel := context.WithTimeoutCause(ctx, timeout, late)
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { _ = client.Close() })()
 

@@ -16,8 +16,8 @@ import (
 	"github.com/talwiz/talwiz/engine/spec"
 )
 
-// fitter brings one node's server in line with its design.
-type fitter struct {
+// reconciler brings one node's server in line with its design.
+type reconciler struct {
 	*driver
 	c    *platform.Cluster
 	node *platform.Node
@@ -34,13 +34,13 @@ type fitter struct {
 }
 
 func (d *driver) ensureMachine(ctx context.Context, c *platform.Cluster, req platform.Request, say task.Say) (platform.Resource, error) {
-	f := &fitter{driver: d, c: c, node: c.Node(req.Resource.Name), want: req.Resource, say: say}
+	f := &reconciler{driver: d, c: c, node: c.Node(req.Resource.Name), want: req.Resource, say: say}
 	f.installed, f.restart = req.Installed, req.Restart
 	if f.node == nil {
 		return req.Resource, errors.New("it is not a node of the cluster")
 	}
-	err := d.persist(ctx, say, func() error {
-		err := f.fit(ctx)
+	err := d.retry(ctx, say, func() error {
+		err := f.reconcile(ctx)
 		if is(err, "locked") && f.s != nil {
 			return d.settle(ctx, f.s)
 		}
@@ -63,7 +63,7 @@ func (d *driver) explainSoldOut(ctx context.Context, serverType, location string
 }
 
 // reload reads the server and its volumes. What all servers share is read once, and again if a part of it is missing.
-func (f *fitter) reload(ctx context.Context) error {
+func (f *reconciler) reload(ctx context.Context) error {
 	shared, err := f.shared.get(func() (*project, error) { return f.read(ctx, owned(f.c)) })
 	if err != nil {
 		return err
@@ -81,13 +81,13 @@ func (f *fitter) reload(ctx context.Context) error {
 }
 
 // missing is for a shared resource that another step has made since they were read.
-func (f *fitter) missing(what string) error {
+func (f *reconciler) missing(what string) error {
 	f.shared.forget()
 	return hcloud.Error{Code: hcloud.ErrorCodeNotFound, Message: "there is no " + what}
 }
 
-// fit does whatever is left, in the order that keeps Talos from booting without its firewall, link or volumes.
-func (f *fitter) fit(ctx context.Context) error {
+// reconcile does whatever is left, in the order that keeps Talos from booting without its firewall, link or volumes.
+func (f *reconciler) reconcile(ctx context.Context) error {
 	if err := f.reload(ctx); err != nil {
 		return err
 	}
@@ -116,14 +116,14 @@ func (f *fitter) fit(ctx context.Context) error {
 		off = true
 	}
 	f.restart = false
-	changed, err := f.plugIn(ctx, off)
+	changed, err := f.attach(ctx, off)
 	if err != nil {
 		return err
 	}
 	if off && s.ServerType.Name != f.node.ServerType {
 		f.say("changing to " + f.node.ServerType)
 		err = f.done(ctx)(api.ChangeType(ctx, s, hcloud.ServerChangeTypeOpts{ServerType: &hcloud.ServerType{Name: f.node.ServerType}, UpgradeDisk: true}))
-		if passing(err) || doubtful(err) {
+		if transient(err) || retryBriefly(err) {
 			return err
 		} // otherwise it starts again as it was
 	}
@@ -142,7 +142,7 @@ func (f *fitter) fit(ctx context.Context) error {
 
 // create orders the server switched off and without user data: Talos gets its
 // config over its own API, as every pod can read user data.
-func (f *fitter) create(ctx context.Context) error {
+func (f *reconciler) create(ctx context.Context) error {
 	key := find(f.keys, func(k *hcloud.SSHKey) bool { return k.Labels[labelBuilds] == "" })
 	group := find(f.groups, func(g *hcloud.PlacementGroup) bool { return g.Labels[labelName] == f.want.Value(fieldGroup) })
 	if key == nil || group == nil {
@@ -166,7 +166,7 @@ func (f *fitter) create(ctx context.Context) error {
 	return f.await(ctx, append([]*hcloud.Action{made.Action}, made.NextActions...)...)
 }
 
-func (f *fitter) image(ctx context.Context) (*hcloud.Image, error) {
+func (f *reconciler) image(ctx context.Context) (*hcloud.Image, error) {
 	if id, err := strconv.ParseInt(f.node.Talos.Image, 10, 64); err == nil {
 		return &hcloud.Image{ID: id}, nil
 	}
@@ -181,10 +181,10 @@ func (f *fitter) image(ctx context.Context) (*hcloud.Image, error) {
 	return image, nil
 }
 
-// plugIn gives the server its firewall, private link and volumes.
-func (f *fitter) plugIn(ctx context.Context, off bool) (changed bool, err error) {
+// attach gives the server its firewall, private link and volumes.
+func (f *reconciler) attach(ctx context.Context, off bool) (changed bool, err error) {
 	s := f.s
-	if changed, err = f.fitFirewall(ctx); err != nil {
+	if changed, err = f.reconcileFirewall(ctx); err != nil {
 		return true, err
 	}
 	if n := f.network(f.c); len(s.PrivateNet) == 0 { // a link that exists is never made anew: that would drop the VIP
@@ -196,7 +196,7 @@ func (f *fitter) plugIn(ctx context.Context, off bool) (changed bool, err error)
 		}
 	}
 	for _, disk := range f.node.DataDisks {
-		did, err := f.fitVolume(ctx, disk, off)
+		did, err := f.reconcileVolume(ctx, disk, off)
 		if changed = changed || did; err != nil {
 			return true, fmt.Errorf("data disk %s: %w", disk.Name, err)
 		}
@@ -206,8 +206,8 @@ func (f *fitter) plugIn(ctx context.Context, off bool) (changed bool, err error)
 
 func volumeName(node, disk string) string { return nameOf(node, disk) }
 
-// fitVolume grows a volume only while the server is off, so that a plan goes on asking for the restart that Talos needs.
-func (f *fitter) fitVolume(ctx context.Context, disk spec.DataDisk, off bool) (changed bool, err error) {
+// reconcileVolume grows a volume only while the server is off, so that a plan goes on asking for the restart that Talos needs.
+func (f *reconciler) reconcileVolume(ctx context.Context, disk spec.DataDisk, off bool) (changed bool, err error) {
 	api, size := &f.api.Volume, int(disk.Size/spec.GiB)
 	vol := find(f.disksOf(f.node.Name), func(v *hcloud.Volume) bool { return v.Labels[labelDisk] == disk.Name })
 	if vol == nil {

@@ -93,15 +93,15 @@ func (d *driver) designSetup(ctx context.Context, g *designer) (needs []string) 
 }
 
 // guard is the firewall that the server should be behind now, or nil if that is missing.
-func (f *fitter) guard() *hcloud.Firewall {
+func (f *reconciler) guard() *hcloud.Firewall {
 	if !f.installed && f.admitsOthers() {
 		return f.setupFirewall()
 	}
 	return f.firewall()
 }
 
-// fitFirewall applies the right firewall before it removes the other, so that the server is never without one.
-func (f *fitter) fitFirewall(ctx context.Context) (changed bool, _ error) {
+// reconcileFirewall applies the right firewall before it removes the other, so that the server is never without one.
+func (f *reconciler) reconcileFirewall(ctx context.Context) (changed bool, _ error) {
 	server := []hcloud.FirewallResource{{Type: hcloud.FirewallResourceTypeServer, Server: &hcloud.FirewallResourceServer{ID: f.s.ID}}}
 	right := f.guard()
 	if !isBehind(f.s, right) {

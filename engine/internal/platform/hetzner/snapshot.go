@@ -89,13 +89,13 @@ func (d *driver) ensureSnapshot(ctx context.Context, c *platform.Cluster, name s
 	if b.target.Name == "" {
 		return errors.New("no new node needs it")
 	}
-	err = d.persist(ctx, say, func() error { return b.build(ctx, offers) })
+	err = d.retry(ctx, say, func() error { return b.build(ctx, offers) })
 	d.shared.forget()
 
 	// The builder costs money, so it goes even if the run was stopped.
 	tidy, cancel := context.WithTimeout(context.WithoutCancel(ctx), d.env.Deadline(retryDeadline))
 	defer cancel()
-	if left := d.persist(tidy, task.Quiet, func() error { return b.sweep(tidy) }); left != nil && err == nil {
+	if left := d.retry(tidy, task.Quiet, func() error { return b.sweep(tidy) }); left != nil && err == nil {
 		return fmt.Errorf("delete the server that built it: %w", left)
 	}
 	return err

@@ -32,7 +32,7 @@ func (d *driver) Design(ctx context.Context, c *platform.Cluster) (resources []p
 		if n := &c.Nodes[i]; n.Exists {
 			resources = append(resources, d.keep(n))
 		} else {
-			resources = append(resources, d.plant(ctx, c, n))
+			resources = append(resources, d.designMachine(ctx, c, n))
 		}
 	}
 	return resources, ctx.Err()
@@ -66,8 +66,8 @@ func (d *driver) keep(n *platform.Node) platform.Resource {
 	return r
 }
 
-// plant describes a node that needs a machine.
-func (d *driver) plant(ctx context.Context, c *platform.Cluster, n *platform.Node) platform.Resource {
+// designMachine describes a node that needs a machine.
+func (d *driver) designMachine(ctx context.Context, c *platform.Cluster, n *platform.Node) platform.Resource {
 	s := &site{key: "found"}
 	d.sites[n.Name] = s
 	if s.Sighting, s.problem = d.choose(ctx, c, n); s.problem == nil {
@@ -93,7 +93,7 @@ func (d *driver) plant(ctx context.Context, c *platform.Cluster, n *platform.Nod
 // choose finds the machine for a node. One that an earlier plan chose stays
 // chosen, wherever it now waits, until found is edited or the node is replaced.
 func (d *driver) choose(ctx context.Context, c *platform.Cluster, n *platform.Node) (scan.Sighting, error) {
-	t, q := d.seen[n.Name], quarryOf(c, n.Name)
+	t, q := d.seen[n.Name], queryFor(c, n.Name)
 	there := t.at(contact(n))
 	moved := q.facts.found != contact(n).String()
 	if moved && there.Silent() && t.own.Standing == status.Ours {
@@ -230,7 +230,7 @@ func (d *driver) checkSite(ctx context.Context, c *platform.Cluster, n *platform
 
 // whoWaits lists the machines that the user may have meant.
 func (d *driver) whoWaits(ctx context.Context, c *platform.Cluster, n *platform.Node) (list string) {
-	for _, s := range d.sweep(ctx, quarryOf(c, n.Name).subnet) {
+	for _, s := range d.sweep(ctx, queryFor(c, n.Name).subnet) {
 		taken := slices.ContainsFunc(c.Nodes, func(o platform.Node) bool { return readFacts(o.Facts).describes(s) })
 		if s.Standing == status.Unclaimed && !taken {
 			list += fmt.Sprintf("\n  %s waits: %s %s", s.Address, s.Product, s.Serial)

@@ -13,8 +13,8 @@ import (
 	"github.com/talwiz/talwiz/engine/status"
 )
 
-// quarry is what a node's machine is looked for by.
-type quarry struct {
+// machineQuery is what a node's machine is looked for by.
+type machineQuery struct {
 	name  string
 	facts facts
 	// addresses are where it may be, the likeliest first.
@@ -25,10 +25,10 @@ type quarry struct {
 	subnet netip.Prefix
 }
 
-// quarryOf describes a node that is in the spec, in the state or in both.
-func quarryOf(c *platform.Cluster, name string) quarry {
+// queryFor describes a node that is in the spec, in the state or in both.
+func queryFor(c *platform.Cluster, name string) machineQuery {
 	record := c.Remembered[name]
-	q := quarry{name: name, facts: readFacts(record.Facts), subnet: c.Spec.Network.Subnet}
+	q := machineQuery{name: name, facts: readFacts(record.Facts), subnet: c.Spec.Network.Subnet}
 	first, _ := netip.ParseAddr(q.facts.found)
 	own, _ := netip.ParseAddr(record.Address)
 	addresses := []netip.Addr{record.Dial(), own}
@@ -60,7 +60,7 @@ func hasName(hostname, name string) bool {
 	return strings.EqualFold(short, name)
 }
 
-func (q quarry) is(s scan.Sighting) bool {
+func (q machineQuery) is(s scan.Sighting) bool {
 	switch s.Standing {
 	case status.Ours:
 		return hasName(s.Hostname, q.name) || s.Address == q.unnamed || (s.Hostname == "" && q.facts.describes(s))
@@ -71,7 +71,7 @@ func (q quarry) is(s scan.Sighting) bool {
 }
 
 // look asks the addresses that a machine is known by. A node that is well answers at the first.
-func (d *driver) look(ctx context.Context, q quarry) (t trace) {
+func (d *driver) look(ctx context.Context, q machineQuery) (t trace) {
 	if len(q.addresses) == 0 {
 		return t
 	}
@@ -95,7 +95,7 @@ func (d *driver) look(ctx context.Context, q quarry) (t trace) {
 }
 
 // search finds a machine whose lease is not known. The result is silent if it is not there.
-func (d *driver) search(ctx context.Context, c *platform.Cluster, q quarry) scan.Sighting {
+func (d *driver) search(ctx context.Context, c *platform.Cluster, q machineQuery) scan.Sighting {
 	for _, s := range d.sweep(ctx, q.subnet) {
 		if q.is(s) && s.Address != c.Spec.Network.VIP {
 			return s

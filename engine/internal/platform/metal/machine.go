@@ -18,15 +18,15 @@ import (
 
 const (
 	// rebootWait allows for a server's firmware.
-	rebootWait = 15 * time.Minute
-	resetWait  = 5 * time.Minute
-	patience   = 30 * time.Second
+	rebootWait     = 15 * time.Minute
+	resetWait      = 5 * time.Minute
+	requestTimeout = 30 * time.Second
 )
 
 // Ensure finds the node's machine, and checks once more that it is as the plan showed.
 func (d *driver) Ensure(ctx context.Context, c *platform.Cluster, req platform.Request, say task.Say) (platform.Resource, error) {
 	n, r := c.Node(req.Resource.Name), req.Resource
-	q := quarryOf(c, n.Name)
+	q := queryFor(c, n.Name)
 	q.facts = readFacts(n.Facts)
 	if waiting := r.Machine.Waiting; waiting.IsValid() {
 		q.addresses = append(q.addresses, waiting)
@@ -62,7 +62,7 @@ func (d *driver) Ensure(ctx context.Context, c *platform.Cluster, req platform.R
 		return r, err
 	}
 	if req.Restart && own.Standing == status.Ours {
-		if err := d.env.Talos.Call(ctx, own.Address, patience, func(ctx context.Context, node *talos.Node) error { return node.Reboot(ctx) }); err != nil {
+		if err := d.env.Talos.Call(ctx, own.Address, requestTimeout, func(ctx context.Context, node *talos.Node) error { return node.Reboot(ctx) }); err != nil {
 			return r, err
 		}
 	}
@@ -82,14 +82,14 @@ func (d *driver) Delete(ctx context.Context, c *platform.Cluster, r platform.Res
 	if r.Kind != plan.KindMachine {
 		return fmt.Errorf("%s is not a bare metal resource", r.Key())
 	}
-	q := quarryOf(c, r.Name)
+	q := queryFor(c, r.Name)
 	reset := (*talos.Node).Reset
 	if mayHaveUserData(d.seen[r.Name].own) {
 		reset = (*talos.Node).ResetAndStop
 	}
 	boot := "" // the one that was told to reset
 	err := task.Poll(ctx, d.env.Deadline(resetWait), say, func(ctx context.Context) error {
-		err := d.env.Talos.Call(ctx, r.Machine.Address, patience, func(ctx context.Context, n *talos.Node) error {
+		err := d.env.Talos.Call(ctx, r.Machine.Address, requestTimeout, func(ctx context.Context, n *talos.Node) error {
 			return resetOnce(ctx, n, q, r, reset, &boot)
 		})
 		switch {
@@ -126,7 +126,7 @@ func (d *driver) isReset(name string) bool {
 var errOtherNode = errors.New("another of the cluster's nodes holds its address")
 
 // resetOnce returns nil only for a node that has booted again since its reset.
-func resetOnce(ctx context.Context, n *talos.Node, q quarry, r platform.Resource, reset func(*talos.Node, context.Context) error, boot *string) error {
+func resetOnce(ctx context.Context, n *talos.Node, q machineQuery, r platform.Resource, reset func(*talos.Node, context.Context) error, boot *string) error {
 	hostname, err1 := n.Hostname(ctx)
 	id, err2 := n.BootID(ctx)
 	stage, err3 := n.Stage(ctx)

@@ -66,7 +66,7 @@ func mayBeOurs(n *platform.Node, t trace) bool {
 
 // trace searches the subnet only for a node whose address nothing records.
 func (d *driver) trace(ctx context.Context, c *platform.Cluster, name string, anyBuilt bool) trace {
-	q, n, record := quarryOf(c, name), c.Node(name), c.Remembered[name]
+	q, n, record := queryFor(c, name), c.Node(name), c.Remembered[name]
 	t := d.look(ctx, q)
 	leased := record.Built && record.Address == ""
 	forgotten := !anyBuilt && n != nil && !n.Address.IP.IsValid() && t.at(n.Found).Standing != status.Unclaimed

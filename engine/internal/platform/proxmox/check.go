@@ -24,15 +24,15 @@ type checker struct {
 	created []*platform.Node
 	deleted []*vm
 
-	version  version
-	roster   *roster
-	members  []member
-	hosts    map[string]*host
-	shelves  shelves
-	zones    map[string]string // by vnet
-	held     map[string]held   // by path
-	holders  map[netip.Addr]holder
-	cpuTypes map[string][]string // by host, where a node names its own
+	version    version
+	roster     *roster
+	members    []member
+	hosts      map[string]*host
+	imageLists imageLists
+	zones      map[string]string // by vnet
+	held       map[string]held   // by path
+	holders    map[netip.Addr]holder
+	cpuTypes   map[string][]string // by host, where a node names its own
 }
 
 // Check implements platform.Driver. It asks nothing if no VM changes.
@@ -90,7 +90,7 @@ func (k *checker) read(ctx context.Context) (err error) {
 		if err != nil {
 			return err
 		}
-		if k.shelves, err = k.d.shelves(ctx, k.created, k.hosts); err != nil {
+		if k.imageLists, err = k.d.imageLists(ctx, k.created, k.hosts); err != nil {
 			return err
 		}
 		if k.zones, err = k.d.zones(ctx, k.hosts); err != nil {
@@ -129,7 +129,7 @@ func (k *checker) onHosts(visit func(*host, *platform.Node)) {
 // fetches reports whether a node's image has yet to be put on its host.
 func (k *checker) fetches(h *host, n *platform.Node) bool {
 	image := h.imageFor(n)
-	return !n.Exists && n.Talos.Image == "" && image != "" && !k.shelves.has(h, image)
+	return !n.Exists && n.Talos.Image == "" && image != "" && !k.imageLists.has(h, image)
 }
 
 // hidden reports whether the token's lack of a privilege would explain a missing thing.

@@ -88,9 +88,9 @@ func (k *checker) storage() string {
 	fetched := map[string]bool{}
 	k.onHosts(func(h *host, n *platform.Node) {
 		image := h.imageFor(n)
-		if s, _ := h.storage(image.storage()); !n.Exists && n.Talos.Image != "" && s.usable() && !k.shelves.has(h, image) {
+		if s, _ := h.storage(image.storage()); !n.Exists && n.Talos.Image != "" && s.usable() && !k.imageLists.has(h, image) {
 			var choices []string
-			for _, v := range k.shelves[shelfOf(h, image)] {
+			for _, v := range k.imageLists[imageStoreOf(h, image)] {
 				choices = append(choices, platform.Clean(string(v)))
 			}
 			k.Problems.Refuse(k.pathOf(n, "talos.image"), suggest.Fix(string(image), choices), "%s has no image %s", h.name, image)

@@ -10,11 +10,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cenkalti/backoff/v4"
 	pve "github.com/luthermonson/go-proxmox"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/talwiz/talwiz/engine/internal/dial"
 	"github.com/talwiz/talwiz/engine/internal/hint"
-	"github.com/talwiz/talwiz/engine/internal/task"
+	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/spec"
 )
 
@@ -30,7 +32,7 @@ type params map[string]string
 type client struct {
 	url     spec.ProxmoxURL
 	tokenID string // user@realm!name, which is no secret
-	slots   slots
+	slots   *semaphore.Weighted
 	// with returns a library client whose requests end with the context. The
 	// library's uploads take none of their own.
 	with func(context.Context) *pve.Client
@@ -68,7 +70,7 @@ func newClient(p spec.Proxmox, token string, dialer *dial.Dialer) (*client, erro
 			pve.WithLogger(&pve.LeveledLogger{}), // level zero prints nothing
 		)
 	}
-	return &client{url: p.URL, tokenID: id, slots: make(slots, inFlight), with: with}, nil
+	return &client{url: p.URL, tokenID: id, slots: semaphore.NewWeighted(inFlight), with: with}, nil
 }
 
 type roundTripper func(*http.Request) (*http.Response, error)
@@ -76,7 +78,7 @@ type roundTripper func(*http.Request) (*http.Response, error)
 func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
 
 func (c *client) send(ctx context.Context, timeout time.Duration, call func(context.Context, *pve.Client) error) error {
-	err := c.slots.run(ctx, func() error {
+	err := platform.WithSlot(ctx, c.slots, func() error {
 		ctx, cancel := context.WithTimeout(ctx, timeout)
 		defer cancel()
 		return call(ctx, c.with(ctx))
@@ -92,16 +94,14 @@ func (c *client) send(ctx context.Context, timeout time.Duration, call func(cont
 
 // get reads, and asks twice more if the reply is lost.
 func get[T any](ctx context.Context, c *client, path string) (T, error) {
-	for try := 1; ; try++ {
+	return backoff.RetryWithData(func() (T, error) {
 		var reply T
 		err := c.send(ctx, requestTimeout, func(ctx context.Context, api *pve.Client) error { return api.Get(ctx, path, &reply) })
-		if try == 3 || !is(err, lostReply) {
-			return reply, err
+		if !is(err, lostReply) {
+			return reply, backoff.Permanent(err)
 		}
-		if err := task.Sleep(ctx, time.Duration(try)*50*time.Millisecond); err != nil {
-			return reply, err
-		}
-	}
+		return reply, err
+	}, backoff.WithMaxRetries(backoff.NewConstantBackOff(75*time.Millisecond), 2))
 }
 
 // write sends one changing request, once. It returns the task that it began, if any.

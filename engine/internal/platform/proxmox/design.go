@@ -22,7 +22,7 @@ func (d *driver) Design(ctx context.Context, c *platform.Cluster) ([]platform.Re
 		}
 	}
 	var hosts map[string]*host
-	var present shelves
+	var present imageLists
 	if len(fresh) > 0 {
 		r, err := d.roster(ctx)
 		if err != nil {
@@ -38,7 +38,7 @@ func (d *driver) Design(ctx context.Context, c *platform.Cluster) ([]platform.Re
 		if err := d.number(ctx, c, fresh, r); err != nil {
 			return nil, err
 		}
-		if present, err = d.shelves(ctx, fresh, hosts); err != nil {
+		if present, err = d.imageLists(ctx, fresh, hosts); err != nil {
 			return nil, err
 		}
 	}
@@ -151,22 +151,26 @@ func freeID(c *platform.Cluster, r *roster, id int) int {
 	}
 }
 
-// shelves lists the images of one content type on each store.
-type shelves map[shelf][]volume
+// imageLists lists the images of one content type on each store.
+type imageLists map[imageStore][]volume
 
-type shelf struct {
+type imageStore struct {
 	store
 	content string
 }
 
-func shelfOf(h *host, image volume) shelf { return shelf{h.store(image.storage()), image.content()} }
+func imageStoreOf(h *host, image volume) imageStore {
+	return imageStore{h.store(image.storage()), image.content()}
+}
 
-func (s shelves) has(h *host, image volume) bool { return slices.Contains(s[shelfOf(h, image)], image) }
+func (s imageLists) has(h *host, image volume) bool {
+	return slices.Contains(s[imageStoreOf(h, image)], image)
+}
 
-// shelves reads the places where the nodes' images belong.
-func (d *driver) shelves(ctx context.Context, nodes []*platform.Node, hosts map[string]*host) (shelves, error) {
+// imageLists reads the places where the nodes' images belong.
+func (d *driver) imageLists(ctx context.Context, nodes []*platform.Node, hosts map[string]*host) (imageLists, error) {
 	var mu sync.Mutex
-	found := shelves{}
+	found := imageLists{}
 	return found, each(ctx, nodes, func(ctx context.Context, _ int, n *platform.Node) error {
 		h := hosts[n.Host]
 		if h == nil {
@@ -176,7 +180,7 @@ func (d *driver) shelves(ctx context.Context, nodes []*platform.Node, hosts map[
 		if s, _ := h.storage(image.storage()); !s.usable() || !s.holds(image.content()) {
 			return nil
 		}
-		key := shelfOf(h, image)
+		key := imageStoreOf(h, image)
 		mu.Lock()
 		_, asked := found[key]
 		if !asked {

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"sync"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/talwiz/talwiz/engine/internal/factory"
 	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/internal/task"
@@ -23,7 +25,7 @@ func (d *driver) ensureImage(ctx context.Context, c *platform.Cluster, r platfor
 	var refused error // why the host cannot download
 	file := d.spools.hold(url)
 	defer d.spools.release(url)
-	err := d.persist(ctx, say, func(ctx context.Context) error {
+	err := d.retry(ctx, say, func(ctx context.Context) error {
 		// Proxmox copies an upload straight to its name, so after one that broke off the list proves nothing.
 		if refused != nil {
 			return d.upload(ctx, c, file, host, image, say)
@@ -71,7 +73,7 @@ func (d *driver) download(ctx context.Context, host string, image volume, url st
 func (d *driver) upload(ctx context.Context, c *platform.Cluster, s *spool, host string, image volume, say task.Say) error {
 	say(host + " cannot download Talos, so it comes by way of this computer")
 	// One at a time: the host that we talk to keeps each in its /var/tmp.
-	return d.spools.turn.run(ctx, func() error {
+	return platform.WithSlot(ctx, d.spools.turn, func() error {
 		if err := s.fill(ctx, factory.New(d.env.Dialer, c.Spec.Talos.Factory)); err != nil {
 			return err
 		}
@@ -89,7 +91,7 @@ func (d *driver) upload(ctx context.Context, c *platform.Cluster, s *spool, host
 
 // spools shares this computer's copy of an image among the hosts that need it.
 type spools struct {
-	turn  slots
+	turn  *semaphore.Weighted
 	mu    sync.Mutex
 	byURL map[string]*spool
 }

@@ -30,7 +30,7 @@ func (d *driver) ensureMachine(ctx context.Context, c *platform.Cluster, req pla
 	}
 	id, restart := n.VMID, req.Restart
 	var result platform.Resource
-	err := d.persist(ctx, say, func(ctx context.Context) error {
+	err := d.retry(ctx, say, func(ctx context.Context) error {
 		v, r, err := d.find(ctx, c, n.Name, id, say)
 		if err == nil && v == nil {
 			if n.Exists || req.Installed || req.Restart {
@@ -216,7 +216,7 @@ func (d *driver) Delete(ctx context.Context, c *platform.Cluster, r platform.Res
 	if r.Kind != plan.KindMachine {
 		return nil
 	}
-	err := d.persist(ctx, say, func(ctx context.Context) error {
+	err := d.retry(ctx, say, func(ctx context.Context) error {
 		v, _, err := d.find(ctx, c, r.Name, r.Machine.ID, say)
 		if v == nil || r.Machine.ID != 0 && v.id != r.Machine.ID {
 			return err

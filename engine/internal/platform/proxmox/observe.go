@@ -79,13 +79,13 @@ func (d *driver) ourVMs(ctx context.Context, c *platform.Cluster) ([]*vm, error)
 		}
 	}
 	// With no task of ours behind it, a lock is a colleague's, or was left by a crash.
-	patience := time.Now().Add(d.env.Deadline(time.Minute))
+	deadline := time.Now().Add(d.env.Deadline(time.Minute))
 	r, err := d.settledRoster(ctx, task.Quiet, func(ctx context.Context, g guest) (bool, error) {
 		id, err := d.running(ctx, g.Host, "qmcreate", strconv.Itoa(g.id()))
 		switch {
 		case err != nil && !is(err, unreachable, lostReply):
 			return false, err
-		case id == "" && pinned[g.id()] != "" && time.Now().After(patience):
+		case id == "" && pinned[g.id()] != "" && time.Now().After(deadline):
 			return false, g.stillCreating()
 		}
 		return id != "" || pinned[g.id()] != "", nil

@@ -142,7 +142,6 @@ func TestAtMostThreeRequestsAreInFlight(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var began atomic.Int32
 		release := make(chan struct{})
-		api.slots = make(slots, cap(api.slots)) // a channel of this bubble
 		for range 10 {
 			go func() {
 				_ = api.send(t.Context(), time.Minute, func(context.Context, *pve.Client) error {

@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/internal/task"
 	"github.com/talwiz/talwiz/engine/plan"
@@ -54,7 +56,7 @@ type driver struct {
 	known   map[identity]*vm // our VMs as last read; never changed in place
 	claimed map[int]bool     // ids taken in place of lost ones
 	shared  map[string]bool  // by storage name
-	turns   map[store]slots
+	turns   map[store]*semaphore.Weighted
 }
 
 // identity names a node across clusters.
@@ -66,8 +68,8 @@ func connect(c spec.Cluster, env platform.Env) (platform.Driver, error) {
 		return nil, err
 	}
 	return &driver{
-		api: api, env: env, spools: spools{turn: make(slots, 1), byURL: map[string]*spool{}},
-		known: map[identity]*vm{}, claimed: map[int]bool{}, shared: map[string]bool{}, turns: map[store]slots{},
+		api: api, env: env, spools: spools{turn: semaphore.NewWeighted(1), byURL: map[string]*spool{}},
+		known: map[identity]*vm{}, claimed: map[int]bool{}, shared: map[string]bool{}, turns: map[store]*semaphore.Weighted{},
 	}, nil
 }
 
@@ -82,11 +84,11 @@ func (d *driver) Ensure(ctx context.Context, c *platform.Cluster, req platform.R
 	return platform.Resource{}, fmt.Errorf("%s is not a Proxmox resource", req.Resource.Key())
 }
 
-// persist repeats a step for as long as it fails in a way that may pass. The
+// retry repeats a step for as long as it fails in a way that may pass. The
 // step must begin by looking at what exists, as its last try may have worked.
 // The deadline runs from the first failure: a download, or a wait for a turn
 // on a storage, can take all of it.
-func (d *driver) persist(ctx context.Context, say task.Say, step func(context.Context) error) error {
+func (d *driver) retry(ctx context.Context, say task.Say, step func(context.Context) error) error {
 	err, again := step(ctx), false
 	return task.Poll(ctx, d.env.Deadline(retryDeadline), say, func(ctx context.Context) error {
 		if again {
@@ -106,22 +108,9 @@ func (d *driver) onStorage(ctx context.Context, host, storage string, work func(
 	d.mu.Lock()
 	key := storeOf(host, storage, d.shared[storage])
 	if d.turns[key] == nil {
-		d.turns[key] = make(slots, 2)
+		d.turns[key] = semaphore.NewWeighted(2)
 	}
 	turns := d.turns[key]
 	d.mu.Unlock()
-	return turns.run(ctx, work)
-}
-
-// slots limits how much runs at once.
-type slots chan struct{}
-
-func (s slots) run(ctx context.Context, work func() error) error {
-	select {
-	case s <- struct{}{}:
-		defer func() { <-s }()
-		return work()
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+	return platform.WithSlot(ctx, turns, work)
 }

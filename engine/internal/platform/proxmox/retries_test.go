@@ -34,7 +34,7 @@ func TestASlowFirstTryLeavesTimeToRetry(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		d := &driver{env: platform.Env{Deadline: func(usual time.Duration) time.Duration { return usual }}}
 		var failed time.Time
-		err := d.persist(t.Context(), task.Quiet, func(context.Context) error {
+		err := d.retry(t.Context(), task.Quiet, func(context.Context) error {
 			if failed.IsZero() {
 				time.Sleep(2 * retryDeadline)
 				failed = time.Now()

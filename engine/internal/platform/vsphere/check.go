@@ -136,14 +136,14 @@ func (k *checker) add(host, datastore *entity, s shape, memory, space spec.Size)
 
 func (k *checker) create(ctx context.Context, n *platform.Node) error {
 	t, want := k.inventory, wanted(k.cluster, n)
-	at, wrong := t.spotOf(k.vcenter, n)
+	at, wrong := t.placementOf(k.vcenter, n)
 	if wrong != nil {
 		k.refuse(n, wrong)
 		return nil
 	}
 	datastores := t.where("Datastore", anyOf)
 	for _, name := range n.VSphere.Datastores { // a misspelt one would only be passed over
-		if !slices.ContainsFunc(datastores, func(e *entity) bool { return e.goesBy(name) }) {
+		if !slices.ContainsFunc(datastores, func(e *entity) bool { return e.matchesPath(name) }) {
 			k.refuse(n, &mistake{"vsphere.datastores", fmt.Sprintf("vCenter %s has no datastore %q", k.host(), name), suggest.Fix(name, namesOf(datastores))})
 		}
 	}

@@ -109,10 +109,10 @@ func (l load) place(c *platform.Cluster, v *vcenter, t *tree, n *platform.Node) 
 	if wrong != nil {
 		return
 	}
-	var spots []spot
+	var spots []placement
 	for _, host := range a.hosts {
 		for _, datastore := range n.VSphere.Datastores {
-			if s, wrong := a.spot(host, datastore, n); wrong == nil {
+			if s, wrong := a.placement(host, datastore, n); wrong == nil {
 				spots = append(spots, s)
 			}
 		}
@@ -122,16 +122,16 @@ func (l load) place(c *platform.Cluster, v *vcenter, t *tree, n *platform.Node) 
 		return
 	}
 	space := wanted(c, n).disks.Total()
-	memoryLeft := func(s spot) spec.Size { return freeMemory(s.host) - l.memory[s.host] }
-	spaceLeft := func(s spot) spec.Size { return spec.Size(summaryOf(s.datastore).FreeSpace) - l.space[s.datastore] }
+	memoryLeft := func(s placement) spec.Size { return freeMemory(s.host) - l.memory[s.host] }
+	spaceLeft := func(s placement) spec.Size { return spec.Size(summaryOf(s.datastore).FreeSpace) - l.space[s.datastore] }
 	last := func(bad bool) int64 { return map[bool]int64{true: 1}[bad] }
-	order := func(s spot) []int64 {
+	order := func(s placement) []int64 {
 		return []int64{
 			last(spaceLeft(s) < space), last(memoryLeft(s) < n.Memory), last(s.host.name != earlier),
 			int64(l.peers[peers{s.host, n.Role}]), int64(l.peers[peers{s.datastore, n.Role}]), -int64(memoryLeft(s)), -int64(spaceLeft(s)),
 		}
 	}
-	best := slices.MinFunc(spots, func(a, b spot) int { return slices.Compare(order(a), order(b)) })
+	best := slices.MinFunc(spots, func(a, b placement) int { return slices.Compare(order(a), order(b)) })
 	n.Host, n.Facts[factDatastore] = best.host.name, spelled(best.datastore, n.VSphere.Datastores...)
 	l.memory[best.host] += n.Memory
 	l.space[best.datastore] += space

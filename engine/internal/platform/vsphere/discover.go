@@ -65,7 +65,7 @@ func (t *tree) noteAddresses(used map[netip.Addr]string) map[*entity]netip.Prefi
 
 // word is the shortest way to name an object among others.
 func word(e *entity, among []*entity) string {
-	if slices.ContainsFunc(among, func(other *entity) bool { return other != e && other.goesBy(e.name) }) {
+	if slices.ContainsFunc(among, func(other *entity) bool { return other != e && other.matchesPath(e.name) }) {
 		return e.path()
 	}
 	return e.name

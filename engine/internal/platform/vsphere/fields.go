@@ -47,7 +47,7 @@ func spelled(e *entity, words ...string) string {
 	if e == nil {
 		return "unknown"
 	}
-	if i := slices.IndexFunc(words, e.goesBy); i >= 0 {
+	if i := slices.IndexFunc(words, e.matchesPath); i >= 0 {
 		return words[i]
 	}
 	return e.name

@@ -17,7 +17,7 @@ import (
 // importOVA makes a VM of an OVA, at the place of a node that needs it. govmomi's
 // own importer cannot mark the VM as it creates it, nor upload through our dialer.
 func (s *session) importOVA(ctx context.Context, c *platform.Cluster, n *platform.Node, t *tree, image *ova, say task.Say) (made reference, err error) {
-	at, wrong := t.spotOf(s.vcenter, n)
+	at, wrong := t.placementOf(s.vcenter, n)
 	if wrong != nil {
 		return made, wrong
 	}

@@ -22,7 +22,7 @@ func (d *driver) ensureMachine(ctx context.Context, c *platform.Cluster, req pla
 		return result, fmt.Errorf("%s is not a node of the cluster", req.Resource.Name)
 	}
 	restart := req.Restart
-	err = d.vcenterOf(c, n).persist(ctx, say, func(s *session) error {
+	err = d.vcenterOf(c, n).retry(ctx, say, func(s *session) error {
 		t, err := s.view(ctx)
 		if err != nil {
 			return err
@@ -89,7 +89,7 @@ func (s *session) after(ctx context.Context, say task.Say, doing string, started
 // clone makes a VM that is marked as ours from its first moment. It is left off, for adjust to finish.
 func (s *session) clone(ctx context.Context, c *platform.Cluster, n *platform.Node, say task.Say) (*vm, error) {
 	t := s.tree.Load()
-	at, wrong := t.spotOf(s.vcenter, n)
+	at, wrong := t.placementOf(s.vcenter, n)
 	if wrong != nil {
 		return nil, wrong
 	}
@@ -195,7 +195,7 @@ func (d *driver) deleteMachine(ctx context.Context, c *platform.Cluster, r platf
 	if r.Unreachable { // waiting is unlikely to help
 		err = at.use(ctx, step)
 	} else {
-		err = at.persist(ctx, say, step)
+		err = at.retry(ctx, say, step)
 	}
 	if err != nil {
 		return fmt.Errorf("delete the VM of %s: %w", r.Name, err)

@@ -18,9 +18,9 @@ type mistake struct{ key, text, fix string }
 func (m *mistake) Error() string { return m.text }
 func (m *mistake) Hint() string  { return m.fix }
 
-// goesBy reports whether a word is an object's path, or the end of it. The
+// matchesPath reports whether a word is an object's path, or the end of it. The
 // pool called Resources, which every cluster has and no screen shows, may be left out.
-func (e *entity) goesBy(word string) bool {
+func (e *entity) matchesPath(word string) bool {
 	return slices.ContainsFunc([]string{e.path(), e.shortPath()}, func(path string) bool { return path == word || strings.HasSuffix(path, "/"+word) })
 }
 
@@ -39,7 +39,7 @@ func pick(key, what, word, where string, among []*entity) (*entity, *mistake) {
 	var found []*entity
 	var paths, names []string
 	for _, e := range among {
-		if e.goesBy(word) {
+		if e.matchesPath(word) {
 			found, paths = append(found, e), append(paths, e.path())
 		}
 		if short := e.shortPath(); strings.HasPrefix(word, "/") {
@@ -118,8 +118,8 @@ func (t *tree) areaOf(v *vcenter, n *platform.Node) (a area, wrong *mistake) {
 	return a, nil
 }
 
-// spot is one host of an area, with all that a node needs of it.
-type spot struct {
+// placement is one host of an area, with all that a node needs of it.
+type placement struct {
 	area
 	host, datastore *entity
 	networks        []*entity
@@ -130,8 +130,8 @@ func isUp(host *entity) bool {
 		!property[bool](host, "runtime.inMaintenanceMode")
 }
 
-func (a area) spot(host *entity, datastore string, n *platform.Node) (s spot, wrong *mistake) {
-	s = spot{area: a, host: host}
+func (a area) placement(host *entity, datastore string, n *platform.Node) (s placement, wrong *mistake) {
+	s = placement{area: a, host: host}
 	if !isUp(host) {
 		return s, &mistake{"host", "host " + host.name + " is disconnected or in maintenance mode", "bring it back, or name another host"}
 	}
@@ -145,13 +145,13 @@ func (a area) spot(host *entity, datastore string, n *platform.Node) (s spot, wr
 	return s, wrong
 }
 
-// spotOf is where Design put a node.
-func (t *tree) spotOf(v *vcenter, n *platform.Node) (spot, *mistake) {
+// placementOf is where Design put a node.
+func (t *tree) placementOf(v *vcenter, n *platform.Node) (placement, *mistake) {
 	a, wrong := t.areaOf(v, n)
 	if wrong != nil {
-		return spot{}, wrong
+		return placement{}, wrong
 	}
-	return a.spot(a.hosts[0], n.Facts[factDatastore], n)
+	return a.placement(a.hosts[0], n.Facts[factDatastore], n)
 }
 
 func (t *tree) networksOn(host *entity) []*entity {

@@ -80,7 +80,7 @@ func (d *driver) designRules(c *platform.Cluster) (rules []platform.Resource) {
 		member := n.Name
 		if old := d.recall(c, n.Name); n.Exists && old != nil && old.vcenter == v {
 			host = t.all[old.host()]
-		} else if s, wrong := t.spotOf(v, n); !n.Exists && wrong == nil {
+		} else if s, wrong := t.placementOf(v, n); !n.Exists && wrong == nil {
 			host, member = s.host, n.Name+" (new)"
 		}
 		if host == nil || host.parent == nil || !*cmp.Or(settingsOf(host.parent).DrsConfig.Enabled, new(false)) {
@@ -113,7 +113,7 @@ func (d *driver) setRule(ctx context.Context, c *platform.Cluster, r platform.Re
 	if err != nil {
 		return err
 	}
-	return v.persist(ctx, say, func(s *session) error {
+	return v.retry(ctx, say, func(s *session) error {
 		t, err := s.look(ctx)
 		if err != nil {
 			return err

@@ -115,7 +115,7 @@ func (d *driver) ensureTemplate(ctx context.Context, c *platform.Cluster, r plat
 		}
 	}()
 	uploaded := reference{}
-	return d.vcenterOf(c, n).persist(ctx, say, func(s *session) error {
+	return d.vcenterOf(c, n).retry(ctx, say, func(s *session) error {
 		t, err := s.look(ctx)
 		if err != nil || t.imported(n) != nil {
 			return err
@@ -150,7 +150,7 @@ func (d *driver) deleteTemplate(ctx context.Context, c *platform.Cluster, r plat
 	if err != nil {
 		return err
 	}
-	return at.persist(ctx, say, func(s *session) error {
+	return at.retry(ctx, say, func(s *session) error {
 		t, err := s.look(ctx)
 		if err != nil {
 			return err

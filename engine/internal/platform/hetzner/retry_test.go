@@ -31,7 +31,7 @@ func TestHowLongAFailingStepIsRepeated(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				d := &driver{env: platform.Env{Deadline: func(usual time.Duration) time.Duration { return usual }}}
 				began := time.Now()
-				err := d.persist(t.Context(), task.Quiet, func() error {
+				err := d.retry(t.Context(), task.Quiet, func() error {
 					if time.Sleep(c.try); time.Since(began) < c.cure {
 						return c.err
 					}

@@ -1,24 +1,6 @@
 package hetzner
 
-import (
-	"context"
-	"sync"
-)
-
-// turn lets one goroutine work at a time.
-type turn chan struct{}
-
-func newTurn() turn { return make(turn, 1) }
-
-func (t turn) take(ctx context.Context, work func() error) error {
-	select {
-	case t <- struct{}{}:
-		defer func() { <-t }()
-		return work()
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}
+import "sync"
 
 // memo keeps the first answer that is no error.
 type memo[T any] struct {
