@@ -39,7 +39,7 @@ func TestTimesAreKeptAtSpeed(t *testing.T) {
 	r.violations()
 }
 
-func TestP3SecondBootstrapSplitsEtcd(t *testing.T) {
+func TestSecondBootstrapSplitsEtcd(t *testing.T) {
 	r := newRack(t, Options{})
 	r.build(1)
 	r.fault("power-off", "node-1")

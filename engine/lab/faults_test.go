@@ -63,7 +63,7 @@ func TestAFaultForNoMachineIsRefused(t *testing.T) {
 	r.contains(r.lab.Fault("power-off", "cp-9").Error(), `no machine is named "cp-9"; there are: metal-1`)
 }
 
-func TestP19SwappedDisks(t *testing.T) {
+func TestSwappedDisks(t *testing.T) {
 	r := newRack(t, Options{Faults: []string{"swap-disks=192.0.2.101", "swap-disks=metal-2"}})
 	sure(r.apply(r.waiting(1), applyAuto, r.config(1, "machine: {install: {diskSelector: {serial: LABNVME0001}}}")))
 	r.same(sure(safe.StateGetByID[*block.SystemDisk](r.ctx, r.node(1).COSI, block.SystemDiskID)).TypedSpec().DevPath, "/dev/nvme1n1")

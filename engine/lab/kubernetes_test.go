@@ -76,7 +76,7 @@ func TestDrainHonoursBudgets(t *testing.T) {
 	r.same(r.pods(k, "kube-system", "k8s-app=kube-dns"), "[node-1 node-1]")
 }
 
-func TestP22NodesWaitForACNI(t *testing.T) {
+func TestNodesWaitForACNI(t *testing.T) {
 	r := newRack(t, Options{}, "cluster: {network: {cni: {name: none}}}")
 	k := r.build(1, 4)
 	r.same(r.readyNodes(k), "[]")

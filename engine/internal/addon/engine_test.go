@@ -20,7 +20,7 @@ import (
 	"github.com/talwiz/talwiz/engine/spec"
 )
 
-func TestP22P30EveryAddonOnANewCluster(t *testing.T) {
+func TestEveryAddonOnANewCluster(t *testing.T) {
 	r := newRig(t, spec.Cilium, lab.Options{})
 	r.want(everything)
 	p := r.plans("create gateway-api none", "create metrics-server none", "create longhorn none", "create load-balancer none",
@@ -115,7 +115,7 @@ func TestMetricsServerComesToVerifyTheKubeletsWithoutAReboot(t *testing.T) {
 	r.Apply()
 }
 
-func TestP31VersionsHold(t *testing.T) {
+func TestVersionsHold(t *testing.T) {
 	r := newRig(t, spec.Cilium, lab.Options{})
 	r.want(`[{name: cilium, version: 1.18.6}, {name: gateway-api, version: v1.3.0}, {name: hello, repository: charts.example.com, version: 1.0.0}]`)
 	r.Apply()
@@ -136,7 +136,7 @@ func TestP31VersionsHold(t *testing.T) {
 	r.plans()
 }
 
-func TestP29SecretsReachTheReleaseAndNothingElse(t *testing.T) {
+func TestSecretsReachTheReleaseAndNothingElse(t *testing.T) {
 	r := newRig(t, spec.Flannel, lab.Options{})
 	const first, second = "MARKER-one: {{ x }}\n- ", "MARKER-two"
 	r.Write("hello.yaml", "greeting: ${secret:word}\nreplicas: 2\nadmin: {password: MARKER-three, apiKey: MARKER-four}\n")
@@ -250,7 +250,7 @@ func TestAStopJustAfterBootstrapStillGetsItsCNI(t *testing.T) {
 	r.Apply()
 }
 
-func TestP22WithNoCNINothingWaitsForPods(t *testing.T) {
+func TestWithNoCNINothingWaitsForPods(t *testing.T) {
 	r := newRig(t, spec.NoCNI, lab.Options{})
 	r.want("[{name: load-balancer, addresses: 192.0.2.240-250}]")
 	r.has(r.plans("create load-balancer none").Problems.Error(), "will wait for a pod network")

@@ -11,7 +11,7 @@ import (
 	"github.com/talwiz/talwiz/engine/lab"
 )
 
-func TestP29HetznersTokenReachesItsSecretAndNothingElse(t *testing.T) {
+func TestHetznersTokenReachesItsSecretAndNothingElse(t *testing.T) {
 	t.Parallel()
 	r := rig{Rig: enginetest.New(t, "hetzner-ha", lab.Options{})}
 	token := r.Getenv("HCLOUD_TOKEN")

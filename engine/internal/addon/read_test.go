@@ -71,7 +71,7 @@ func TestDefinitionsHaveNoStrayKey(t *testing.T) {
 }
 
 // A change to the golden file is a change that every existing cluster will be offered.
-func TestP31BuiltInValuesStay(t *testing.T) {
+func TestBuiltInValuesStay(t *testing.T) {
 	var got bytes.Buffer
 	for _, name := range slices.Sorted(maps.Keys(clusters)) {
 		addons, problems := read(t, clusters[name], nil)
@@ -136,7 +136,7 @@ func TestMistakesInValues(t *testing.T) {
 	}
 }
 
-func TestP29AReplacedTokenShowsOnlyAsChanged(t *testing.T) {
+func TestAReplacedTokenShowsOnlyAsChanged(t *testing.T) {
 	addons, _ := read(t, clusters["hetzner-flannel"], nil)
 	old := addons[0]
 	old.Before = []Values{rewrite(old.Before[0], func(_ string, leaf any) any { return strings.Replace(leaf.(string), token, "MARKER-old", 1) })}

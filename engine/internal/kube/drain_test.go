@@ -13,7 +13,7 @@ import (
 	"github.com/talwiz/talwiz/engine/spec"
 )
 
-func TestP45OperatorsGetTimeToLiftTheirBudgets(t *testing.T) {
+func TestOperatorsGetTimeToLiftTheirBudgets(t *testing.T) {
 	ownedBy := func(apiVersion string) metav1.ObjectMeta {
 		return metav1.ObjectMeta{OwnerReferences: []metav1.OwnerReference{{APIVersion: apiVersion}}}
 	}

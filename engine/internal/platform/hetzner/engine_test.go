@@ -65,7 +65,7 @@ func TestTheSharedSpecFromBuildToDestroy(t *testing.T) {
 	}
 }
 
-func TestP23NodesAreKnownByTheirPrivateAddresses(t *testing.T) {
+func TestNodesAreKnownByTheirPrivateAddresses(t *testing.T) {
 	r := startSmall(t)
 	r.has(r.shown(r.Plan(usual)), "advertisedSubnets", "validSubnets", "--iface=eth1")
 	r.Apply()

@@ -83,7 +83,7 @@ func TestAnImageAlreadyThereIsUsed(t *testing.T) {
 	r.sent("POST /download-url", 1)
 }
 
-func TestP41TheISOIsEjectedLiveOnceInstalled(t *testing.T) {
+func TestTheISOIsEjectedLiveOnceInstalled(t *testing.T) {
 	t.Parallel()
 	r := start(t, single, "no-import")
 	r.Converge()

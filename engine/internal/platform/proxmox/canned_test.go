@@ -56,7 +56,7 @@ func observeCanned(t *testing.T, replies map[string]string) error {
 	return err
 }
 
-func TestP24AVMHiddenByAnACLIsNotTakenForDeleted(t *testing.T) {
+func TestAVMHiddenByAnACLIsNotTakenForDeleted(t *testing.T) {
 	fails(t, observeCanned(t, map[string]string{
 		"/version": `{"version":"8.4.1"}`, "/nodes": `[{"node":"pve1","status":"online"}]`,
 		"/cluster/resources": `[]`, "/cluster/nextid": "VM 201 already exists",

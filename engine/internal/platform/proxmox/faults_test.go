@@ -140,7 +140,7 @@ func TestALockIsWaitedFor(t *testing.T) {
 	r.Settled()
 }
 
-func TestP24AVMOnADeadHostIsUnreachableNotDeleted(t *testing.T) {
+func TestAVMOnADeadHostIsUnreachableNotDeleted(t *testing.T) {
 	t.Parallel()
 	r := start(t, pair)
 	r.Converge()
@@ -168,7 +168,7 @@ func TestALeavingNodeOnADeadHostKeepsItsName(t *testing.T) {
 	}
 }
 
-func TestP20ADeletedVMIsRebuiltOnlyByAPlan(t *testing.T) {
+func TestADeletedVMIsRebuiltOnlyByAPlan(t *testing.T) {
 	t.Parallel()
 	for _, fault := range []string{"delete-vm=cp-1", "reuse-vmid=cp-1"} {
 		r := start(t, single)

@@ -83,7 +83,7 @@ func TestEachSelectorMatchesOneDisk(t *testing.T) {
 }
 
 // Changing these would disown every VM that exists.
-func TestP31IdentityNeverChanges(t *testing.T) {
+func TestIdentityNeverChanges(t *testing.T) {
 	c := &platform.Cluster{Owner: "0123456789ab", Spec: spec.Cluster{Name: "homelab"}}
 	got := []string{uuidOf(c, "cp-1"), macOf(c, "cp-1"), tagsOf(c), serialOf("storage"), serialOf("a-very-long-name-number-1")}
 	if want := []string{"3a22f0be-bc57-4330-b187-227a8f246dc8", "bc:24:11:59:8e:5d", "homelab;talwiz;talwiz-0123456789ab", "tw-storage", "tw-a-very-longef06ba"}; !slices.Equal(got, want) {

@@ -78,7 +78,7 @@ func TestEachVCenterLeadsToItsOwnFingerprintLine(t *testing.T) {
 	r.Apply()
 }
 
-func TestP24AVCenterThatIsDownIsNotTakenForDeleted(t *testing.T) {
+func TestAVCenterThatIsDownIsNotTakenForDeleted(t *testing.T) {
 	r := small(t)
 	r.Apply()
 	r.Fault("vcenter-down", "192.0.2.6")
@@ -129,7 +129,7 @@ func TestDHCPWithAndWithoutTools(t *testing.T) {
 	}
 }
 
-func TestP17OffloadIsOffUnlessOmitted(t *testing.T) {
+func TestOffloadIsOffUnlessOmitted(t *testing.T) {
 	r := sites(t)
 	r.Env["GOVC_PASSWORD"] = ""
 	holds := func(want bool, texts ...string) {

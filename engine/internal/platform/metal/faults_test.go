@@ -59,7 +59,7 @@ func TestAnInstallerOfAnotherPlatformIsRefused(t *testing.T) {
 	r.Refuses(nil, none, "runs Talos's metal platform", "platform: metal")
 }
 
-func TestP9TheLinkMustExistAndHaveACable(t *testing.T) {
+func TestTheLinkMustExistAndHaveACable(t *testing.T) {
 	t.Parallel()
 	r := single(t, lab.Options{})
 	r.Replace("found:", "link: eth0, found:")
@@ -68,13 +68,13 @@ func TestP9TheLinkMustExistAndHaveACable(t *testing.T) {
 	r.Refuses(nil, none, "enp2s0 has no cable")
 }
 
-func TestP14ALostReplyIsFollowedToTheStaticAddress(t *testing.T) {
+func TestALostReplyIsFollowedToTheStaticAddress(t *testing.T) {
 	t.Parallel()
 	r := single(t, lab.Options{Faults: []string{"lose-apply-reply"}})
 	r.Apply()
 }
 
-func TestP14AnOldLeaseMayBeSomeoneElses(t *testing.T) {
+func TestAnOldLeaseMayBeSomeoneElses(t *testing.T) {
 	t.Parallel()
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
@@ -96,7 +96,7 @@ func TestP14AnOldLeaseMayBeSomeoneElses(t *testing.T) {
 	}
 }
 
-func TestP15AnAddressThatOnlyTheConfigHoldsIsRefused(t *testing.T) {
+func TestAnAddressThatOnlyTheConfigHoldsIsRefused(t *testing.T) {
 	t.Parallel()
 	r := single(t, lab.Options{})
 	r.Replace("found: 192.0.2.101, ", "")
@@ -107,7 +107,7 @@ func TestP15AnAddressThatOnlyTheConfigHoldsIsRefused(t *testing.T) {
 	r.Apply()
 }
 
-func TestP18TheBootStickIsNeverTaken(t *testing.T) {
+func TestTheBootStickIsNeverTaken(t *testing.T) {
 	t.Parallel()
 	r := single(t, lab.Options{})
 	r.Replace("/dev/nvme0n1", "/dev/sda")
@@ -116,7 +116,7 @@ func TestP18TheBootStickIsNeverTaken(t *testing.T) {
 	r.has(r.plans(nil, none, "create machine cp-1 wipe").Changes[0].Summary, "LABNVME0001")
 }
 
-func TestP18OneOfSeveralDisksMustBeChosen(t *testing.T) {
+func TestOneOfSeveralDisksMustBeChosen(t *testing.T) {
 	t.Parallel()
 	r := single(t, lab.Options{})
 	r.Fault("swap-disks", "metal-1")
@@ -134,7 +134,7 @@ func TestADataDiskCannotBeTheInstallDisk(t *testing.T) {
 	r.Refuses(nil, none, "no spare disk of 10GiB")
 }
 
-func TestP19TheInstallFollowsTheSerialWhenNamesSwapAtTheLastMoment(t *testing.T) {
+func TestTheInstallFollowsTheSerialWhenNamesSwapAtTheLastMoment(t *testing.T) {
 	t.Parallel()
 	var r rack
 	var once sync.Once
@@ -150,7 +150,7 @@ func TestP19TheInstallFollowsTheSerialWhenNamesSwapAtTheLastMoment(t *testing.T)
 	}
 }
 
-func TestP20AMemberBackInMaintenanceModeIsOnlyReinstalledOnRequest(t *testing.T) {
+func TestAMemberBackInMaintenanceModeIsOnlyReinstalledOnRequest(t *testing.T) {
 	t.Parallel()
 	r := single(t, lab.Options{})
 	r.Append(worker)
@@ -160,7 +160,7 @@ func TestP20AMemberBackInMaintenanceModeIsOnlyReinstalledOnRequest(t *testing.T)
 	r.Change(nil, engine.PlanOptions{Replace: []string{"worker-1"}})
 }
 
-func TestP21AResetKeepsTalosAndSaysSo(t *testing.T) {
+func TestAResetKeepsTalosAndSaysSo(t *testing.T) {
 	t.Parallel()
 	r := single(t, lab.Options{})
 	r.Apply()
