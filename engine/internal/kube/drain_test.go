@@ -10,6 +10,8 @@ import (
 	policyv1 "k8s.io/api/policy/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"github.com/talwiz/talwiz/engine/internal/dial"
+	"github.com/talwiz/talwiz/engine/lab/loopback"
 	"github.com/talwiz/talwiz/engine/spec"
 )
 
@@ -35,7 +37,8 @@ func TestOperatorsGetTimeToLiftTheirBudgets(t *testing.T) {
 				}}})
 			}))
 			defer server.Close()
-			client, err := (&Cluster{&http.Transport{}}).At(spec.Endpoint(server.URL))
+			transport := dial.New(func(string) string { return "" }, loopback.Dial).Transport("", dial.MaxDownload)
+			client, err := (&Cluster{transport}).At(spec.Endpoint(server.URL))
 			if err != nil {
 				t.Fatal(err)
 			}
