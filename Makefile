@@ -45,6 +45,7 @@ dist:
 # The quick tier. It needs only Go.
 test:
 	$(GO_TEST) ./...
+	@test -n "$$TALWIZ_CONFORMANCE_DIR" || echo "TALWIZ_CONFORMANCE_DIR is not set, so no request was checked against the published API schemas."
 
 # These two need a C compiler, for the race detector.
 scenarios:

@@ -9,7 +9,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/netip"
 	"slices"
 	"strings"
 	"sync"
@@ -36,6 +35,8 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/talwiz/talwiz/engine/lab/loopback"
 )
 
 const (
@@ -125,11 +126,7 @@ func (r *rack) violations(want ...string) {
 
 // dial goes through the door, and nowhere but to loopback.
 func (r *rack) dial(ctx context.Context, _, target string) (net.Conn, error) {
-	door, err := netip.ParseAddrPort(strings.TrimPrefix(r.lab.Getenv("HTTPS_PROXY"), "http://"))
-	if err != nil || !door.Addr().IsLoopback() {
-		return nil, errors.New("the door is not on loopback")
-	}
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", door.String())
+	conn, err := loopback.Dial(ctx, "tcp", strings.TrimPrefix(r.lab.Getenv("HTTPS_PROXY"), "http://"))
 	if err != nil {
 		return nil, err
 	}

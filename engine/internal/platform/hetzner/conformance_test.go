@@ -2,8 +2,6 @@ package hetzner
 
 import (
 	"fmt"
-	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,6 +14,7 @@ import (
 	"github.com/talwiz/talwiz/engine/internal/dial"
 	"github.com/talwiz/talwiz/engine/internal/hcloudschema"
 	"github.com/talwiz/talwiz/engine/internal/platform/platformtest"
+	"github.com/talwiz/talwiz/engine/internal/schematest"
 	"github.com/talwiz/talwiz/engine/lab"
 	"github.com/talwiz/talwiz/engine/lab/loopback"
 	"github.com/talwiz/talwiz/engine/spec"
@@ -46,12 +45,8 @@ func grow(c *spec.Cluster) {
 	worker.ServerType, worker.DataDisks = "cpx32", []spec.DataDisk{{Name: "more", Size: 10 * spec.GiB}, {Name: "storage", Size: 40 * spec.GiB}}
 }
 
-// published is nil if Hetzner's schema is not at hand.
 var published = sync.OnceValues(func() (*hcloudschema.Schema, error) {
-	if dir := os.Getenv("TALWIZ_CONFORMANCE_DIR"); dir != "" {
-		return hcloudschema.Load(filepath.Join(dir, "schemas", "hcloud-openapi.json"))
-	}
-	return nil, nil
+	return hcloudschema.Load(schematest.Path("hcloud-openapi.json"))
 })
 
 // anyID matches the ids and times by which calls that are otherwise the same differ.
@@ -66,27 +61,9 @@ type Traffic struct {
 }
 
 func (tr *Traffic) Watch(t *testing.T, options lab.Options) lab.Options {
-	schema, err := published()
-	if err != nil {
-		t.Fatal(err)
+	if schematest.AtHand(t) {
+		t.Cleanup(func() { tr.check(t) })
 	}
-	t.Cleanup(func() {
-		if schema == nil {
-			return
-		}
-		checked := map[string]bool{}
-		for _, c := range tr.Matching("") {
-			target := c.Path + "?" + c.Params.Encode()
-			shape := fmt.Sprint(c.Method, c.Status, anyID.ReplaceAllString(target+string(c.Body)+string(c.Reply), ""))
-			if checked[shape] || c.Status == 0 { // the latter got no reply
-				continue
-			}
-			checked[shape] = true
-			if err := schema.Check(c.Method, target, c.Body, c.Status, c.Reply); err != nil {
-				t.Error(err)
-			}
-		}
-	})
 	options.Trace = func(call lab.Call) {
 		tr.mu.Lock()
 		defer tr.mu.Unlock()
@@ -98,6 +75,25 @@ func (tr *Traffic) Watch(t *testing.T, options lab.Options) lab.Options {
 		}
 	}
 	return options
+}
+
+func (tr *Traffic) check(t *testing.T) {
+	schema, err := published()
+	if err != nil {
+		t.Fatal(err)
+	}
+	checked := map[string]bool{}
+	for _, c := range tr.Matching("") {
+		target := c.Path + "?" + c.Params.Encode()
+		shape := fmt.Sprint(c.Method, c.Status, anyID.ReplaceAllString(target+string(c.Body)+string(c.Reply), ""))
+		if checked[shape] || c.Status == 0 { // the latter got no reply
+			continue
+		}
+		checked[shape] = true
+		if err := schema.Check(c.Method, target, c.Body, c.Status, c.Reply); err != nil {
+			t.Error(err)
+		}
+	}
 }
 
 // Matching lists the calls of a pattern such as "POST /servers": a method, and the end of a path.
@@ -112,7 +108,8 @@ func (tr *Traffic) Matching(pattern string) []lab.Call {
 
 func TestConformance(t *testing.T) {
 	t.Parallel()
-	platformtest.Suite{Kind: Kind(), Lab: new(Traffic).Watch(t, lab.Options{}), Spec: withAccess(pair, spec.LoadBalancer), Grow: grow}.Run(t)
+	open := withAccess(pair, spec.LoadBalancer+", allow: [0.0.0.0/0]") // so that servers change firewalls too
+	platformtest.Suite{Kind: Kind(), Lab: new(Traffic).Watch(t, lab.Options{}), Spec: open, Grow: grow}.Run(t)
 }
 
 // Client is what an admin has, past talwiz.

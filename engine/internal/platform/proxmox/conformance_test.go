@@ -1,9 +1,8 @@
 package proxmox
 
 import (
+	"cmp"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/talwiz/talwiz/engine/internal/platform/platformtest"
 	"github.com/talwiz/talwiz/engine/internal/pveschema"
+	"github.com/talwiz/talwiz/engine/internal/schematest"
 	"github.com/talwiz/talwiz/engine/lab"
 	"github.com/talwiz/talwiz/engine/spec"
 )
@@ -42,16 +42,11 @@ func grow(c *spec.Cluster) {
 	worker.DataDisks = []spec.DataDisk{{Name: "a-name-longer-than-a-serial", Size: 10 * spec.GiB}, {Name: "storage", Size: 40 * spec.GiB}}
 }
 
-// schemas is empty if the published schema is not at hand.
 var schemas = sync.OnceValues(func() (map[int]*pveschema.Schema, error) {
 	all := map[int]*pveschema.Schema{}
-	dir := os.Getenv("TALWIZ_CONFORMANCE_DIR")
-	if dir == "" {
-		return all, nil
-	}
 	for _, major := range []int{8, 9} {
 		var err error
-		if all[major], err = pveschema.Load(filepath.Join(dir, "schemas", "proxmox-api.json"), major); err != nil {
+		if all[major], err = pveschema.Load(schematest.Path("proxmox-api.json"), major); err != nil {
 			return nil, err
 		}
 	}
@@ -65,11 +60,14 @@ type traffic struct {
 }
 
 func (tr *traffic) watch(t *testing.T, options lab.Options) lab.Options {
-	all, err := schemas()
-	if err != nil {
-		t.Fatal(err)
+	var schema *pveschema.Schema
+	if schematest.AtHand(t) {
+		all, err := schemas()
+		if err != nil {
+			t.Fatal(err)
+		}
+		schema = all[cmp.Or(options.PVE, 9)]
 	}
-	schema := all[options.PVE]
 	t.Cleanup(func() {
 		for _, call := range tr.matching("") {
 			params := map[string]string{}
@@ -148,8 +146,8 @@ func TestConformance(t *testing.T) {
 // Every test here checks its requests against the schema. This one makes sure
 // that, on both releases, those include every call that the driver can make.
 func TestEveryRequestFitsThePublishedSchema(t *testing.T) {
-	if all, err := schemas(); err == nil && len(all) == 0 {
-		t.Skip("TALWIZ_CONFORMANCE_DIR is not set")
+	if !schematest.AtHand(t) {
+		t.SkipNow()
 	}
 	eachRelease(t, func(t *testing.T, major int) {
 		r := startWith(t, lab.Options{PVE: major, Faults: []string{"sdn", "no-internet"}}, pair)

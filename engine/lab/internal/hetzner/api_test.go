@@ -12,6 +12,8 @@ import (
 	"testing"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
+
+	"github.com/talwiz/talwiz/engine/internal/schematest"
 )
 
 const (
@@ -113,7 +115,7 @@ func TestEveryOperationOfTheSchemaWorks(t *testing.T) {
 		DELETE /firewalls/$wall`)
 	p.same(p.lab.Report().Resources, 0)
 	p.violations("the holder of floating_ip float", "the alias IPs of server a", "the alias IPs of server a")
-	if conformance == "" {
+	if !schematest.AtHand(t) {
 		return
 	}
 	var doc struct {

@@ -11,9 +11,7 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"net/netip"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -25,14 +23,15 @@ import (
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
 	"github.com/talwiz/talwiz/engine/internal/hcloudschema"
+	"github.com/talwiz/talwiz/engine/internal/schematest"
 	"github.com/talwiz/talwiz/engine/lab"
+	"github.com/talwiz/talwiz/engine/lab/loopback"
 )
 
 var (
-	conformance = os.Getenv("TALWIZ_CONFORMANCE_DIR")
-	schemaFile  = filepath.Join(conformance, "schemas", "hcloud-openapi.json")
-	published   = sync.OnceValue(func() *hcloudschema.Schema { return sure(hcloudschema.Load(schemaFile)) })
-	number      = regexp.MustCompile(`/\d+`)
+	schemaFile = schematest.Path("hcloud-openapi.json")
+	published  = sync.OnceValue(func() *hcloudschema.Schema { return sure(hcloudschema.Load(schemaFile)) })
+	number     = regexp.MustCompile(`/\d+`)
 )
 
 // project drives a lab's Hetzner Cloud through the door with hcloud-go.
@@ -56,7 +55,9 @@ func newProjectWith(t *testing.T, o lab.Options) *project {
 	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	t.Cleanup(cancel)
 	p := &project{T: t, ctx: ctx, ids: map[string]int64{}}
-	o.Trace = p.conform
+	if schematest.AtHand(t) {
+		o.Trace = p.conform
+	}
 	p.lab = sure(lab.Start(o))
 	t.Cleanup(func() { p.ok(p.lab.Close()) })
 	roots := x509.NewCertPool()
@@ -73,7 +74,7 @@ func (p *project) clientFor(token string) *hcloud.Client {
 
 // conform holds every reply to the schema, and every request that the lab accepted.
 func (p *project) conform(c lab.Call) {
-	if conformance == "" || c.Service != "hetzner" || c.Status == http.StatusGone {
+	if c.Service != "hetzner" || c.Status == http.StatusGone {
 		return
 	}
 	target := c.Path + "?" + c.Params.Encode()
@@ -89,11 +90,7 @@ func (p *project) conform(c lab.Call) {
 
 // dial goes through the door, and nowhere but to loopback.
 func (p *project) dial(ctx context.Context, _, target string) (net.Conn, error) {
-	door, err := netip.ParseAddrPort(strings.TrimPrefix(p.lab.Getenv("HTTPS_PROXY"), "http://"))
-	if err != nil || !door.Addr().IsLoopback() {
-		return nil, errors.New("the door is not on loopback")
-	}
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", door.String())
+	conn, err := loopback.Dial(ctx, "tcp", strings.TrimPrefix(p.lab.Getenv("HTTPS_PROXY"), "http://"))
 	if err != nil {
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/luthermonson/go-proxmox"
 
 	"github.com/talwiz/talwiz/engine/internal/pveschema"
+	"github.com/talwiz/talwiz/engine/internal/schematest"
 	"github.com/talwiz/talwiz/engine/lab"
 )
 
@@ -83,11 +84,10 @@ func TestGoProxmoxBuildsAndDestroysAVM(t *testing.T) {
 }
 
 func conformance(t *testing.T, major int) func(lab.Call) {
-	dir := os.Getenv("TALWIZ_CONFORMANCE_DIR")
-	if dir == "" {
+	if !schematest.AtHand(t) {
 		return nil
 	}
-	schema, err := pveschema.Load(filepath.Join(dir, "schemas", "proxmox-api.json"), major)
+	schema, err := pveschema.Load(schematest.Path("proxmox-api.json"), major)
 	if err != nil {
 		t.Fatal(err)
 	}
