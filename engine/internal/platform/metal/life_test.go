@@ -248,6 +248,7 @@ func TestACloudsServerIsTakenAndInTheEndPoweredOff(t *testing.T) {
 	}
 	const address = "192.0.2.11"
 	r.Must(os.Remove(r.Path(workspace.StateFile)))
+	r.Must(os.Remove(r.Path(workspace.SecretsFile)))
 	r.Write(spec.FileName, "version: 1\nname: cloud\nplatform: metal\ntalos: {version: v1.12.6, platform: nocloud, extensions: [qemu-guest-agent]}\n"+
 		"pools: [{name: cp, role: controlplane, installDisk: /dev/sda, nodes: [{name: cp-1, address: "+address+"}]}]\n")
 	r.give("cp-1", address, address)
