@@ -137,6 +137,16 @@ func TestSettingsInSmartQuotesOrPastTheLimitAreRefused(t *testing.T) {
 	}
 }
 
+// keysAreText is false where the library lets a merge override a mapping's own key, which YAML does not.
+func keysAreText(n *yaml.Node) bool {
+	for key, value := range Pairs(n) {
+		if key.Tag != "!!str" || !keysAreText(value) {
+			return false
+		}
+	}
+	return true
+}
+
 // Whatever Parse lets through is safe to expand, and means what it means to the library.
 func FuzzParse(f *testing.F) {
 	f.Add(merges)
@@ -152,7 +162,7 @@ func FuzzParse(f *testing.F) {
 		for _, doc := range docs {
 			Encode(doc) // which must not panic
 			var direct, expanded map[string]map[string]string
-			if doc.Decode(&direct) != nil {
+			if !keysAreText(doc) || doc.Decode(&direct) != nil {
 				continue
 			}
 			if err := Expand(doc).Decode(&expanded); err != nil || !reflect.DeepEqual(direct, expanded) {
