@@ -53,9 +53,11 @@ func (p places) hide(docs, before []Values) []byte {
 				return nil
 			})
 		}
-		var n yaml.Node
-		_ = n.Encode(rewrite(doc, func(path string, leaf any) any { return p.show(path, leaf, known) })) // it holds only what JSON can
-		nodes = append(nodes, &n)
+		n, err := yamltext.NodeOf(rewrite(doc, func(path string, leaf any) any { return p.show(path, leaf, known) }))
+		if err != nil { // which may quote a value
+			n = yamltext.String("these values cannot be shown")
+		}
+		nodes = append(nodes, n)
 	}
 	if nodes == nil {
 		return nil
