@@ -15,7 +15,7 @@ import (
 // keyboard is a terminal's input, in the bursts that a test sends.
 type keyboard struct{ *io.PipeReader }
 
-func (k keyboard) Cancel() bool { return k.PipeReader.Close() == nil }
+func (k keyboard) Cancel() bool { return k.Close() == nil }
 
 func (k keyboard) Read(p []byte) (int, error) {
 	n, err := k.PipeReader.Read(p)
