@@ -62,7 +62,8 @@ func (d *driver) Ensure(ctx context.Context, c *platform.Cluster, req platform.R
 		return r, err
 	}
 	if req.Restart && own.Standing == status.Ours {
-		if err := d.env.Talos.Call(ctx, own.Address, requestTimeout, func(ctx context.Context, node *talos.Node) error { return node.Reboot(ctx) }); err != nil {
+		reboot := func(ctx context.Context, node *talos.Node) error { return node.Reboot(ctx) }
+		if err := d.env.Talos.Call(ctx, own.Address, requestTimeout, reboot); err != nil {
 			return r, err
 		}
 	}
