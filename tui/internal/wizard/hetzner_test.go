@@ -54,6 +54,13 @@ func TestHetznerDefaults(t *testing.T) {
 	golden.RequireEqual(t, u.finish().Text)
 }
 
+func TestChoosingTheLoadBalancerWritesTheConsentThatItNeeds(t *testing.T) {
+	u := onHetzner(t, func(*status.Cloud) {})
+	u.until("enter", "The Kubernetes API's address")
+	u.press("down", "down")
+	u.wrote("access: load-balancer", "openLoadBalancer: true")
+}
+
 func TestHetznerTypesFollowTheLocation(t *testing.T) {
 	u := onHetzner(t, func(*status.Cloud) {})
 	u.answer("Control planes", "1")
