@@ -19,7 +19,12 @@ type Hetzner struct {
 	Access          Access       `yaml:"access" doc:"what the kubeconfig names: public-ip, floating-ip, load-balancer or private"`
 	Allow           []Source     `yaml:"allow" doc:"who may reach the Talos and Kubernetes APIs; auto is this computer"`
 	// OpenLoadBalancer is the consent to an Allow that does not cover the Kubernetes API.
-	OpenLoadBalancer bool `yaml:"openLoadBalancer" doc:"accept that a load balancer opens port 6443 to everyone, whatever allow says"`
+	OpenLoadBalancer *bool `yaml:"openLoadBalancer" doc:"accept that a load balancer opens port 6443 to everyone, whatever allow says"`
+}
+
+// AcceptsOpenLoadBalancer reports whether that consent is written.
+func (h Hetzner) AcceptsOpenLoadBalancer() bool {
+	return h.OpenLoadBalancer != nil && *h.OpenLoadBalancer
 }
 
 // Access is how people reach the Kubernetes API on Hetzner Cloud.
@@ -130,7 +135,7 @@ func (v *validator) hetznerAllow() {
 		const fix = "list your own addresses, or write auto"
 		v.Warn("hetzner.allow", fix, "with %s, hetzner.allow lets strangers reach the Talos and Kubernetes APIs", h.Allow[i])
 	}
-	if h.Access == LoadBalancer && len(h.Allow) > 0 && !slices.Contains(h.Allow, "0.0.0.0/0") && !h.OpenLoadBalancer {
+	if h.Access == LoadBalancer && len(h.Allow) > 0 && !slices.Contains(h.Allow, "0.0.0.0/0") && !h.AcceptsOpenLoadBalancer() {
 		const fix = "use  access: floating-ip,  which the list covers; or accept it, with  openLoadBalancer: true  under hetzner"
 		v.Refuse("hetzner.allow", fix, "no firewall covers a load balancer, so port 6443 would be open to everyone in spite of hetzner.allow")
 	}

@@ -161,7 +161,12 @@ func (f *Flow) accessPage() form.Page {
 		return s, err
 	})
 	access := form.Question{Title: "The Kubernetes API's address", Options: options, Note: f.monthly()}
-	access.Changed = func() { h.OpenLoadBalancer = h.Access == spec.LoadBalancer } // its option says who can reach it
+	access.Changed = func() {
+		h.OpenLoadBalancer = nil
+		if h.Access == spec.LoadBalancer { // its option says who can reach it
+			h.OpenLoadBalancer = new(true)
+		}
+	}
 	return form.Page{Title: "Access", Intro: "A firewall closes all but the Talos and Kubernetes APIs, from the first boot.", Questions: []form.Question{
 		f.bind("hetzner.access", verbatim(&h.Access), access),
 		f.bind("hetzner.allow", sources, allow),

@@ -257,7 +257,7 @@ func (k *checker) access() string {
 		k.Problems.Refuse("hetzner.allow", fix, "hetzner.allow lists no public IPv4 address, so the firewall would keep this computer from the nodes")
 	}
 	switch {
-	case k.will(plan.Create, kindBalancer, endpointName(k.c)) && !h.OpenLoadBalancer:
+	case k.will(plan.Create, kindBalancer, endpointName(k.c)) && !h.AcceptsOpenLoadBalancer():
 		const fix = "floating-ip keeps the API behind hetzner.allow"
 		k.Problems.Warn("hetzner.access", fix, "a firewall cannot cover a load balancer, so port 6443 will be open to everyone")
 	case h.Access == spec.Private && h.ExistingNetwork == "" && k.ownNetwork(k.c) == nil:
