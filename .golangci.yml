@@ -23,10 +23,22 @@ linters:
             - {pkg: github.com/charmbracelet, desc: the engine knows no terminal}
             - {pkg: github.com/spf13/cobra, desc: the engine knows no command line}
             - {pkg: github.com/talwiz/talwiz/tui, desc: imports run downward only}
-        below-the-conductor:
+        below-the-engine:
           files: ["**/engine/*/**", "!$test", "!**/enginetest/**"]
           deny:
             - {pkg: github.com/talwiz/talwiz/engine$, desc: imports run downward only}
+        apply:
+          files: ["**/engine/internal/apply/**"]
+          deny:
+            - {pkg: github.com/talwiz/talwiz/engine/internal/planner, desc: apply chooses no step and no order}
+        planner:
+          files: ["**/engine/internal/{planner,cluster,step}/**"]
+          deny:
+            - {pkg: github.com/talwiz/talwiz/engine/internal/apply, desc: planning changes nothing remote}
+        step:
+          files: ["**/engine/internal/{cluster,step}/**"]
+          deny:
+            - {pkg: github.com/talwiz/talwiz/engine/internal/planner, desc: imports run downward only}
         product:
           files: [$all, "!$test", "!**/{enginetest,platformtest}/**", "!**/engine/lab/**", "!**/tui/internal/cli/lab.go", "!**/tui/internal/cli/demo.go"]
           deny:

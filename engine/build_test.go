@@ -1,13 +1,13 @@
+//go:build scenario
+
 package engine_test
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/talwiz/talwiz/engine"
 	"github.com/talwiz/talwiz/engine/internal/enginetest"
@@ -16,59 +16,6 @@ import (
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/engine/status"
 )
-
-var none engine.PlanOptions
-
-// start gives a parallel test a lab and a folder.
-func start(t *testing.T, name string, faults ...string) *enginetest.Rig {
-	t.Helper()
-	t.Parallel()
-	return enginetest.New(t, name, lab.Options{Faults: faults})
-}
-
-// built is start, with the cluster up.
-func built(t *testing.T, name string) *enginetest.Rig {
-	t.Helper()
-	r := start(t, name)
-	r.Apply()
-	return r
-}
-
-// stopAt applies cluster.yaml, and stops the run once an event matches.
-func stopAt(t *testing.T, r *enginetest.Rig, f *spec.File, o engine.PlanOptions, match func(status.Event) bool) (stopped bool) {
-	t.Helper()
-	e := r.Engine()
-	p, err := e.Plan(t.Context(), f, o)
-	r.Must(err)
-	r.Must(p.Problems.Err())
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	_, err = e.Apply(ctx, p, func(event status.Event) {
-		if !stopped && match(event) {
-			stopped = true
-			cancel()
-		}
-	})
-	if !stopped {
-		r.Must(err)
-	}
-	return stopped
-}
-
-// failsAfter applies a spec that is expected to get stuck, and returns the
-// diagnosis. Waits are short, so on a slow machine an earlier step may time out
-// first; it then resumes, until the step that it waits for fails.
-func failsAfter(t *testing.T, r *enginetest.Rig, f *spec.File, o engine.PlanOptions, words ...string) {
-	t.Helper()
-	defer func(usual time.Duration) { r.Timeout = usual }(r.Timeout)
-	var err error
-	for r.Timeout = time.Second; r.Timeout < time.Minute; r.Timeout *= 2 {
-		if _, err = r.Try(t.Context(), f, o); err == nil || strings.Contains(err.Error(), words[0]) {
-			break
-		}
-	}
-	r.Says(err, words...)
-}
 
 func TestBuildAndDestroy(t *testing.T) {
 	t.Parallel()
@@ -84,14 +31,14 @@ func TestBuildAndDestroy(t *testing.T) {
 					if now := r.Status().VIPHolder; now == holder || now == "" {
 						t.Fatalf("the VIP went from %q to %q", holder, now)
 					}
-					r.Settled() // P30
+					r.Settled()
 				}
 				writes := r.Lab.Report().Writes
 				r.Apply()
 				if now := r.Lab.Report().Writes; now != writes {
 					t.Errorf("an apply with no changes made %d changing calls", now-writes)
 				}
-				r.Destroy() // P39; touching VM 100 would be a violation
+				r.Destroy() // touching VM 100 would be a violation
 				if phase, _ := r.Engine().Phase(); phase != engine.NotBuilt {
 					t.Errorf("the phase after destroy is %v", phase)
 				}
@@ -168,7 +115,7 @@ func TestNodesAdvanceIndependently(t *testing.T) {
 	}
 }
 
-func TestP1InstallHangs(t *testing.T) {
+func TestInstallHangs(t *testing.T) {
 	r := start(t, "proxmox-single", "no-import", "install-hangs") // only the ISO route installs
 	failsAfter(t, r, nil, none, "took its config but has not installed", "mini-1", "install disk and registry access")
 	if n := r.Lab.Report().Bootstraps; n != 0 {
@@ -176,7 +123,7 @@ func TestP1InstallHangs(t *testing.T) {
 	}
 }
 
-func TestP1InstallHangsOnATalosThatAnswersMeanwhile(t *testing.T) {
+func TestInstallHangsOnATalosThatAnswersMeanwhile(t *testing.T) {
 	r := start(t, "proxmox-single", "no-import", "install-hangs")
 	r.Append("talos: {version: v1.13.9}\n")
 	failsAfter(t, r, nil, none, "took its config but has not installed")
@@ -185,7 +132,7 @@ func TestP1InstallHangsOnATalosThatAnswersMeanwhile(t *testing.T) {
 	}
 }
 
-func TestP2EtcdNeverStarts(t *testing.T) {
+func TestEtcdNeverStarts(t *testing.T) {
 	r := start(t, "proxmox-single", "etcd-no-start")
 	failsAfter(t, r, nil, none, "pull", "bootstrap mini-1", "etcd is", "the log of")
 	if state, _ := r.Folder().State(); state.EtcdWasHealthy {
@@ -193,7 +140,7 @@ func TestP2EtcdNeverStarts(t *testing.T) {
 	}
 }
 
-func TestP3NeverASecondBootstrap(t *testing.T) {
+func TestNeverASecondBootstrap(t *testing.T) {
 	r := built(t, "proxmox-ha")
 	r.Fault("delete-vm", "cp-1")
 	r.Must(os.Remove(r.Path(workspace.StateFile)))
@@ -204,11 +151,11 @@ func TestP3NeverASecondBootstrap(t *testing.T) {
 	r.Refuses(nil, none, "no control plane that holds the cluster's data", "talwiz restore")
 }
 
-func TestP4LostRepliesNeedNoSecondRun(t *testing.T) {
+func TestLostRepliesNeedNoSecondRun(t *testing.T) {
 	start(t, "proxmox-ha", "lose-bootstrap-reply", "lose-apply-reply").Apply()
 }
 
-func TestP5OneRunAtATime(t *testing.T) {
+func TestOneRunAtATime(t *testing.T) {
 	r := start(t, "proxmox-single")
 	e := r.Engine()
 	stale, err := e.Plan(t.Context(), r.File(), none)
@@ -229,12 +176,12 @@ func TestP5OneRunAtATime(t *testing.T) {
 	r.Apply()
 }
 
-func TestP7ClocksDiffer(t *testing.T) {
+func TestClocksDiffer(t *testing.T) {
 	r := start(t, "proxmox-single", "clock-skew")
 	failsAfter(t, r, nil, none, "one of the two clocks is wrong", "starts 4", "UTC")
 }
 
-func TestP8NoTime(t *testing.T) {
+func TestNoTime(t *testing.T) {
 	r := start(t, "proxmox-single", "ntp-blocked")
 	failsAfter(t, r, nil, none, "cannot get time from time.cloudflare.com", "network.timeServers")
 	r.Replace("  gateway:", "  timeServers: [192.0.2.1]\n  gateway:")
@@ -253,7 +200,7 @@ func TestSecretsGoOnlyToTheRightMachine(t *testing.T) {
 	r.Says(err, "the machine that answers has the UUID", "no secret was sent")
 }
 
-func TestP11AddressesInUse(t *testing.T) {
+func TestAddressesInUse(t *testing.T) {
 	r := start(t, "proxmox-ha")
 	r.Replace("vip: 192.0.2.10", "vip: 192.0.2.50")
 	r.Refuses(nil, none, "cluster.yaml:20", "already answers at 192.0.2.50", "DHCP pool")
@@ -267,7 +214,7 @@ func TestUnknownExtensionAndVersion(t *testing.T) {
 	r.Refuses(nil, none, "no Talos v1.12.99")
 }
 
-func TestP22OwnCNI(t *testing.T) {
+func TestOwnCNI(t *testing.T) {
 	r := start(t, "proxmox-ha")
 	r.Replace("cni: flannel", "cni: none")
 	result := r.Apply()
@@ -276,7 +223,7 @@ func TestP22OwnCNI(t *testing.T) {
 	}
 }
 
-func TestP26SecretsAreNeverMadeTwice(t *testing.T) {
+func TestSecretsAreNeverMadeTwice(t *testing.T) {
 	r := built(t, "proxmox-single")
 	secrets, key := r.Read(workspace.SecretsFile), r.Env["TALWIZ_AGE_KEY_FILE"]
 	r.Env["TALWIZ_AGE_KEY_FILE"] = r.Path("no-key")
@@ -296,7 +243,7 @@ func TestP26SecretsAreNeverMadeTwice(t *testing.T) {
 	r.Settled()
 }
 
-func TestP31DefaultsArePinned(t *testing.T) {
+func TestDefaultsArePinned(t *testing.T) {
 	r := built(t, "proxmox-single")
 	state, _ := r.Folder().State()
 	if pins := state.Pins; pins.Talos != "v1.12.11" || pins.Contract != "v1.12" || pins.Kubernetes == "" || !pins.ScheduleOnControlPlanes {
@@ -309,7 +256,7 @@ func TestP31DefaultsArePinned(t *testing.T) {
 	r.Apply()
 }
 
-func TestP37OrderMeansNothing(t *testing.T) {
+func TestOrderMeansNothing(t *testing.T) {
 	r := start(t, "proxmox-single")
 	r.Append("  - name: worker\n    role: worker\n    nodes:\n      - {name: a}\n      - {name: b}\n      - {name: c}\n")
 	r.Apply()
@@ -346,7 +293,7 @@ func TestCopiedFolderIsRefused(t *testing.T) {
 	r.Refuses(nil, none, "belong to the cluster mini")
 	r.Must(os.Remove(r.Path(workspace.StateFile)))
 	r.Refuses(nil, none, "belong to the cluster mini")
-	r.Refuses(nil, engine.PlanOptions{Destroy: true}, "belong to the cluster mini")
+	r.Refuses(nil, engine.Request{Op: engine.Destroy}, "belong to the cluster mini")
 	r.Write(spec.FileName, strings.Replace(enginetest.Spec("metal"), "name: rack", "name: mini", 1))
 	r.Refuses(nil, none, "belong to the cluster mini on proxmox")
 }

@@ -1,8 +1,9 @@
+//go:build scenario
+
 package engine_test
 
 import (
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -11,42 +12,6 @@ import (
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/engine/status"
 )
-
-func replace(names ...string) engine.PlanOptions { return engine.PlanOptions{Replace: names} }
-
-func wantChanges(t *testing.T, p *engine.Plan, want ...string) {
-	t.Helper()
-	if got := enginetest.Describe(p); !slices.Equal(got, want) || p.Problems.Failed() {
-		t.Fatalf("changes are %q, want %q\n%v", got, want, p.Problems)
-	}
-}
-
-// day2 is a cluster's life. After each stage it is settled, and check runs.
-func day2(t *testing.T, r *enginetest.Rig, check func()) {
-	t.Helper()
-	r.Add("worker", 2)
-	check()
-	r.Add("cp", 2)
-	check()
-	r.Change(r.Without(r.Status().VIPHolder), none)
-	check()
-	victim := r.File().Cluster.Members()[1].Name
-	r.Fault("power-off", victim)
-	r.Change(nil, replace(victim))
-	check()
-	r.Write("patches/sysctls.yaml", "machine: {sysctls: {vm.swappiness: \"10\"}}\n")
-	r.Apply()
-	check()
-	f, err := r.File().SetNode(victim, "memory", "6GiB")
-	r.Must(err)
-	r.Change(f, none)
-	check()
-	for _, n := range r.Status().Nodes {
-		if n.Cordoned || (n.Name == victim && n.MemoryTotal < 5*spec.GiB) {
-			t.Errorf("%s has %s, cordoned %v", n.Name, n.MemoryTotal, n.Cordoned)
-		}
-	}
-}
 
 func TestDay2(t *testing.T) { day2(t, built(t, "proxmox-ha"), func() {}) }
 
@@ -62,26 +27,7 @@ func TestSingleNodeGrowsToThree(t *testing.T) {
 	r.Change(r.Without("mini-1"), none)
 }
 
-// oneAtATime checks that no two nodes were between the start of one step and the end of another together.
-func oneAtATime(t *testing.T, events []status.Event, first, last string) {
-	t.Helper()
-	busy, seen := "", 0
-	for _, e := range events {
-		if e.Step == first && e.State == status.Waiting && e.Node != busy {
-			if busy != "" {
-				t.Errorf("%s began %s before %s had done %s", e.Node, first, busy, last)
-			}
-			busy, seen = e.Node, seen+1
-		} else if e.Step == last && e.State == status.OK && e.Node == busy {
-			busy = ""
-		}
-	}
-	if seen < 2 {
-		t.Errorf("only %d nodes did %s", seen, first)
-	}
-}
-
-func TestP6RemovalResumesAfterLeavingEtcd(t *testing.T) {
+func TestRemovalResumesAfterLeavingEtcd(t *testing.T) {
 	r := built(t, "proxmox-ha")
 	if !stopAt(t, r, r.Without("cp-3"), none, func(e status.Event) bool { return e.Step == "leave etcd" && e.State == status.OK }) {
 		t.Fatal("it never left etcd")
@@ -89,7 +35,7 @@ func TestP6RemovalResumesAfterLeavingEtcd(t *testing.T) {
 	r.Apply()
 }
 
-func TestP16FixedForLife(t *testing.T) {
+func TestFixedForLife(t *testing.T) {
 	r := built(t, "proxmox-ha")
 	original := r.Read(spec.FileName)
 	for _, edit := range [][3]string{
@@ -103,8 +49,8 @@ func TestP16FixedForLife(t *testing.T) {
 		{"storage: local-lvm", "storage: nas", "talwiz node replace"},
 		{"disk: 40GiB", "disk: 30GiB", "cannot shrink"},
 		{"role: worker", "role: controlplane", "cannot become a controlplane"},
-		{"name: worker-1", "name: renamed", "a node cannot be renamed"},                                                                                           // P38
-		{"  - patches/sysctls.yaml", "  - {cluster: {secretboxEncryptionSecret: MDEyMzQ1Njc4OTAxMjM0NTY3ODkwMTIzNDU2Nzg5MDE=}}", "the key that encrypts Secrets"}, // P32
+		{"name: worker-1", "name: renamed", "a node cannot be renamed"},
+		{"  - patches/sysctls.yaml", "  - {cluster: {secretboxEncryptionSecret: MDEyMzQ1Njc4OTAxMjM0NTY3ODkwMTIzNDU2Nzg5MDE=}}", "the key that encrypts Secrets"},
 	} {
 		r.Replace(edit[0], edit[1])
 		r.Refuses(nil, none, edit[2])
@@ -115,14 +61,14 @@ func TestP16FixedForLife(t *testing.T) {
 	r.Change(nil, replace("worker-1"))
 }
 
-func TestP20WipedMemberIsNotReinstalled(t *testing.T) {
+func TestWipedMemberIsNotReinstalled(t *testing.T) {
 	r := built(t, "proxmox-ha")
 	r.Fault("wipe-node", "cp-2")
 	r.Refuses(nil, none, "cp-2 was a member but is now unconfigured", "talwiz node replace cp-2")
 	r.Change(nil, replace("cp-2"))
 }
 
-func TestP24SickCluster(t *testing.T) {
+func TestSickCluster(t *testing.T) {
 	r := built(t, "proxmox-ha")
 	r.Fault("host-offline", "pve3")
 	p := r.Plan(none)
@@ -156,7 +102,7 @@ func TestStoppedMachinesAreStarted(t *testing.T) {
 	r.Apply()
 }
 
-func TestP35DeletedMachineIsRebuilt(t *testing.T) {
+func TestDeletedMachineIsRebuilt(t *testing.T) {
 	r := built(t, "proxmox-ha")
 	before := r.Status().Etcd.Members[1].ID
 	r.Fault("delete-vm", "cp-2")
@@ -177,7 +123,7 @@ func TestP35DeletedMachineIsRebuilt(t *testing.T) {
 	}
 }
 
-func TestP36QuorumIsKept(t *testing.T) {
+func TestQuorumIsKept(t *testing.T) {
 	r := built(t, "proxmox-ha")
 	original := r.Read(spec.FileName)
 	r.Fault("power-off", "cp-3")
@@ -191,7 +137,7 @@ func TestP36QuorumIsKept(t *testing.T) {
 	}
 }
 
-func TestP36NoVoterLeavesWhileAnotherLearns(t *testing.T) {
+func TestNoVoterLeavesWhileAnotherLearns(t *testing.T) {
 	r := built(t, "proxmox-ha")
 	r.Fault("etcd-learner")
 	failsAfter(t, r, r.With("cp", 1), none, "joining etcd as a learner", "cp-4")
@@ -206,16 +152,14 @@ func TestP36NoVoterLeavesWhileAnotherLearns(t *testing.T) {
 	r.Settled()
 }
 
-func TestP39LastControlPlaneStays(t *testing.T) {
+func TestLastControlPlaneStays(t *testing.T) {
 	r := built(t, "proxmox-single")
 	r.Refuses(nil, replace("mini-1"), "no control plane that holds the cluster's data", "talwiz destroy")
 	r.Add("cp", 2)
 	r.Refuses(r.Without("mini-1"), none, "192.0.2.11 is the cluster's endpoint")
 }
 
-const needsReboot = "machine: {env: {GREETING: hello}}\n"
-
-func TestP40RebootsAreAnnouncedAndGoOneAtATime(t *testing.T) {
+func TestRebootsAreAnnouncedAndGoOneAtATime(t *testing.T) {
 	r := built(t, "proxmox-ha")
 	r.Write("patches/sysctls.yaml", needsReboot)
 	wantChanges(t, r.Plan(none), "update config cp-1 reboot", "update config cp-2 reboot", "update config cp-3 reboot", "update config worker-1 reboot", "update config worker-2 reboot")
@@ -223,7 +167,7 @@ func TestP40RebootsAreAnnouncedAndGoOneAtATime(t *testing.T) {
 	oneAtATime(t, r.Events, "drain", "ready")
 }
 
-func TestP40FirstFailureStopsTheRoll(t *testing.T) {
+func TestFirstFailureStopsTheRoll(t *testing.T) {
 	r := built(t, "proxmox-ha")
 	r.Fault("reboot-hangs", "cp-1")
 	r.Write("patches/sysctls.yaml", needsReboot)
@@ -235,7 +179,7 @@ func TestP40FirstFailureStopsTheRoll(t *testing.T) {
 	}
 }
 
-func TestP45BudgetBlocksARemoval(t *testing.T) {
+func TestBudgetBlocksARemoval(t *testing.T) {
 	r := built(t, "proxmox-ha")
 	r.Fault("pdb", "worker-1")
 	without := r.Without("worker-1")
@@ -246,10 +190,10 @@ func TestP45BudgetBlocksARemoval(t *testing.T) {
 	if r.Status().Nodes[3].Cordoned {
 		t.Error("our cordon stayed")
 	}
-	r.Change(without, engine.PlanOptions{IgnoreBudgets: true})
+	r.Change(without, engine.Request{IgnoreBudgets: true})
 }
 
-func TestP34DriftAndMigration(t *testing.T) {
+func TestDriftAndMigration(t *testing.T) {
 	r := built(t, "proxmox-ha")
 	r.Fault("migrate", "worker-1")
 	r.Settled()

@@ -6,29 +6,30 @@ import (
 	"slices"
 
 	"github.com/talwiz/talwiz/engine/internal/ipam"
+	"github.com/talwiz/talwiz/engine/internal/planner"
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/engine/status"
 )
 
 // Discover lists what a platform offers. The spec needs only the platform and how to reach it.
 func (e *Engine) Discover(ctx context.Context, c spec.Cluster) (*status.Inventory, error) {
-	kind, err := kindOf(c.Platform)
+	kind, err := e.env.Kind(c.Platform)
 	if err != nil {
 		return nil, err
 	}
-	opened := e.openSecrets()
-	driver, err := e.connect(kind, c, opened.secrets, opened.talos)
+	secrets, _ := e.env.Folder.Secrets() // a plan reports what is wrong with them
+	driver, err := kind.Connect(c, e.env.ForDrivers(secrets, e.env.NodeClient()))
 	if err != nil {
-		return nil, e.public(err, c.Platform)
+		return nil, e.env.Public(err, c.Platform)
 	}
 	inventory, err := driver.Discover(ctx)
-	return inventory, e.public(err, c.Platform)
+	return inventory, e.env.Public(err, c.Platform)
 }
 
 // InUse probes addresses and returns those that are taken. Silence does not prove the others free.
 func (e *Engine) InUse(ctx context.Context, addresses ...netip.Addr) map[netip.Addr]bool {
 	used := map[netip.Addr]bool{}
-	for _, ip := range ipam.InUse(ctx, e.dialer, addresses) {
+	for _, ip := range ipam.InUse(ctx, e.env.Dialer, addresses) {
 		used[ip] = true
 	}
 	return used
@@ -50,15 +51,16 @@ func (e *Engine) SuggestNodes(ctx context.Context, f *spec.File, pool string, co
 		}
 		nodes = append(nodes, node)
 	}
-	p, err := e.newPlanner(f, PlanOptions{Peek: true})
+	req := Request{Peek: true}
+	c, err := e.open(f, req)
 	if err == nil {
-		err = p.place(ctx)
+		_, _, err = planner.Gather(ctx, c, req)
 	}
 	if err != nil {
-		return nil, e.public(err, f.Cluster.Platform)
+		return nil, e.env.Public(err, f.Cluster.Platform)
 	}
 	for i, node := range nodes {
-		n := p.want.Node(node.Name)
+		n := c.Want.Node(node.Name)
 		nodes[i].Address, nodes[i].Host, nodes[i].VMID = n.Address, n.Host, n.VMID
 	}
 	return nodes, nil

@@ -5,113 +5,37 @@
 package engine
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
-	"os"
-	"path/filepath"
-	"sync"
-	"time"
 
-	"github.com/talwiz/talwiz/engine/internal/dial"
+	"github.com/talwiz/talwiz/engine/internal/cluster"
 	"github.com/talwiz/talwiz/engine/internal/hint"
-	"github.com/talwiz/talwiz/engine/internal/redact"
 	"github.com/talwiz/talwiz/engine/internal/workspace"
 	"github.com/talwiz/talwiz/engine/spec"
 )
 
 // Options says where a cluster's folder is and how to reach the world.
-type Options struct {
-	// Dir is the cluster's folder. It need not exist yet.
-	Dir string
-	// Getenv gives credentials, proxy settings and the key's place. The default is os.Getenv.
-	Getenv func(string) string
-	// Timeout, if set, replaces the deadline of every wait.
-	Timeout time.Duration
-	// Dial, if set, opens every TCP connection, those to a proxy too.
-	Dial func(ctx context.Context, network, address string) (net.Conn, error)
-}
+type Options = cluster.Options
 
 // Engine works on one cluster's folder. It is safe for concurrent use.
-type Engine struct {
-	folder  workspace.Folder
-	getenv  func(string) string
-	timeout time.Duration
-	dialer  *dial.Dialer
-	scrub   *redact.Scrubber
-	// fresh gives the secrets of a cluster that has none on disk yet.
-	fresh func() (*workspace.Secrets, error)
-
-	mu    sync.Mutex
-	typed map[string]typedCredential
-}
+type Engine struct{ env *cluster.Env }
 
 // Open returns the engine of a folder. It reads nothing yet.
-func Open(o Options) *Engine {
-	if o.Getenv == nil {
-		o.Getenv = os.Getenv
-	}
-	if dir, err := filepath.Abs(o.Dir); err == nil {
-		o.Dir = dir
-	}
-	return &Engine{
-		folder: workspace.Folder{Dir: o.Dir, KeyFile: workspace.KeyFile(o.Getenv)},
-		getenv: o.Getenv, timeout: o.Timeout, dialer: dial.New(o.Getenv, o.Dial), scrub: &redact.Scrubber{},
-		fresh: sync.OnceValues(workspace.NewSecrets), typed: map[string]typedCredential{},
-	}
-}
+func Open(o Options) *Engine { return &Engine{cluster.NewEnv(o, Platforms()...)} }
 
 // Dir returns the cluster's folder as an absolute path.
-func (e *Engine) Dir() string { return e.folder.Dir }
-
-func (e *Engine) deadline(usual time.Duration) time.Duration { return cmp.Or(e.timeout, usual) }
+func (e *Engine) Dir() string { return e.env.Folder.Dir }
 
 // Spec reads cluster.yaml.
-func (e *Engine) Spec() (*spec.File, error) {
-	text, err := e.folder.Read(spec.FileName)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, hint.Errorf("run talwiz for the wizard, or name the cluster's folder with -C", "%w in %s", ErrNoSpec, e.Dir())
-	} else if err != nil {
-		return nil, fmt.Errorf("read the spec: %w", err)
-	}
-	return spec.Parse(text)
-}
+func (e *Engine) Spec() (*spec.File, error) { return e.env.Spec() }
 
 // SaveSpec writes cluster.yaml and any credential that is to be saved, and removes the draft.
-func (e *Engine) SaveSpec(f *spec.File) error {
-	unlock, err := e.folder.Lock()
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	if values := e.credentialsToSave(); len(values) > 0 {
-		if err := e.saveValues(values); err != nil {
-			return err
-		}
-	}
-	return e.writeSpec(f)
-}
-
-func (e *Engine) writeSpec(f *spec.File) error {
-	if !e.isOnDisk(f) {
-		if err := e.folder.WriteShared(spec.FileName, f.Text); err != nil {
-			return err
-		}
-	}
-	return errors.Join(e.folder.Ignore(), e.folder.Remove(workspace.DraftFile))
-}
-
-func (e *Engine) isOnDisk(f *spec.File) bool {
-	text, err := e.folder.Read(spec.FileName)
-	return err == nil && string(text) == string(f.Text)
-}
+func (e *Engine) SaveSpec(f *spec.File) error { return e.env.SaveSpec(f) }
 
 // Draft returns the answers of a wizard that was left early, or nil.
 func (e *Engine) Draft() (*spec.Cluster, error) {
-	text, err := e.folder.Read(workspace.DraftFile)
+	text, err := e.env.Folder.Read(workspace.DraftFile)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
@@ -119,7 +43,7 @@ func (e *Engine) Draft() (*spec.Cluster, error) {
 	}
 	f, err := spec.Parse(text)
 	if err != nil {
-		return nil, hint.Errorf("delete it to start afresh", "the draft %s is damaged", e.folder.Path(workspace.DraftFile))
+		return nil, hint.Errorf("delete it to start afresh", "the draft %s is damaged", e.env.Folder.Path(workspace.DraftFile))
 	}
 	return &f.Cluster, nil
 }
@@ -130,7 +54,7 @@ func (e *Engine) SaveDraft(c spec.Cluster) (path string, err error) {
 	if err != nil {
 		return "", err
 	}
-	return e.folder.Path(workspace.DraftFile), e.folder.Write(workspace.DraftFile, f.Text)
+	return e.env.Folder.Path(workspace.DraftFile), e.env.Folder.Write(workspace.DraftFile, f.Text)
 }
 
 // Phase is how far a cluster has come.
@@ -149,7 +73,7 @@ const (
 // Phase reads the state file only. A cluster whose state was lost counts as
 // NotBuilt until a plan has rebuilt it.
 func (e *Engine) Phase() (Phase, error) {
-	state, err := e.folder.State()
+	state, err := e.env.Folder.State()
 	switch {
 	case state.Destroying:
 		return Destroying, err

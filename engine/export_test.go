@@ -1,23 +1,6 @@
 package engine
 
-import "github.com/talwiz/talwiz/engine/internal/task"
+import "github.com/talwiz/talwiz/engine/internal/step"
 
-// Step is a step and the earlier ones that it needs.
-type Step = task.Outline
-
-// StepsOf lays a plan out as apply would.
-func StepsOf(p *Plan) []Step {
-	r := &run{planner: p.planner, initial: !p.planner.state.EtcdWasHealthy || p.planner.restore != nil}
-	if r.initial && !r.options.Destroy {
-		r.state.BootstrapNode = r.bootstrapNode().Name
-	}
-	switch {
-	case r.options.Destroy:
-		r.scheduleDestroy()
-	case r.unblocking:
-		r.scheduleUnblock()
-	default:
-		r.schedule()
-	}
-	return r.graph.Outline()
-}
+// StepsOf gives the steps that applying a plan would run.
+func StepsOf(p *Plan) []step.Step { return p.result.Program.Steps }

@@ -1,3 +1,5 @@
+//go:build scenario
+
 package engine_test
 
 import (
@@ -85,10 +87,10 @@ func TestABackupHoldsEveryFileThatTheSpecNames(t *testing.T) {
 	written := r.Read(spec.FileName)
 
 	r.Must(os.RemoveAll(shared))
-	r.Says(r.Engine().Backup(t.Context(), restore.Restore), "would not restore without", "p.txt")
+	r.Says(r.Engine().Backup(t.Context(), restore.Backup), "would not restore without", "p.txt")
 	r.Fault("delete-vm", "mini-1")
 	r.Dir = t.TempDir()
-	f, err := r.Engine().Unpack(t.Context(), restore.Restore)
+	f, err := r.Engine().Unpack(t.Context(), restore.Backup)
 	r.Must(err)
 	r.Change(f, restore)
 	findObject()

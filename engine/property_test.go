@@ -1,3 +1,5 @@
+//go:build sweep
+
 package engine_test
 
 import (
@@ -64,7 +66,7 @@ func boolCount(b bool) int {
 }
 
 // randomOperation picks one that the cluster, with its three to five control planes, should accept.
-func randomOperation(r *enginetest.Rig, random *rand.Rand, step int) (what, touched string, f *spec.File, o engine.PlanOptions) {
+func randomOperation(r *enginetest.Rig, random *rand.Rand, step int) (what, touched string, f *spec.File, o engine.Request) {
 	f = r.File()
 	members := f.Cluster.Members()
 	node, planes := members[random.IntN(len(members))], len(f.Cluster.Pools[0].Nodes)
@@ -96,4 +98,26 @@ func randomOperation(r *enginetest.Rig, random *rand.Rand, step int) (what, touc
 		return "lose the state, and change a sysctl", "", f, o
 	}
 	return "add a worker", "", r.With("worker", 1), o
+}
+
+func TestUpgradeStoppedAtEveryStep(t *testing.T) {
+	r := due(t)
+	seen, stops := map[string]bool{}, 0
+	for stopAt(t, r, r.File(), none, func(e status.Event) bool {
+		key := e.Node + e.Step + string(e.State)
+		if e.Message == "installing" || e.Message == "drained" {
+			key += e.Message
+		}
+		first := e.Kind == status.StepEvent && e.State != status.Pending && !seen[key]
+		seen[key] = true
+		return first
+	}) {
+		stops++
+	}
+	// Each of the five nodes has at least a Talos step and a kubelet step, which begin and end.
+	if stops < 5*2*2 {
+		t.Errorf("it was stopped only %d times", stops)
+	}
+	r.Settled()
+	wantVersions(t, r, "v1.13.9", "v1.35.2")
 }

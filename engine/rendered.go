@@ -21,13 +21,13 @@ const maxRendered = 64 << 20
 // WriteRendered writes what Render gave into a folder, by file name: private, and
 // ignored by git. If any would replace another file than a config of this cluster, it writes none.
 func (e *Engine) WriteRendered(f *spec.File, dir string, files map[string][]byte) error {
-	c, err := e.open(f)
+	c, err := e.env.Open(f)
 	if err != nil {
 		return err
 	}
 	var inputs []string
 	for _, name := range append(f.Cluster.Files(), spec.FileName) {
-		inputs = append(inputs, safefile.Target(e.folder.Path(name)))
+		inputs = append(inputs, safefile.Target(e.env.Folder.Path(name)))
 	}
 	names := slices.Sorted(maps.Keys(files))
 	for _, name := range names {
@@ -39,7 +39,7 @@ func (e *Engine) WriteRendered(f *spec.File, dir string, files map[string][]byte
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
-		if slices.Contains(inputs, safefile.Target(path)) || (len(old) > 0 && !isConfigOf(old, c.secrets.Talos.Cluster.ID)) {
+		if slices.Contains(inputs, safefile.Target(path)) || (len(old) > 0 && !isConfigOf(old, c.Secrets.Talos.Cluster.ID)) {
 			var problems spec.Problems
 			problems.Refuse("", "name another folder with --out; nothing was written", "a node's config would overwrite %s, which is not one of this cluster's", path)
 			return problems

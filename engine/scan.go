@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/talwiz/talwiz/engine/internal/cluster"
 	"github.com/talwiz/talwiz/engine/internal/factory"
 	"github.com/talwiz/talwiz/engine/internal/release"
 	"github.com/talwiz/talwiz/engine/internal/scan"
@@ -19,9 +20,8 @@ func (e *Engine) Scan(ctx context.Context, where string) (machines []status.Mach
 	if err != nil {
 		return nil, err
 	}
-	opened := e.openSecrets()
 	var seen []scan.Sighting
-	for _, s := range scan.All(ctx, opened.talos, targets) {
+	for _, s := range scan.All(ctx, e.env.NodeClient(), targets) {
 		// A machine answers at each of its addresses, a VIP among them.
 		again := len(s.Links) > 0 && slices.ContainsFunc(seen, func(o scan.Sighting) bool { return len(o.Links) > 0 && o.Links[0].MAC == s.Links[0].MAC })
 		if s.Err == nil && !again {
@@ -35,11 +35,11 @@ func (e *Engine) Scan(ctx context.Context, where string) (machines []status.Mach
 // mode, with the cluster's version and extensions. Arch is amd64 or arm64. With
 // an error the address is still right, but the Image Factory may not know it yet.
 func (e *Engine) ISO(ctx context.Context, c spec.Cluster, arch string) (string, error) {
-	kind, err := kindOf(c.Platform)
+	kind, err := e.env.Kind(c.Platform)
 	if err != nil {
 		return "", err
 	}
 	c.Talos.Version = cmp.Or(c.Talos.Version, release.DefaultTalos)
-	image := (&cluster{kind: kind}).resolveNode(c, spec.Member{Node: spec.Node{Settings: c.SettingsOf(spec.Pool{})}}).Image
-	return image.URL(arch, "iso"), factory.New(e.dialer, c.Talos.Factory).Register(ctx, image.Schematic)
+	image := cluster.ImageOf(kind, c.Talos, c.SettingsOf(spec.Pool{}))
+	return image.URL(arch, "iso"), factory.New(e.env.Dialer, c.Talos.Factory).Register(ctx, image.Schematic)
 }

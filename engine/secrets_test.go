@@ -1,3 +1,5 @@
+//go:build scenario
+
 package engine_test
 
 import (
@@ -38,8 +40,8 @@ cluster:
         {apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {password: MARKER-manifest}}
 `
 
-// TestP29NoSecretIsShown plants markers, and looks for them in all that the engine says or writes.
-func TestP29NoSecretIsShown(t *testing.T) {
+// TestNoSecretIsShown plants markers, and looks for them in all that the engine says or writes.
+func TestNoSecretIsShown(t *testing.T) {
 	t.Parallel()
 	var sent strings.Builder
 	calls := make(chan lab.Call, 1<<14)
@@ -108,7 +110,7 @@ func TestP29NoSecretIsShown(t *testing.T) {
 	}
 }
 
-func TestP10P28ExportedCredentials(t *testing.T) {
+func TestExportedCredentials(t *testing.T) {
 	r := built(t, "proxmox-ha")
 	_, endpoints, err := access.ReadTalosconfig([]byte(r.Read(workspace.Talosconfig)))
 	if r.Must(err); !slices.Equal(endpoints, []string{"192.0.2.11", "192.0.2.12", "192.0.2.13"}) {
@@ -132,7 +134,7 @@ func TestP10P28ExportedCredentials(t *testing.T) {
 	wantServer("https://192.0.2.12:6443")
 }
 
-func TestP25ExpiredFilesLockNobodyOut(t *testing.T) {
+func TestExpiredFilesLockNobodyOut(t *testing.T) {
 	r := built(t, "proxmox-single")
 	secrets, err := r.Folder().Secrets()
 	r.Must(err)

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -9,32 +8,30 @@ import (
 	"time"
 
 	"github.com/talwiz/talwiz/engine/internal/health"
-	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/internal/task"
-	"github.com/talwiz/talwiz/engine/plan"
 	"github.com/talwiz/talwiz/engine/status"
 )
 
 // Status asks the cluster how it is. It needs no platform credential, but with
 // one it also says which machines run.
 func (e *Engine) Status(ctx context.Context) (status.Cluster, error) {
-	c, err := e.openBuilt()
+	c, err := e.env.OpenBuilt()
 	if err != nil {
 		return status.Cluster{}, err
 	}
-	return c.sampler().Snapshot(ctx, c.observedTarget(ctx)), ctx.Err()
+	return c.Sampler().Snapshot(ctx, c.ObservedTarget(ctx)), ctx.Err()
 }
 
 // Watch reports a snapshot that knows only the spec, and then a new one as
 // answers arrive, until ctx ends.
 func (e *Engine) Watch(ctx context.Context, report func(status.Cluster)) error {
-	c, err := e.openBuilt()
+	c, err := e.env.OpenBuilt()
 	if err != nil {
 		return err
 	}
 	var latest atomic.Pointer[health.Target]
-	latest.Store(new(c.target()))
-	latest.Load().Certificates = c.certificates()
+	latest.Store(new(c.Target()))
+	latest.Load().Certificates = c.Certificates()
 	// A platform's API may be rationed, so it is asked often only while there is trouble to explain.
 	var troubled atomic.Bool
 	var wg sync.WaitGroup
@@ -42,12 +39,12 @@ func (e *Engine) Watch(ctx context.Context, report func(status.Cluster)) error {
 		for asked := (time.Time{}); ctx.Err() == nil; _ = task.Sleep(ctx, 5*time.Second) {
 			if age := time.Since(asked); age > 5*time.Minute || (troubled.Load() && age > 30*time.Second) {
 				asked = time.Now()
-				latest.Store(new(c.observedTarget(ctx)))
+				latest.Store(new(c.ObservedTarget(ctx)))
 			}
 		}
 	})
-	every := 2*time.Second + time.Duration(len(c.want.Nodes))*250*time.Millisecond
-	c.sampler().Watch(ctx, func() health.Target { return *latest.Load() }, every, func(snapshot status.Cluster) {
+	every := 2*time.Second + time.Duration(len(c.Want.Nodes))*250*time.Millisecond
+	c.Sampler().Watch(ctx, func() health.Target { return *latest.Load() }, every, func(snapshot status.Cluster) {
 		troubled.Store(slices.ContainsFunc(snapshot.Nodes, func(n status.Node) bool {
 			return !n.Reachable || n.Power == health.Stopped || n.Power == health.Missing
 		}))
@@ -55,44 +52,4 @@ func (e *Engine) Watch(ctx context.Context, report func(status.Cluster)) error {
 	})
 	wg.Wait()
 	return nil
-}
-
-// observedTarget adds what the platform knows of each machine, if it can be asked.
-func (c *cluster) observedTarget(ctx context.Context) health.Target {
-	t := c.target()
-	t.Certificates = c.certificates()
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	driver, err := c.connect(c.kind, c.want.Spec, c.secrets, c.talos)
-	if err != nil {
-		return t
-	}
-	resources, err := driver.Observe(ctx, c.want)
-	if err != nil {
-		return t
-	}
-	if r := blocker(resources); r != nil {
-		t.Blocked = r.Blocks
-	}
-	machines := map[string]platform.Resource{}
-	for _, r := range resources {
-		if r.Kind == plan.KindMachine {
-			machines[r.Name] = r
-		}
-	}
-	for i := range t.Members {
-		m := &t.Members[i]
-		r, exists := machines[m.Name]
-		m.Host, m.Reach = cmp.Or(r.Machine.Host, m.Host), cmp.Or(r.Machine.Address, m.Reach)
-		switch {
-		case !exists:
-			m.Power = health.Missing
-		case r.Unreachable:
-		case r.Machine.Running:
-			m.Power = health.Running
-		default:
-			m.Power = health.Stopped
-		}
-	}
-	return t
 }

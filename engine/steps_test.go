@@ -7,21 +7,26 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/talwiz/talwiz/engine"
 	"github.com/talwiz/talwiz/engine/internal/enginetest"
+	"github.com/talwiz/talwiz/engine/internal/step"
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/engine/status"
 )
 
 var update = flag.Bool("update", false, "rewrite the golden files")
 
+// varying matches what differs from run to run in an image's name: an owner's mark, an id, and which of two was finished first.
+var varying = regexp.MustCompile(`a(md|rm)64(-[0-9a-f]{6,}|, schematic .{64})`)
+
 // pin compares a plan's changes, refusals and steps with a golden file. A step
 // lists only the steps that it needs and that no other of them needs already.
-func pin(t *testing.T, r *enginetest.Rig, name string, f *spec.File, o engine.PlanOptions) {
+func pin(t *testing.T, r *enginetest.Rig, name string, f *spec.File, o engine.Request) {
 	t.Helper()
 	if f == nil {
 		f = r.File()
@@ -38,6 +43,7 @@ func pin(t *testing.T, r *enginetest.Rig, name string, f *spec.File, o engine.Pl
 		lines = append(append(lines, ""), drawSteps(engine.StepsOf(p))...)
 	}
 	got, path := strings.Join(lines, "\n")+"\n", filepath.Join("testdata", "steps", name+".golden")
+	got = varying.ReplaceAllString(got, "ARCH")
 	if *update {
 		r.Must(os.MkdirAll(filepath.Dir(path), 0o755))
 		r.Must(os.WriteFile(path, []byte(got), 0o644))
@@ -47,7 +53,7 @@ func pin(t *testing.T, r *enginetest.Rig, name string, f *spec.File, o engine.Pl
 	}
 }
 
-func drawSteps(steps []engine.Step) (lines []string) {
+func drawSteps(steps []step.Step) (lines []string) {
 	before := make([]map[int]bool, len(steps))
 	for i, s := range steps {
 		before[i] = map[int]bool{}
@@ -99,8 +105,8 @@ func TestStepsOfABuildAndADestroy(t *testing.T) {
 			pin(t, r, name+"-build", nil, none)
 			r.Apply()
 			pin(t, r, name+"-replace-cp", nil, replace(r.File().Cluster.Members()[0].Name))
-			pin(t, r, name+"-destroy", nil, engine.PlanOptions{Destroy: true})
-			pin(t, r, name+"-purge", nil, engine.PlanOptions{Destroy: true, Purge: true})
+			pin(t, r, name+"-destroy", nil, engine.Request{Op: engine.Destroy})
+			pin(t, r, name+"-purge", nil, engine.Request{Op: engine.Destroy, Purge: true})
 			if name == "hetzner-ha" {
 				pin(t, r, name+"-add-cp", r.With("cp", 1), none)
 				pin(t, r, name+"-addons", edited(r, "name: hcloud-csi", "{name: hcloud-csi, managed: false}", "{name: gateway-api, channel: experimental}", helloAddon), none)
@@ -153,10 +159,10 @@ func TestStepsOfARestore(t *testing.T) {
 
 func TestStepsOfRunsThatResume(t *testing.T) {
 	r := start(t, "proxmox-single")
-	stop := func(step string) {
+	stop := func(title string) {
 		t.Helper()
-		if !stopAt(t, r, r.File(), none, func(e status.Event) bool { return e.Step == step && e.State == status.OK }) {
-			t.Fatalf("the run had no step %s", step)
+		if !stopAt(t, r, r.File(), none, func(e status.Event) bool { return e.Step == title && e.State == status.OK }) {
+			t.Fatalf("the run had no step %s", title)
 		}
 	}
 	stop("install")

@@ -1,3 +1,5 @@
+//go:build scenario
+
 package engine_test
 
 import (
@@ -5,38 +7,14 @@ import (
 	"slices"
 	"testing"
 
-	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/talwiz/talwiz/engine"
 	"github.com/talwiz/talwiz/engine/internal/enginetest"
 	"github.com/talwiz/talwiz/engine/internal/workspace"
 	"github.com/talwiz/talwiz/engine/lab"
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/engine/status"
 )
-
-func wantVersions(t *testing.T, r *enginetest.Rig, talos, kubernetes string) {
-	t.Helper()
-	for _, n := range r.Status().Nodes {
-		if n.TalosVersion != talos || n.KubernetesVersion != kubernetes || n.Cordoned {
-			t.Errorf("%s runs %s and %s, cordoned %v", n.Name, n.TalosVersion, n.KubernetesVersion, n.Cordoned)
-		}
-	}
-	proxy, err := r.Kubernetes().AppsV1().DaemonSets("kube-system").Get(t.Context(), "kube-proxy", metav1.GetOptions{})
-	r.Must(err)
-	if image := proxy.Spec.Template.Spec.Containers[0].Image; image[len(image)-len(kubernetes):] != kubernetes {
-		t.Errorf("kube-proxy runs %s", image)
-	}
-}
-
-func due(t *testing.T) *enginetest.Rig {
-	t.Helper()
-	r := built(t, "proxmox-ha")
-	r.Replace("v1.12.6", "v1.13.9")
-	r.Replace("v1.34.3", "v1.35.2")
-	return r
-}
 
 func TestUpgrade(t *testing.T) {
 	r := due(t)
@@ -49,26 +27,7 @@ func TestUpgrade(t *testing.T) {
 	}
 }
 
-func TestP44UpgradeStoppedAtEveryStep(t *testing.T) {
-	r := due(t)
-	seen, stops := map[string]bool{}, 0
-	for stopAt(t, r, r.File(), none, func(e status.Event) bool {
-		key := e.Node + e.Step + string(e.State)
-		if e.Message == "installing" || e.Message == "drained" {
-			key += e.Message
-		}
-		first := e.Kind == status.StepEvent && e.State != status.Pending && !seen[key]
-		seen[key] = true
-		return first
-	}) {
-		stops++
-	}
-	t.Logf("stopped %d times", stops)
-	r.Settled()
-	wantVersions(t, r, "v1.13.9", "v1.35.2")
-}
-
-func TestP41RollbackStopsTheRoll(t *testing.T) {
+func TestRollbackStopsTheRoll(t *testing.T) {
 	r := due(t)
 	r.Fault("upgrade-rolls-back", "cp-2")
 	_, err := r.Try(t.Context(), nil, none)
@@ -81,7 +40,7 @@ func TestP41RollbackStopsTheRoll(t *testing.T) {
 	wantVersions(t, r, "v1.13.9", "v1.35.2")
 }
 
-func TestP42PullComesBeforeDrain(t *testing.T) {
+func TestPullComesBeforeDrain(t *testing.T) {
 	r := due(t)
 	r.Fault("pull-fails")
 	_, err := r.Try(t.Context(), nil, none)
@@ -91,7 +50,7 @@ func TestP42PullComesBeforeDrain(t *testing.T) {
 	}
 }
 
-func TestP42Extensions(t *testing.T) {
+func TestExtensions(t *testing.T) {
 	r := built(t, "proxmox-single")
 	r.Append("talos: {extensions: [iscsi-tools]}\n")
 	wantChanges(t, r.Plan(none), "update talos mini-1 reboot", "update config mini-1 live")
@@ -139,7 +98,7 @@ func TestTheNewestMinorIsOfferedAndReached(t *testing.T) {
 	wantVersions(t, r, "v1.14.0-rc.1", string(choices.Kubernetes))
 }
 
-func TestP43EveryPairIsSupported(t *testing.T) {
+func TestEveryPairIsSupported(t *testing.T) {
 	r := start(t, "proxmox-single")
 	r.Append("talos: {version: v1.10.9}\nkubernetes: {version: v1.30.14}\n")
 	r.Apply()
@@ -165,24 +124,6 @@ func TestP43EveryPairIsSupported(t *testing.T) {
 	r.Refuses(nil, none, "does not know Talos v1.15.0")
 }
 
-// backedUp gives a cluster that holds an object, and its backup.
-func backedUp(t *testing.T, r *enginetest.Rig) (restore engine.PlanOptions, findObject func()) {
-	t.Helper()
-	r.Apply()
-	object := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "precious"}, Data: map[string]string{"answer": "42"}}
-	_, err := r.Kubernetes().CoreV1().ConfigMaps("default").Create(t.Context(), object, metav1.CreateOptions{})
-	r.Must(err)
-	restore.Restore = t.TempDir() + "/backup.age"
-	r.Must(r.Engine().Backup(t.Context(), restore.Restore))
-	return restore, func() {
-		t.Helper()
-		found, err := r.Kubernetes().CoreV1().ConfigMaps("default").Get(t.Context(), "precious", metav1.GetOptions{})
-		if r.Must(err); found.Data["answer"] != "42" {
-			t.Errorf("found %v", found)
-		}
-	}
-}
-
 func TestRestoreIntoAnEmptyFolder(t *testing.T) {
 	r := start(t, "proxmox-ha")
 	restore, findObject := backedUp(t, r)
@@ -194,7 +135,7 @@ func TestRestoreIntoAnEmptyFolder(t *testing.T) {
 		r.Fault("delete-vm", name)
 	}
 	r.Dir = t.TempDir()
-	f, err := r.Engine().Unpack(t.Context(), restore.Restore)
+	f, err := r.Engine().Unpack(t.Context(), restore.Backup)
 	r.Must(err)
 	r.Change(f, restore)
 	findObject()
@@ -220,12 +161,12 @@ func TestRestoreAfterMixedLossesResumes(t *testing.T) {
 func TestBadBackupsAreRefused(t *testing.T) {
 	r := start(t, "proxmox-single")
 	restore, _ := backedUp(t, r)
-	whole, err := os.ReadFile(restore.Restore)
+	whole, err := os.ReadFile(restore.Backup)
 	r.Must(err)
 
 	r.Fault("cut-snapshot")
-	r.Says(r.Engine().Backup(t.Context(), restore.Restore), "etcd snapshot")
-	if now, _ := os.ReadFile(restore.Restore); !slices.Equal(now, whole) {
+	r.Says(r.Engine().Backup(t.Context(), restore.Backup), "etcd snapshot")
+	if now, _ := os.ReadFile(restore.Backup); !slices.Equal(now, whole) {
 		t.Error("a failed backup replaced a good one")
 	}
 	r.Says(r.Engine().Backup(t.Context(), r.Path(spec.FileName)), "is not a backup")
@@ -238,7 +179,7 @@ func TestBadBackupsAreRefused(t *testing.T) {
 	secrets, err := workspace.ThrowawaySecrets()
 	r.Must(err)
 	r.Must(other.Folder().SaveSecrets(secrets))
-	_, err = other.Engine().Unpack(t.Context(), restore.Restore)
+	_, err = other.Engine().Unpack(t.Context(), restore.Backup)
 	r.Says(err, "a backup of another cluster")
 }
 

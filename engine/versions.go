@@ -10,24 +10,9 @@ import (
 	"github.com/talwiz/talwiz/engine/status"
 )
 
-// TalosVersions lists the newest stable release of each minor that talwiz can
-// build, the default first, or a later minor's pre-release until it has one. With an error it still returns the built-in default.
+// TalosVersions lists the releases that talwiz can build, the default first. With an error it still returns that.
 func (e *Engine) TalosVersions(ctx context.Context, c spec.Cluster) ([]spec.Version, error) {
-	offered, err := factory.New(e.dialer, c.Talos.Factory).Versions(ctx)
-	list := []spec.Version{release.DefaultTalos}
-	for _, minor := range slices.Backward(release.All()) {
-		switch newest, ok := factory.NewestStable(offered, minor.Minor); {
-		case ok && minor.Minor == release.Minor(release.DefaultTalos):
-			list[0] = newest
-		case ok:
-			list = append(list, newest)
-		default:
-			if i := slices.IndexFunc(offered, func(v spec.Version) bool { return release.Minor(string(v)) == minor.Minor }); i >= 0 && minor.Minor > release.Minor(release.DefaultTalos) {
-				list = append(list, offered[i])
-			}
-		}
-	}
-	return list, err
+	return e.env.TalosVersions(ctx, c)
 }
 
 // KubernetesVersions lists a release of each minor that a Talos version can run, the default first.
@@ -69,16 +54,16 @@ func newer(versions []spec.Version, than spec.Version) []spec.Version {
 
 // Upgrades lists the versions to offer. An upgrade itself is an edit of talos.version or kubernetes.version.
 func (e *Engine) Upgrades(ctx context.Context) (Upgrades, error) {
-	c, err := e.openBuilt()
+	c, err := e.env.OpenBuilt()
 	if err != nil {
 		return Upgrades{}, err
 	}
-	pins := c.state.Pins
-	offered, err := e.TalosVersions(ctx, c.file.Cluster)
+	pins := c.State.Pins
+	offered, err := e.TalosVersions(ctx, c.File.Cluster)
 	return Upgrades{pins.Talos, pins.Kubernetes, append([]spec.Version{pins.Talos}, newer(offered, pins.Talos)...)}, err
 }
 
 // Extensions lists the official extensions of a Talos version.
 func (e *Engine) Extensions(ctx context.Context, c spec.Cluster, talos spec.Version) ([]status.Extension, error) {
-	return factory.New(e.dialer, c.Talos.Factory).Extensions(ctx, talos)
+	return factory.New(e.env.Dialer, c.Talos.Factory).Extensions(ctx, talos)
 }

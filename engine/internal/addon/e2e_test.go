@@ -49,7 +49,7 @@ func TestE2EHelmSeesTheReleasesAndCanTakeThemOver(t *testing.T) {
 	r.Replace("  - {name: metrics-server}\n", "")
 	r.Apply()
 	byHand()
-	if p := r.Plan(engine.PlanOptions{}); len(p.Changes) > 0 {
+	if p := r.Plan(engine.Request{}); len(p.Changes) > 0 {
 		t.Errorf("the plan has %q", enginetest.Describe(p))
 	}
 	if got := releases(); got != "[{cilium kube-system deployed cilium-1.19.6} {hello hello deployed hello-1.9.0} {longhorn longhorn-system deployed longhorn-1.11.3} {metallb metallb-system deployed metallb-0.16.1}]" {

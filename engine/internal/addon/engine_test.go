@@ -144,7 +144,7 @@ func TestSecretsReachTheReleaseAndNothingElse(t *testing.T) {
 	var shown string
 	for _, word := range []string{first, second} {
 		r.Must(r.Engine().SetSecret(t.Context(), "word", []byte(word)))
-		p := r.Plan(engine.PlanOptions{})
+		p := r.Plan(engine.Request{})
 		r.has(change(p, "hello").Diff, "+greeting: <hidden>", "replicas: 1")
 		r.Apply()
 		if got := r.secret("hello", "hello", "greeting"); got != word {
@@ -180,12 +180,12 @@ func TestUnmanagingAndTakingOver(t *testing.T) {
 		t.Fatal("what was unmanaged is gone")
 	}
 	r.want(fmt.Sprintf(both, ""))
-	r.Refuses(nil, engine.PlanOptions{}, "Helm release hello/hello that talwiz does not manage", "CustomResourceDefinition", "managed: true")
+	r.Refuses(nil, engine.Request{}, "Helm release hello/hello that talwiz does not manage", "CustomResourceDefinition", "managed: true")
 	r.want(fmt.Sprintf(both, ", managed: true"))
 	r.Apply()
 
 	r.want(`[{name: gateway-api}, {name: hello, repository: charts.example.com, namespace: other}]`)
-	r.Refuses(nil, engine.PlanOptions{}, "cannot move from the namespace hello to other")
+	r.Refuses(nil, engine.Request{}, "cannot move from the namespace hello to other")
 	r.want(fmt.Sprintf(both, ""))
 	r.call(http.MethodDelete, "/api/v1/namespaces/hello/secrets/sh.helm.release.v1.hello.v1")
 	r.plans("create hello none")
@@ -203,12 +203,12 @@ func TestPreflightRefusesBeforeAnythingIsBuilt(t *testing.T) {
 		{`[{name: gateway-api, version: 0.0.1}]`, "v0.0.1/standard-install.yaml: 404"},
 	} {
 		r.want(c[0])
-		r.Refuses(nil, engine.PlanOptions{}, append(c[1:], "cluster.yaml:")...)
+		r.Refuses(nil, engine.Request{}, append(c[1:], "cluster.yaml:")...)
 	}
 	for _, c := range [][2]string{{"https://charts.example.com", "checksum"}, {"oci://registry.example.com/charts", "digest"}} {
 		r.want(fmt.Sprintf("[{name: hello, repository: %q}]", c[0]))
 		r.Fault("corrupt-chart")
-		r.Refuses(nil, engine.PlanOptions{}, c[1])
+		r.Refuses(nil, engine.Request{}, c[1])
 	}
 }
 
@@ -227,7 +227,7 @@ func TestPodsThatCannotStartFailTheRunAndAreRecovered(t *testing.T) {
 	r.wantHello(", values: {hostNetwork: true}")
 	patient := r.Timeout
 	r.Timeout /= 60
-	_, err := r.Try(t.Context(), nil, engine.PlanOptions{})
+	_, err := r.Try(t.Context(), nil, engine.Request{})
 	r.Says(err, "add-on hello", "did not become ready", "privileged: true")
 	r.Timeout = patient
 	r.wantHello(", values: {hostNetwork: true}, privileged: true")
@@ -244,7 +244,7 @@ func TestAStopJustAfterBootstrapStillGetsItsCNI(t *testing.T) {
 		}
 		return nil
 	}})
-	if _, err := r.Try(ctx, nil, engine.PlanOptions{}); !errors.Is(err, context.Canceled) {
+	if _, err := r.Try(ctx, nil, engine.Request{}); !errors.Is(err, context.Canceled) {
 		t.Fatal(err)
 	}
 	r.Apply()
@@ -255,7 +255,7 @@ func TestWithNoCNINothingWaitsForPods(t *testing.T) {
 	r.want("[{name: load-balancer, addresses: 192.0.2.240-250}]")
 	r.has(r.plans("create load-balancer none").Problems.Error(), "will wait for a pod network")
 	r.want("[{name: metrics-server}]")
-	result, err := r.Try(t.Context(), nil, engine.PlanOptions{})
+	result, err := r.Try(t.Context(), nil, engine.Request{})
 	r.Must(err)
 	r.has(fmt.Sprint(result.Notes), "until you install a CNI")
 
@@ -267,10 +267,10 @@ func TestWithNoCNINothingWaitsForPods(t *testing.T) {
 func TestManifests(t *testing.T) {
 	r := newRig(t, spec.Flannel, lab.Options{})
 	r.Append("manifests: [apps/login.yaml, https://github.com/kubernetes-sigs/gateway-api/releases/download/v1.4.1/standard-install.yaml]\n")
-	r.Refuses(nil, engine.PlanOptions{}, "cannot read the manifest apps/login.yaml")
+	r.Refuses(nil, engine.Request{}, "cannot read the manifest apps/login.yaml")
 	r.Must(os.Mkdir(r.Path("apps"), 0o700))
 	r.Write("apps/login.yaml", "apiVersion: v1\nkind: Secret\nstringData:\n  word: ${secret:word}\n")
-	r.Refuses(nil, engine.PlanOptions{}, "apps/login.yaml:1", "no metadata.name", "apps/login.yaml:4", "talwiz secret set word")
+	r.Refuses(nil, engine.Request{}, "apps/login.yaml:1", "no metadata.name", "apps/login.yaml:4", "talwiz secret set word")
 	r.Write("apps/login.yaml", "apiVersion: v1\nkind: Secret\nmetadata: {name: login}\nstringData:\n  word: ${secret:word}\n")
 	const word = "MARKER\n---\nkind: \"yes\""
 	r.Must(r.Engine().SetSecret(t.Context(), "word", []byte(word)))
@@ -305,6 +305,6 @@ func TestARepositoryThatNeedsALoginIsNamedAsSuch(t *testing.T) {
 	r := newRig(t, spec.Flannel, lab.Options{Faults: []string{"charts-private"}})
 	for _, repository := range []string{"https://charts.example.com", "oci://registry.example.com/charts"} {
 		r.want(fmt.Sprintf("[{name: hello, repository: %q}]", repository))
-		r.Refuses(nil, engine.PlanOptions{}, repository, "needs a login", "talwiz cannot log in")
+		r.Refuses(nil, engine.Request{}, repository, "needs a login", "talwiz cannot log in")
 	}
 }

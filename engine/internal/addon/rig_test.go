@@ -62,7 +62,7 @@ func (r rig) wantHello(more string) { r.want(fmt.Sprintf(hello, more)) }
 // plans checks the plan's changes to add-ons, each as "action name impact".
 func (r rig) plans(want ...string) *engine.Plan {
 	r.T.Helper()
-	p := r.Plan(engine.PlanOptions{})
+	p := r.Plan(engine.Request{})
 	var got []string
 	for _, c := range p.Changes {
 		if c.Kind == "addon" {

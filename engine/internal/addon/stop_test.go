@@ -127,7 +127,7 @@ func TestAChartThatRefusesToGoIsLeftWhole(t *testing.T) {
 	refuses := func() {
 		t.Helper()
 		r.want("[]")
-		_, err := r.Try(t.Context(), nil, engine.PlanOptions{})
+		_, err := r.Try(t.Context(), nil, engine.Request{})
 		r.Says(err, "uninstall hello", "pre-delete")
 	}
 

@@ -63,7 +63,8 @@ func Empty(t testing.TB, o lab.Options) *Rig {
 	}
 	t.Cleanup(func() { _ = l.Close() })
 	home := t.TempDir()
-	return &Rig{T: t, Lab: l, Dir: t.TempDir(), Timeout: 90 * time.Second, Env: map[string]string{"HOME": home, "TALWIZ_AGE_KEY_FILE": filepath.Join(home, "key.txt")}}
+	env := map[string]string{"HOME": home, "TALWIZ_AGE_KEY_FILE": filepath.Join(home, "key.txt")}
+	return &Rig{T: t, Lab: l, Dir: t.TempDir(), Timeout: 90 * time.Second, Env: env}
 }
 
 // Spec returns the text of one of the specs.

@@ -21,7 +21,7 @@ import (
 )
 
 // Plan plans cluster.yaml.
-func (r *Rig) Plan(o engine.PlanOptions) *engine.Plan {
+func (r *Rig) Plan(o engine.Request) *engine.Plan {
 	r.T.Helper()
 	p, err := r.Engine().Plan(r.T.Context(), r.File(), o)
 	r.Must(err)
@@ -29,7 +29,7 @@ func (r *Rig) Plan(o engine.PlanOptions) *engine.Plan {
 }
 
 // Try plans and applies a spec, or cluster.yaml if it is nil. A refusal is an error.
-func (r *Rig) Try(ctx context.Context, f *spec.File, o engine.PlanOptions) (*engine.Result, error) {
+func (r *Rig) Try(ctx context.Context, f *spec.File, o engine.Request) (*engine.Result, error) {
 	e := r.Engine()
 	var err error
 	if f == nil {
@@ -51,11 +51,11 @@ func (r *Rig) Try(ctx context.Context, f *spec.File, o engine.PlanOptions) (*eng
 // Apply applies cluster.yaml, and checks that the cluster has settled.
 func (r *Rig) Apply() *engine.Result {
 	r.T.Helper()
-	return r.Change(nil, engine.PlanOptions{})
+	return r.Change(nil, engine.Request{})
 }
 
 // Change applies an edited spec, and checks that the cluster has settled.
-func (r *Rig) Change(f *spec.File, o engine.PlanOptions) *engine.Result {
+func (r *Rig) Change(f *spec.File, o engine.Request) *engine.Result {
 	r.T.Helper()
 	result, err := r.Try(r.T.Context(), f, o)
 	r.Must(err)
@@ -66,7 +66,7 @@ func (r *Rig) Change(f *spec.File, o engine.PlanOptions) *engine.Result {
 // Add adds nodes to a pool as talwiz node add does.
 func (r *Rig) Add(pool string, count int) {
 	r.T.Helper()
-	r.Change(r.With(pool, count), engine.PlanOptions{})
+	r.Change(r.With(pool, count), engine.Request{})
 }
 
 // With returns the spec with more nodes in a pool.
@@ -93,7 +93,7 @@ func (r *Rig) Without(node string) *spec.File {
 // Destroy takes the cluster down, and checks that no machine is left.
 func (r *Rig) Destroy() *engine.Result {
 	r.T.Helper()
-	result, err := r.Try(r.T.Context(), nil, engine.PlanOptions{Destroy: true})
+	result, err := r.Try(r.T.Context(), nil, engine.Request{Op: engine.Destroy})
 	r.Must(err)
 	if report := r.Lab.Report(); len(report.Machines) > 0 || len(report.Violations) > 0 {
 		r.T.Fatalf("after destroy: %+v", report)
@@ -130,7 +130,7 @@ func (r *Rig) Settled() {
 	if slices.Sort(planes); !slices.Equal(planes, members) {
 		r.T.Fatalf("etcd has %v, and the spec %v", members, planes)
 	}
-	if p := r.Plan(engine.PlanOptions{}); len(p.Changes) > 0 || p.Problems.Failed() {
+	if p := r.Plan(engine.Request{}); len(p.Changes) > 0 || p.Problems.Failed() {
 		text, _ := json.MarshalIndent(p.Plan, "", " ")
 		r.T.Fatalf("the plan is not empty: %s", text)
 	}
@@ -141,7 +141,7 @@ func (r *Rig) Settled() {
 }
 
 // Refuses checks that a change fails with a message or hint that has each of the words, and writes nothing remote.
-func (r *Rig) Refuses(f *spec.File, o engine.PlanOptions, words ...string) {
+func (r *Rig) Refuses(f *spec.File, o engine.Request, words ...string) {
 	r.T.Helper()
 	before := r.Lab.Report().Writes
 	_, err := r.Try(r.T.Context(), f, o)

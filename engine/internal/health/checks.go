@@ -85,7 +85,8 @@ func (j *judge) etcd() status.Check {
 	}
 	for _, v := range q.Members {
 		if j.VIP.IsValid() && advertises(v.Member, j.VIP.String()) {
-			return failure(check.Name, hint.Errorf("exclude the VIP in cluster.etcd.advertisedSubnets; talwiz does unless a patch overrides it", "etcd on %s advertises the VIP", v.Name))
+			const fix = "exclude the VIP in cluster.etcd.advertisedSubnets; talwiz does unless a patch overrides it"
+			return failure(check.Name, hint.Errorf(fix, "etcd on %s advertises the VIP", v.Name))
 		}
 		if !slices.ContainsFunc(j.Members, func(m Member) bool { return m.Name == v.Name }) && check.State == status.OK {
 			check.State, check.Detail = status.Warning, fmt.Sprintf("member %016x (%s) is not in cluster.yaml", v.ID, v.Name)
@@ -149,7 +150,7 @@ func (j *judge) nodesReady() status.Check {
 		return n.Ready || (!registered && !m.Excused)
 	})
 	if waitsForCNI {
-		return status.Check{Name: check.Name, State: status.Skipped, Detail: NoCNI}
+		return status.Check{Name: check.Name, State: status.Skipped, Detail: "nodes stay NotReady until you install a CNI"}
 	}
 	return check
 }

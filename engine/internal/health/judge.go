@@ -15,9 +15,6 @@ import (
 	"github.com/talwiz/talwiz/engine/status"
 )
 
-// NoCNI is what is left to do for a user who brings the pod network.
-const NoCNI = "nodes stay NotReady until you install a CNI"
-
 type judge struct {
 	Target
 	Answers
@@ -112,8 +109,9 @@ func (s Sample) Up(m Member) error {
 	}
 	for _, service := range s.Services {
 		if s.Stage == talos.Booting && strings.HasPrefix(service.Name, "ext-") && service.State == "Waiting" {
-			return hint.Errorf("Talos ends its boot only once every extension runs; give it what it needs, such as an ExtensionServiceConfig in a patch, or take it out of talos.extensions",
-				"%w", serviceError(service.Name, service))
+			const fix = "Talos ends its boot only once every extension runs; give it what it needs, " +
+				"such as an ExtensionServiceConfig in a patch, or take it out of talos.extensions"
+			return hint.Errorf(fix, "%w", serviceError(service.Name, service))
 		}
 	}
 	if s.Stage != talos.Running {
@@ -127,12 +125,21 @@ func (s Sample) noTime() error {
 		"it cannot get time from %s", strings.Join(s.AwaitedTime, " or "))
 }
 
+// ServiceError is a node's trouble with one of its services, whose log may say more.
+type ServiceError struct {
+	Service string
+	Err     error
+}
+
+func (e *ServiceError) Error() string { return e.Err.Error() }
+func (e *ServiceError) Unwrap() error { return e.Err }
+
 func serviceError(name string, s status.Service) error {
 	text := name + " is " + strings.ToLower(cmp.Or(s.State, "not started"))
 	if s.Message != "" {
 		text += ": " + s.Message
 	}
-	return hint.Errorf("read its log: open the node in the dashboard, or run talosctl logs "+name, "%s", text)
+	return &ServiceError{name, hint.Errorf("read its log: open the node in the dashboard, or run talosctl logs "+name, "%s", text)}
 }
 
 // Ready says why Kubernetes does not call a node Ready.
@@ -167,7 +174,8 @@ func expiring(certificates []status.Certificate, now time.Time) (status.Check, b
 			if strings.HasSuffix(c.Name, "CA") {
 				fix = "rotate it with talosctl rotate-ca"
 			}
-			return status.Check{Name: "Certificates", State: status.Warning, Detail: c.Name + " is valid until " + c.Expires.UTC().Format(time.DateOnly), Hint: fix}, true
+			detail := c.Name + " is valid until " + c.Expires.UTC().Format(time.DateOnly)
+			return status.Check{Name: "Certificates", State: status.Warning, Detail: detail, Hint: fix}, true
 		}
 	}
 	return status.Check{}, false

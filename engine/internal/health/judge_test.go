@@ -39,14 +39,14 @@ func wantEtcd(t *testing.T, target Target, a Answers, state status.State, detail
 	}
 }
 
-func TestP3SplitEtcd(t *testing.T) {
+func TestSplitEtcd(t *testing.T) {
 	target, a := three()
 	wantEtcd(t, target, a, status.OK, "3 of 3, a leads")
 	change(a, "c", func(s *Sample) { s.Etcd = talos.Etcd{ID: 9, Leader: 9, Members: []talos.Member{{ID: 9, Name: "c"}}} })
 	wantEtcd(t, target, a, status.Failed, "a and c belong to different etcd clusters")
 }
 
-func TestP12EtcdAdvertisesTheVIP(t *testing.T) {
+func TestEtcdAdvertisesTheVIP(t *testing.T) {
 	target, a := three()
 	a.Nodes["a"].Etcd.Members[0].PeerURLs = []string{"https://192.0.2.10:2380"}
 	wantEtcd(t, target, a, status.Failed, "etcd on a advertises the VIP")
@@ -68,7 +68,7 @@ func TestWaitingNeverLooksLikeFailure(t *testing.T) {
 	}
 }
 
-func TestP36Quorum(t *testing.T) {
+func TestQuorum(t *testing.T) {
 	// Each letter is a member: h healthy, d down, l a learner. The first is the one to be disturbed.
 	for members, want := range map[string][2]bool{
 		"h": {false, true}, "hh": {true, false}, "hhh": {true, true}, "hhd": {false, false}, "dhh": {true, true},

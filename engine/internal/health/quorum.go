@@ -204,11 +204,11 @@ func (s Sample) Voting() error {
 	case etcd.State != "Running":
 		return serviceError("etcd", etcd)
 	case s.Etcd.Learner:
-		return errors.New("joining etcd as a learner")
+		return &ServiceError{"etcd", errors.New("joining etcd as a learner")}
 	case s.EtcdErr != nil:
-		return s.EtcdErr
+		return &ServiceError{"etcd", s.EtcdErr}
 	case s.Etcd.Leader == 0:
-		return errors.New("etcd has no leader")
+		return &ServiceError{"etcd", errors.New("etcd has no leader")}
 	}
 	return nil
 }

@@ -1,3 +1,5 @@
+//go:build sweep
+
 // Package interruption_test stops runs at every changing call, on every platform.
 package interruption_test
 
@@ -67,7 +69,7 @@ func (s *saboteur) hook(ways ...string) func(lab.Call) error {
 }
 
 // through runs an operation again and again, until a run gets to its end.
-func (s *saboteur) through(r *enginetest.Rig, f *spec.File, o engine.PlanOptions) {
+func (s *saboteur) through(r *enginetest.Rig, f *spec.File, o engine.Request) {
 	r.T.Helper()
 	s.mu.Lock()
 	s.seen = map[string]int{}
@@ -130,17 +132,21 @@ func life(t *testing.T, p platform, s *saboteur) (resources []int) {
 		return secrets.Owner()
 	}
 	first := owner()
-	do := func(f *spec.File, o engine.PlanOptions) {
+	do := func(f *spec.File, o engine.Request) {
 		s.through(r, f, o)
-		if !o.Destroy {
+		if o.Op != engine.Destroy {
 			r.Settled()
 		}
 		resources = append(resources, r.Lab.Report().Resources)
 	}
-	do(nil, engine.PlanOptions{})
-	do(p.grow(r), engine.PlanOptions{})
-	do(r.Without("cp-2"), engine.PlanOptions{})
-	do(nil, engine.PlanOptions{Destroy: true})
+	do(nil, engine.Request{})
+	do(p.grow(r), engine.Request{})
+	do(r.Without("cp-2"), engine.Request{})
+	if p.change[0] != "" {
+		r.Replace(p.change[0], p.change[1])
+		do(nil, engine.Request{})
+	}
+	do(nil, engine.Request{Op: engine.Destroy})
 	if report := r.Lab.Report(); len(report.Machines) > 0 || len(report.Violations) > 0 || owner() != first {
 		t.Errorf("at the end: %+v", report)
 	}

@@ -1,3 +1,5 @@
+//go:build sweep
+
 package interruption_test
 
 import (
@@ -16,6 +18,8 @@ type platform struct {
 	faults     []string
 	// without lists text to take out of the spec.
 	without []string
+	// change, if set, is an edit that is applied before the destroy.
+	change [2]string
 	// grow gives the spec with one more control plane.
 	grow func(*enginetest.Rig) *spec.File
 }
@@ -24,11 +28,15 @@ func platforms() []platform {
 	suggested := func(r *enginetest.Rig) *spec.File { return r.With("cp", 1) }
 	return []platform{
 		{name: "proxmox", spec: "proxmox-ha", grow: suggested},
-		{name: "proxmox-iso", spec: "proxmox-ha", pve: 8, faults: []string{"no-import"}, grow: suggested},
+		{name: "proxmox-iso", spec: "proxmox-ha", pve: 8, faults: []string{"no-import"}, grow: func(r *enginetest.Rig) *spec.File {
+			f, err := r.File().AddNode("cp", spec.Node{Name: "cp-4", Address: spec.Address{DHCP: true}})
+			r.Must(err)
+			return f
+		}},
 		// The cloud controller stands for all add-ons, and one snapshot for both: the others only cost time.
 		{name: "hetzner", spec: "hetzner-ha", grow: suggested, without: []string{
 			"  cni: cilium\n", ", serverType: cax21", "  - name: hcloud-csi\n", "  - {name: gateway-api, channel: experimental}\n",
-		}},
+		}, change: [2]string{"access: floating-ip", "openLoadBalancer: true\n  access: load-balancer"}},
 		{name: "vsphere", spec: "vsphere-sites", grow: suggested},
 		{name: "metal", spec: "metal", grow: func(r *enginetest.Rig) *spec.File {
 			f, err := r.File().AddNode("cp", spec.Node{Name: "cp-4", Found: netip.MustParseAddr("192.0.2.104")})

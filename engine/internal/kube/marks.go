@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -25,7 +26,7 @@ const (
 )
 
 // Has reports whether Mark would change nothing.
-func (n Node) Has(m Marks) bool { return !m.set(n.object.DeepCopy()) }
+func (n Node) Has(m Marks) bool { return !m.set(cmp.Or(n.object.DeepCopy(), &corev1.Node{})) }
 
 // Mark sets a node's marks, and removes those that we set before and no longer want.
 func (c *Client) Mark(ctx context.Context, name string, m Marks) error {

@@ -233,3 +233,9 @@ func (f *Findings) Run(name string, check func() (detail string)) {
 		f.Passed = append(f.Passed, status.Check{Name: name, State: status.OK, Detail: detail})
 	}
 }
+
+// Add takes in the outcome of further checks.
+func (f *Findings) Add(more Findings) {
+	f.Problems = append(f.Problems, more.Problems...)
+	f.Passed = append(f.Passed, more.Passed...)
+}

@@ -19,7 +19,7 @@ func TestAReplacedSecretStaysHiddenWithoutItsReference(t *testing.T) {
 	r.Apply()
 	r.Must(r.Engine().SetSecret(t.Context(), "k", []byte("new-value")))
 	r.Write("p.yaml", "")
-	diff := r.Plan(engine.PlanOptions{}).Changes[0].Diff
+	diff := r.Plan(engine.Request{}).Changes[0].Diff
 	if strings.Contains(diff, "old-value") || !strings.Contains(diff, "a: <hidden>") || !strings.Contains(diff, "b: plain-value") {
 		t.Errorf("the plan shows:\n%s", diff)
 	}

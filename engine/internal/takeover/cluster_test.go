@@ -27,7 +27,7 @@ func TestARunningClusterImportsWithAnEmptyPlan(t *testing.T) {
 			says(t, r.Read(spec.FileName), "vip: 192.0.2.10", "contract: "+c.contract, "~address: 192.0.2.10", "~installer:")
 			if c.name == "metal" {
 				r.Replace("\ntalos:\n", "\ntalos:\n  extensions: [siderolabs/iscsi-tools]\n")
-				says(t, strings.Join(enginetest.Describe(r.Plan(engine.PlanOptions{})), "\n"), "reboot")
+				says(t, strings.Join(enginetest.Describe(r.Plan(engine.Request{})), "\n"), "reboot")
 			} else {
 				says(t, r.Read(spec.FileName), "platform: nocloud", "siderolabs/iscsi-tools", "worker-2")
 				built.Fault("power-off", "worker-2")

@@ -58,10 +58,10 @@ func TestE2EAClusterThatTalosctlBuiltIsImportedAndGrows(t *testing.T) {
 
 			r := elsewhere(t, theirs)
 			importInto(r, from)
-			says(t, r.Plan(engine.PlanOptions{}).Problems.Error(), "~not what the spec says")
+			says(t, r.Plan(engine.Request{}).Problems.Error(), "~not what the spec says")
 			f, err := r.File().AddNode("worker", spec.Node{Name: "worker-2", Found: netip.MustParseAddr("192.0.2.103"), Address: spec.Address{IP: netip.MustParseAddr("192.0.2.22")}})
 			r.Must(err)
-			r.Change(f, engine.PlanOptions{})
+			r.Change(f, engine.Request{})
 			if nodes := r.Status().Nodes; len(nodes) != 3 {
 				t.Errorf("the cluster has %+v", nodes)
 			}

@@ -24,7 +24,7 @@ func importInto(r *enginetest.Rig, from engine.RunningCluster) *engine.Imported 
 	before := r.Lab.Report().Writes
 	imported, err := r.Engine().ImportCluster(r.T.Context(), from)
 	r.Must(err)
-	if p := r.Plan(engine.PlanOptions{}); len(p.Changes) > 0 || p.Problems.Failed() || r.Lab.Report().Writes != before {
+	if p := r.Plan(engine.Request{}); len(p.Changes) > 0 || p.Problems.Failed() || r.Lab.Report().Writes != before {
 		r.T.Fatalf("the first plan has %+v\n%v\n%s", p.Changes, p.Problems, folder(r))
 	}
 	return imported

@@ -59,9 +59,6 @@ func (g *Graph) Add(node, step string, run Func, needs ...*Task) *Task {
 	return t
 }
 
-// Tasks returns every task added so far.
-func (g *Graph) Tasks() []*Task { return slices.Clone(g.tasks) }
-
 // Run runs each task as soon as it can. A failure stops only what needs the
 // failed task. Events are reported one at a time.
 func (g *Graph) Run(ctx context.Context, report func(status.Event)) error {
@@ -150,22 +147,4 @@ func (g *Graph) emit(t *Task, state status.State, message string) {
 		Time: time.Now(), Kind: status.StepEvent, Node: t.node, Step: t.step,
 		State: state, Message: message, Done: g.done[t.node], Total: g.total[t.node],
 	})
-}
-
-// Outline is a task, with the earlier ones that it needs.
-type Outline struct {
-	Node, Title string
-	Needs       []int
-}
-
-// Outline lists the tasks in order.
-func (g *Graph) Outline() (list []Outline) {
-	for _, t := range g.tasks {
-		o := Outline{Node: t.node, Title: t.step}
-		for _, need := range t.needs {
-			o.Needs = append(o.Needs, slices.Index(g.tasks, need))
-		}
-		list = append(list, o)
-	}
-	return list
 }

@@ -141,7 +141,8 @@ func (f Folder) State() (State, error) {
 		err = docs[0].Decode(&s)
 	}
 	if s.Version > stateVersion {
-		return State{}, hint.Errorf("install a newer talwiz; nothing was changed", "%s has format version %d, which is newer than this talwiz reads", StateFile, s.Version)
+		const fix = "install a newer talwiz; nothing was changed"
+		return State{}, hint.Errorf(fix, "%s has format version %d, which is newer than this talwiz reads", StateFile, s.Version)
 	}
 	if err != nil || s.Version < 1 || !bytes.Contains(text, []byte(stateEnd[:len(stateEnd)-1])) {
 		return State{Damaged: true}.Clone(), nil

@@ -33,7 +33,7 @@ type Options struct {
 	// Spec, if set, is planned with Plan and previewed. From is the cluster.yaml
 	// that it was made from. With no Spec, the folder decides where to start.
 	Spec, From *spec.File
-	Plan       engine.PlanOptions
+	Plan       engine.Request
 	// Operation, if set, first asks its questions about Spec. Add holds what flags have answered.
 	Operation *day2.Operation
 	Add       day2.AddRequest
@@ -97,7 +97,11 @@ func readFolder(e *engine.Engine) (f folder, err error) {
 
 // resumption is the change that carries on where the folder left off.
 func (f folder) resumption() day2.Change {
-	return day2.Change{Spec: f.spec, From: f.spec, Plan: engine.PlanOptions{Destroy: f.phase == engine.Destroying}}
+	change := day2.Change{Spec: f.spec, From: f.spec}
+	if f.phase == engine.Destroying {
+		change.Plan.Op = engine.Destroy
+	}
+	return change
 }
 
 // given is what the command line asks of an operation.

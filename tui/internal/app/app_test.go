@@ -55,7 +55,7 @@ func TestFromTheFirstFormToAHealthyClusterAndOn(t *testing.T) {
 	}
 
 	o = s.options()
-	o.Spec, o.Plan.Destroy = s.spec(), true
+	o.Spec, o.Plan.Op = s.spec(), engine.Destroy
 	term = s.open(o)
 	term.waitFor("a apply")
 	term.press("a", "enter", "enter")
@@ -230,7 +230,7 @@ func TestTheWholeFlowAsPlainLines(t *testing.T) {
 		t.Fatalf("no node was removed:\n%s", out)
 	}
 	o := s.options()
-	o.Spec, o.Plan.Destroy = s.spec(), true
+	o.Spec, o.Plan.Op = s.spec(), engine.Destroy
 	_, out = s.lines(o, [2]string{menu, "apply"}, [2]string{wrongName, "homelab"})
 	if len(s.lab.Report().Machines) > 0 {
 		t.Errorf("not destroyed:\n%s", out)

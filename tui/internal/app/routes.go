@@ -155,7 +155,10 @@ func (m *model) openProgress(c day2.Change, p *engine.Plan, back func() tea.Cmd)
 // folder holds the spec and the nodes to replace; asking again would replace them twice.
 func retry(e *engine.Engine, c day2.Change) day2.Change {
 	if f, err := readFolder(e); err == nil && f.phase == engine.Unfinished {
-		c.Spec, c.Plan.Replace = f.spec, nil
+		c.Spec = f.spec
+		if c.Plan.Op == engine.Replace {
+			c.Plan.Op, c.Plan.Nodes = engine.Apply, nil
+		}
 	}
 	return c
 }

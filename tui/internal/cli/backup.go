@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/spf13/cobra"
+
+	"github.com/talwiz/talwiz/engine"
 )
 
 func (c *cli) backupCommand() *cobra.Command {
@@ -36,7 +38,7 @@ alive. In a terminal you type the cluster's name to confirm; elsewhere it needs
 --yes --allow-destroy.`,
 		Args: arguments(1, 1),
 	}, func(ctx context.Context, ch *change, args []string) error {
-		ch.options.Restore = args[0]
+		ch.options.Op, ch.options.Backup = engine.Restore, args[0]
 		return c.carryOut(ctx, ch)
 	})
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {

@@ -23,7 +23,7 @@ type change struct {
 	engine *engine.Engine
 	// spec is what to plan, and from is cluster.yaml as it was read.
 	spec, from *spec.File
-	options    engine.PlanOptions
+	options    engine.Request
 	// guided says that a person will confirm the plan on screen.
 	guided bool
 	// again is set once a first run has made the nodes reachable.
@@ -58,7 +58,7 @@ func (c *cli) changing(cmd *cobra.Command, run func(ctx context.Context, ch *cha
 func (c *cli) carryOut(ctx context.Context, ch *change) error {
 	if ch.guided {
 		// A mistake in the file is mended in an editor, so it belongs in the scrollback.
-		if err := ch.engine.Validate(ch.spec).Err(); err != nil && !ch.options.Destroy {
+		if err := ch.engine.Validate(ch.spec).Err(); err != nil && ch.options.Op != engine.Destroy {
 			return err
 		}
 		return c.screens(ctx, app.Options{Engine: ch.engine, Spec: ch.spec, From: ch.from, Plan: ch.options})

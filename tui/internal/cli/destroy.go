@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/spf13/cobra"
+
+	"github.com/talwiz/talwiz/engine"
 )
 
 func (c *cli) destroyCommand() *cobra.Command {
@@ -16,7 +18,7 @@ secrets.age stay. In a terminal you type the cluster's name to confirm;
 elsewhere it needs --yes --allow-destroy.`,
 		Args: arguments(0, 0),
 	}, func(ctx context.Context, ch *change, _ []string) error {
-		ch.options.Destroy, ch.options.Purge = true, purge
+		ch.options.Op, ch.options.Purge = engine.Destroy, purge
 		return c.carryOut(ctx, ch)
 	})
 	cmd.Flags().BoolVar(&purge, "purge", false, "also delete Hetzner's snapshots and claimed volumes, and vSphere's templates")

@@ -58,5 +58,5 @@ func (c *cli) plan(ctx context.Context) (*engine.Plan, error) {
 	if err != nil {
 		return nil, err
 	}
-	return e.Plan(ctx, f, engine.PlanOptions{})
+	return e.Plan(ctx, f, engine.Request{})
 }

@@ -24,7 +24,7 @@ type Engine interface {
 	Spec() (*spec.File, error)
 	Phase() (engine.Phase, error)
 	LastBackup() time.Time
-	Plan(ctx context.Context, f *spec.File, o engine.PlanOptions) (*engine.Plan, error)
+	Plan(ctx context.Context, f *spec.File, o engine.Request) (*engine.Plan, error)
 	Watch(ctx context.Context, report func(status.Cluster)) error
 	Logs(ctx context.Context, node, service string, line func(string)) error
 }

@@ -62,7 +62,7 @@ func (f *fake) Phase() (phase engine.Phase, err error) {
 	return phase, nil
 }
 
-func (f *fake) Plan(_ context.Context, _ *spec.File, o engine.PlanOptions) (*engine.Plan, error) {
+func (f *fake) Plan(_ context.Context, _ *spec.File, o engine.Request) (*engine.Plan, error) {
 	if !o.Peek {
 		return nil, fmt.Errorf("the dashboard may only peek")
 	}

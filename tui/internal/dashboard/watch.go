@@ -134,7 +134,7 @@ func (d *Dashboard) pollFolder(ctx context.Context, out *feed[folder]) {
 			continue
 		}
 		known.planned, known.changes = true, nil
-		p, err := d.o.Engine.Plan(ctx, f, engine.PlanOptions{Peek: true})
+		p, err := d.o.Engine.Plan(ctx, f, engine.Request{Peek: true})
 		if known.err, plannedAt = err, time.Now(); err == nil {
 			known.changes, known.err = slices.Clone(p.Changes), p.Problems.Err()
 		}

@@ -25,13 +25,13 @@ type Change struct {
 	Spec *spec.File
 	// From is cluster.yaml as it was read, before any edit that gave Spec. It is nil if there was none.
 	From *spec.File
-	Plan engine.PlanOptions
+	Plan engine.Request
 }
 
 // Engine is the part of the engine that operations ask.
 type Engine interface {
 	Phase() (engine.Phase, error)
-	Plan(ctx context.Context, f *spec.File, o engine.PlanOptions) (*engine.Plan, error)
+	Plan(ctx context.Context, f *spec.File, o engine.Request) (*engine.Plan, error)
 	SuggestNodes(ctx context.Context, f *spec.File, pool string, count int) ([]spec.Node, error)
 	Discover(ctx context.Context, c spec.Cluster) (*status.Inventory, error)
 	Upgrades(ctx context.Context) (engine.Upgrades, error)
@@ -42,7 +42,7 @@ type Engine interface {
 type Options struct {
 	Engine Engine
 	Spec   *spec.File
-	Plan   engine.PlanOptions
+	Plan   engine.Request
 	// Node is the one that it acts on, if any.
 	Node string
 	// Add and Versions hold what flags have said.

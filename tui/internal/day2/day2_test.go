@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/aymanbagabas/go-udiff"
 	tea "github.com/charmbracelet/bubbletea"
 
 	"github.com/talwiz/talwiz/engine"
@@ -73,7 +72,7 @@ func (r *rig) Discover(context.Context, spec.Cluster) (*status.Inventory, error)
 
 func (r *rig) Phase() (engine.Phase, error) { return engine.Built, nil }
 
-func (r *rig) Plan(context.Context, *spec.File, engine.PlanOptions) (*engine.Plan, error) {
+func (r *rig) Plan(context.Context, *spec.File, engine.Request) (*engine.Plan, error) {
 	return nil, errors.ErrUnsupported
 }
 
@@ -250,7 +249,7 @@ func TestTheLastControlPlaneStays(t *testing.T) {
 func TestReplace(t *testing.T) {
 	r := newRig(t)
 	screentest.Press(r.onNode("replace", "cp-2"), "enter")
-	if c := r.ended(); c.Plan.IgnoreBudgets || !slices.Equal(c.Plan.Replace, []string{"cp-2"}) {
+	if c := r.ended(); c.Plan.IgnoreBudgets || !slices.Equal(c.Plan.Nodes, []string{"cp-2"}) {
 		t.Errorf("options: %+v", c.Plan)
 	}
 }

@@ -25,7 +25,7 @@ func isLeaving(ctx context.Context, o Options) bool {
 	if phase, _ := o.Engine.Phase(); phase != engine.Unfinished {
 		return false
 	}
-	p, err := o.Engine.Plan(ctx, o.Spec, engine.PlanOptions{Peek: true})
+	p, err := o.Engine.Plan(ctx, o.Spec, engine.Request{Peek: true})
 	return err == nil && slices.ContainsFunc(p.Nodes, func(n plan.Node) bool { return n.Name == o.Node && n.Leaving })
 }
 
@@ -56,7 +56,7 @@ func replaceChange(_ context.Context, o Options) (Change, error) {
 }
 
 func replacement(o Options) Change {
-	o.Plan.Replace = []string{o.Node}
+	o.Plan.Op, o.Plan.Nodes = engine.Replace, []string{o.Node}
 	return o.Edited(o.Spec)
 }
 

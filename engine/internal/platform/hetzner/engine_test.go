@@ -59,7 +59,7 @@ func TestTheSharedSpecFromBuildToDestroy(t *testing.T) {
 	if left := r.Lab.Report().Resources; left != 3 {
 		t.Errorf("%d resources are left, want two snapshots and the claim's volume", left)
 	}
-	_, err = r.Try(t.Context(), nil, engine.PlanOptions{Destroy: true, Purge: true})
+	_, err = r.Try(t.Context(), nil, engine.Request{Op: engine.Destroy, Purge: true})
 	if r.Must(err); r.Lab.Report().Resources != 0 {
 		t.Errorf("a purge left %+v", r.Lab.Report())
 	}
@@ -123,11 +123,11 @@ func TestDestroySparesWhatIsProtectedOrShared(t *testing.T) {
 	r := startSmall(t)
 	r.Apply()
 	r.Fault("protect", "worker-1")
-	r.Refuses(nil, engine.PlanOptions{Destroy: true}, "worker-1", "protected")
+	r.Refuses(nil, engine.Request{Op: engine.Destroy}, "worker-1", "protected")
 	r.Fault("clear", "protect")
 	r.Fault("foreign-member")
 	r.plans(usual)
-	r.Refuses(nil, engine.PlanOptions{Destroy: true, Purge: true}, "network cloud cannot be deleted")
+	r.Refuses(nil, engine.Request{Op: engine.Destroy, Purge: true}, "network cloud cannot be deleted")
 	r.has(strings.Join(r.Destroy().Notes, "\n"), "Kept the network cloud")
 }
 

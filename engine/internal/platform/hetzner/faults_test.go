@@ -201,10 +201,11 @@ func TestAChangedAddressOrNetworkIsReported(t *testing.T) {
 	r.Converge()
 	r.Spec.Pools[0].Nodes[0].Address.IP = r.Spec.Network.VIP.Next()
 	r.Spec.Hetzner.ExistingNetwork = "shared"
-	changes := r.Plan().Changes
-	want := []plan.FieldChange{{Name: "network", From: "cloud", To: "shared"}, {Name: "address", From: "10.0.1.11", To: "10.0.1.101"}}
-	if last := changes[len(changes)-1]; last.Impact != plan.Wipe || !slices.Equal(last.Fields, want) {
-		t.Errorf("the plan is %+v", changes)
+	problems := r.Plan().Findings.Problems.Error()
+	for _, want := range []string{"network cannot change from cloud to shared", "address cannot change from 10.0.1.11 to 10.0.1.101"} {
+		if !strings.Contains(problems, want) {
+			t.Errorf("the plan does not say %q:\n%s", want, problems)
+		}
 	}
 }
 

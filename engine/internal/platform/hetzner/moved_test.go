@@ -20,7 +20,7 @@ func TestTheFirewallFollowsTheOperator(t *testing.T) {
 	r.Append("profiles: [inotify]\n")
 	p := r.plans(usual, "update firewall cloud live")
 	r.has(p.Problems.Error(), "203.0.113.251")
-	result, err := r.Try(t.Context(), nil, engine.PlanOptions{})
+	result, err := r.Try(t.Context(), nil, engine.Request{})
 	if r.Must(err); !result.More || !result.Health.Healthy {
 		t.Errorf("%+v", result)
 	}

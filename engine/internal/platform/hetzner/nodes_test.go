@@ -21,7 +21,7 @@ func TestNodesComeAndGo(t *testing.T) {
 	r.Add("worker", 1)
 	r.Add("cp", 2)
 	before := r.Lab.Report().Resources
-	r.Change(nil, engine.PlanOptions{Replace: []string{"cp-1", "worker-1"}})
+	r.Change(nil, engine.Request{Op: engine.Replace, Nodes: []string{"cp-1", "worker-1"}})
 	if now := r.Lab.Report().Resources; now != before || len(r.Matching("POST /volumes")) != 3 {
 		t.Errorf("a replacement turned %d resources into %d, with %d volumes made", before, now, len(r.Matching("POST /volumes")))
 	}
@@ -53,7 +53,7 @@ func TestANodeIsNotMovedToFirmwareThatCannotBootIt(t *testing.T) {
 	r.plans(usual, "update machine worker-1 reboot")
 	r.Replace("cx33", "cpx32")
 	r.Refuses(nil, usual, "worker-1's firmware cannot change from BIOS to UEFI", "node replace worker-1")
-	r.Change(nil, engine.PlanOptions{Replace: []string{"worker-1"}})
+	r.Change(nil, engine.Request{Op: engine.Replace, Nodes: []string{"worker-1"}})
 	r.Replace("cpx32", "ccx23")
 	r.plans(usual, "update machine worker-1 reboot")
 	r.Replace("ccx23", "cx43")

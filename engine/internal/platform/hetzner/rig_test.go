@@ -43,7 +43,7 @@ func startSmall(t *testing.T, faults ...string) rig {
 	return r
 }
 
-var usual = engine.PlanOptions{}
+var usual = engine.Request{}
 
 func (r rig) has(text string, words ...string) {
 	r.T.Helper()
@@ -54,7 +54,7 @@ func (r rig) has(text string, words ...string) {
 	}
 }
 
-func (r rig) plans(o engine.PlanOptions, want ...string) *engine.Plan {
+func (r rig) plans(o engine.Request, want ...string) *engine.Plan {
 	r.T.Helper()
 	p := r.Plan(o)
 	if got := enginetest.Describe(p); !slices.Equal(got, want) {

@@ -157,14 +157,14 @@ func TestAMemberBackInMaintenanceModeIsOnlyReinstalledOnRequest(t *testing.T) {
 	r.Apply()
 	r.Fault("wipe-node", "worker-1")
 	r.Refuses(nil, none, "worker-1 was a member but is now unconfigured")
-	r.Change(nil, engine.PlanOptions{Replace: []string{"worker-1"}})
+	r.Change(nil, engine.Request{Op: engine.Replace, Nodes: []string{"worker-1"}})
 }
 
 func TestAResetKeepsTalosAndSaysSo(t *testing.T) {
 	t.Parallel()
 	r := single(t, lab.Options{})
 	r.Apply()
-	p := r.plans(nil, engine.PlanOptions{Destroy: true}, "delete machine cp-1 wipe")
+	p := r.plans(nil, engine.Request{Op: engine.Destroy}, "delete machine cp-1 wipe")
 	r.has(p.Changes[0].Summary, "STATE and EPHEMERAL", "keep Talos and other disks", "boots into maintenance mode")
 	r.Destroy()
 	if disk := r.waits("192.0.2.101").Disks[0]; !disk.System {

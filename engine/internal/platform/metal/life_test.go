@@ -30,8 +30,8 @@ func TestALife(t *testing.T) {
 	r.Change(r.Without("worker-1"), none)
 	r.waits("192.0.2.104")
 
-	r.plans(nil, engine.PlanOptions{Replace: []string{"cp-2"}}, "delete machine cp-2 wipe", "create machine cp-2 wipe")
-	r.Change(nil, engine.PlanOptions{Replace: []string{"cp-2"}})
+	r.plans(nil, engine.Request{Op: engine.Replace, Nodes: []string{"cp-2"}}, "delete machine cp-2 wipe", "create machine cp-2 wipe")
+	r.Change(nil, engine.Request{Op: engine.Replace, Nodes: []string{"cp-2"}})
 
 	r.Destroy()
 	for _, address := range []string{"192.0.2.101", "192.0.2.102", "192.0.2.103"} {
@@ -100,7 +100,7 @@ func TestAMachineIsFollowedToALeaseThatTheSpecDoesNotName(t *testing.T) {
 	r.Replace("found: 192.0.2.104, ", "")
 	r.Must(os.Remove(r.Path(workspace.StateFile)))
 	r.plans(nil, none)
-	r.Change(nil, engine.PlanOptions{Replace: []string{"worker-1"}})
+	r.Change(nil, engine.Request{Op: engine.Replace, Nodes: []string{"worker-1"}})
 
 	r.Destroy()
 	r.Refuses(nil, none, "worker-1", "192.0.2.104 waits")
@@ -113,7 +113,7 @@ func TestANodeIsReplacedByTheMachineThatFoundNowNames(t *testing.T) {
 	r.Apply()
 	r.Replace("found: 192.0.2.104", "found: 192.0.2.103")
 	r.plans(nil, none)
-	r.Change(nil, engine.PlanOptions{Replace: []string{"worker-1"}})
+	r.Change(nil, engine.Request{Op: engine.Replace, Nodes: []string{"worker-1"}})
 	r.waits("192.0.2.104")
 	if m := r.scan("192.0.2.21"); len(m) != 1 || m[0].Serial != "LAB0003" {
 		t.Errorf("worker-1 is %+v", m)
@@ -130,7 +130,7 @@ func TestRestoreOntoWipedMachines(t *testing.T) {
 		r.Fault("wipe-node", name)
 	}
 	r.Refuses(nil, none, "cp-1 was a member but is now unconfigured")
-	r.Change(nil, engine.PlanOptions{Restore: backup})
+	r.Change(nil, engine.Request{Op: engine.Restore, Backup: backup})
 }
 
 func TestEditsThatALiveNodeCannotTake(t *testing.T) {
@@ -200,7 +200,7 @@ func TestADeadNodeIsReplacedByAnotherMachine(t *testing.T) {
 	r := newRack(t, lab.Options{})
 	r.Apply()
 	r.Fault("power-off", "cp-3")
-	replace := engine.PlanOptions{Replace: []string{"cp-3"}}
+	replace := engine.Request{Op: engine.Replace, Nodes: []string{"cp-3"}}
 	r.Refuses(nil, replace, "nothing waits in maintenance mode at 192.0.2.103", "192.0.2.104 waits")
 	r.Replace("found: 192.0.2.103", "found: 192.0.2.104")
 	r.Change(nil, replace)
@@ -215,7 +215,7 @@ func TestAWipedNodeIsFoundAtAnotherLease(t *testing.T) {
 	r.Must(os.Remove(r.Path(workspace.StateFile)))
 	r.plans(nil, none)
 	r.Fault("wipe-node", "worker-1")
-	replace := engine.PlanOptions{Replace: []string{"worker-1"}}
+	replace := engine.Request{Op: engine.Replace, Nodes: []string{"worker-1"}}
 	if p := r.Plan(replace); strings.Contains(p.Problems.Error(), "keeps its config") {
 		t.Error(p.Problems)
 	}
@@ -228,7 +228,7 @@ func TestAnotherMachineIsTakenOnRequest(t *testing.T) {
 	r.Plan(none)
 	r.Fault("swap-machine", "metal-1")
 	r.Refuses(nil, none, "talwiz node replace cp-1")
-	r.has(r.plans(nil, engine.PlanOptions{Replace: []string{"cp-1"}}, "create machine cp-1 wipe").Changes[0].Summary, "STRANGER")
+	r.has(r.plans(nil, engine.Request{Op: engine.Replace, Nodes: []string{"cp-1"}}, "create machine cp-1 wipe").Changes[0].Summary, "STRANGER")
 }
 
 // A Proxmox VM that was never configured stands for a server in a cloud.
@@ -254,7 +254,7 @@ func TestACloudsServerIsTakenAndInTheEndPoweredOff(t *testing.T) {
 	r.give("cp-1", address, address)
 	r.Apply()
 
-	destroy := engine.PlanOptions{Destroy: true}
+	destroy := engine.Request{Op: engine.Destroy}
 	r.has(r.Plan(destroy).Changes[0].Summary, "power it off")
 	_, err := r.Try(t.Context(), nil, destroy)
 	if r.Must(err); r.Lab.Report().Machines[0].State != "off" {

@@ -23,7 +23,7 @@ import (
 // rack is the engine, in a lab whose four bare machines wait at .101 to .104.
 type rack struct{ *enginetest.Rig }
 
-var none engine.PlanOptions
+var none engine.Request
 
 func newRack(t *testing.T, o lab.Options) rack {
 	t.Helper()
@@ -48,7 +48,7 @@ const worker = `  - name: worker
 func ip(s string) netip.Addr { return netip.MustParseAddr(s) }
 
 // plans checks the plan's changes, and returns it.
-func (r rack) plans(f *spec.File, o engine.PlanOptions, want ...string) *engine.Plan {
+func (r rack) plans(f *spec.File, o engine.Request, want ...string) *engine.Plan {
 	r.T.Helper()
 	if f == nil {
 		f = r.File()

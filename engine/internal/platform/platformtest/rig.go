@@ -1,5 +1,5 @@
 // Package platformtest holds the conformance suite that every driver passes, and
-// a rig that calls a driver in a lab as the engine would.
+// a rig that runs the real planner and the platform's part of its programs.
 package platformtest
 
 import (
@@ -8,17 +8,15 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"maps"
 	"net/netip"
-	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/talwiz/talwiz/engine/internal/cluster"
 	"github.com/talwiz/talwiz/engine/internal/dial"
-	"github.com/talwiz/talwiz/engine/internal/factory"
 	"github.com/talwiz/talwiz/engine/internal/platform"
-	"github.com/talwiz/talwiz/engine/internal/release"
 	"github.com/talwiz/talwiz/engine/internal/talos"
 	"github.com/talwiz/talwiz/engine/internal/task"
 	"github.com/talwiz/talwiz/engine/internal/workspace"
@@ -27,7 +25,7 @@ import (
 	"github.com/talwiz/talwiz/engine/spec"
 )
 
-const patience = 2 * time.Minute
+const longestWait = 2 * time.Minute
 
 // Rig is one cluster in a lab. Its fields may be changed between runs, and a
 // copy with another Owner is another cluster in the same lab.
@@ -38,17 +36,16 @@ type Rig struct {
 	Env   platform.Env
 	Spec  spec.Cluster
 	Owner string
-	// Pins stands for the state file: the machine id of each node, by name.
-	Pins map[string]int
-	// Nodes and Assigned stand for the rest of it, and follow each run as the engine's would.
-	Nodes    map[string]workspace.Node
-	Assigned map[string]netip.Addr
+	// State follows each run.
+	State workspace.State
 	// Purge makes a destroy delete what is Cached or Kept too.
 	Purge bool
 	// Installed says that Talos runs from the disk of every machine that exists.
 	Installed bool
 	// Replace names the nodes whose machines are to be deleted and made anew.
 	Replace []string
+
+	folder *cluster.Env
 }
 
 // Start starts a lab for a cluster.yaml. The test fails if it ends with a violation.
@@ -75,11 +72,11 @@ func Start(t testing.TB, kind platform.Kind, options lab.Options, clusterYAML st
 	})
 	dialer := dial.New(l.Getenv, loopback.Dial)
 	return &Rig{
-		T: t, Lab: l, Kind: kind, Spec: file.Cluster, Owner: "0123456789ab", Pins: map[string]int{},
-		Nodes: map[string]workspace.Node{}, Assigned: map[string]netip.Addr{},
+		T: t, Lab: l, Kind: kind, Spec: file.Cluster, Owner: "0123456789ab",
+		folder: cluster.NewEnv(cluster.Options{Dir: t.TempDir(), Getenv: l.Getenv, Dial: loopback.Dial}, kind),
 		Env: platform.Env{
 			Dialer: dialer, Credential: l.Getenv, Talos: talos.New(dialer, nil, tls.Certificate{}),
-			Deadline: func(usual time.Duration) time.Duration { return min(usual, patience) },
+			Deadline: func(usual time.Duration) time.Duration { return min(usual, longestWait) },
 		},
 	}
 }
@@ -101,22 +98,17 @@ func (r *Rig) Fault(faults ...string) {
 	}
 }
 
-// Cluster gives the spec with its images and pins, as Observe is given it.
-func (r *Rig) Cluster() *platform.Cluster {
-	c := &platform.Cluster{Spec: r.Spec, Owner: r.Owner, Remembered: maps.Clone(r.Nodes), Assigned: maps.Clone(r.Assigned), Secret: r.Env.Credential}
-	if r.Kind.Defaults != nil {
-		r.Kind.Defaults(&c.Spec)
-	}
-	for _, m := range c.Spec.Members() {
-		n := platform.Node{Member: m, FixedID: m.VMID != 0, Facts: maps.Clone(r.Nodes[m.Name].Facts), Image: factory.Image{
-			Factory:   r.Spec.Talos.Factory,
-			Version:   cmp.Or(r.Spec.Talos.Version, spec.Version(release.DefaultTalos)),
-			Platform:  cmp.Or(m.Talos.Platform, r.Kind.TalosPlatform),
-			Schematic: factory.Schematic{Extensions: slices.Concat(r.Kind.Extensions, m.Talos.Extensions), KernelArgs: m.Talos.KernelArgs},
-		}}
-		n.VMID = cmp.Or(n.VMID, r.Pins[n.Name])
-		c.Nodes = append(c.Nodes, n)
-	}
+// Cluster gives the spec with its defaults, as Observe is given it.
+func (r *Rig) Cluster() *platform.Cluster { return r.open().Want }
+
+// secrets stand in for a cluster's, as no node gets a config here.
+var secrets = sync.OnceValues(workspace.ThrowawaySecrets)
+
+func (r *Rig) open() *cluster.Cluster {
+	s, err := secrets()
+	r.Must(err)
+	c := r.folder.Offline(&spec.File{Cluster: r.Spec}, s, r.State)
+	c.Want.Owner = r.Owner
 	return c
 }
 
@@ -148,7 +140,7 @@ func (r *Rig) Settled() *Run {
 // Booted waits until the Talos API of every node takes connections.
 func (r *Rig) Booted() {
 	r.T.Helper()
-	r.Must(task.Poll(r.T.Context(), patience, task.Quiet, func(ctx context.Context) error {
+	r.Must(task.Poll(r.T.Context(), longestWait, task.Quiet, func(ctx context.Context) error {
 		for _, m := range r.Lab.Report().Machines {
 			if strings.HasPrefix(m.State, "stuck") {
 				return task.Permanent(fmt.Errorf("%s is %s", m.Name, m.State))

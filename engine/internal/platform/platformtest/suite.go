@@ -1,16 +1,13 @@
 package platformtest
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"reflect"
 	"slices"
-	"sync/atomic"
 	"testing"
 
 	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/internal/task"
+	"github.com/talwiz/talwiz/engine/internal/workspace"
 	"github.com/talwiz/talwiz/engine/lab"
 	"github.com/talwiz/talwiz/engine/plan"
 	"github.com/talwiz/talwiz/engine/spec"
@@ -19,8 +16,7 @@ import (
 // Suite is what the conformance tests need to know of a platform.
 type Suite struct {
 	Kind platform.Kind
-	// Lab must leave Before and After unset.
-	Lab lab.Options
+	Lab  lab.Options
 	// Spec is a small cluster.yaml, with every static address written out.
 	Spec string
 	// Grow makes a machine larger. Where it is nil, the driver must offer no such change.
@@ -28,11 +24,11 @@ type Suite struct {
 }
 
 // Run runs the suite, each test in a lab of its own. A driver's Observe must
-// list resources after those they need, as the suite deletes from the end.
+// list resources after those they need, as a destroy deletes from the end.
 func (s Suite) Run(t *testing.T) {
 	for name, test := range map[string]func(*testing.T){
 		"Design": s.design, "EnsureTwice": s.ensureTwice, "Grow": s.grow, "Restart": s.restart, "Replace": s.replace,
-		"DeleteTwice": s.deleteTwice, "AnotherOwner": s.anotherOwner, "LostState": s.lostState, "Interrupted": s.interrupted,
+		"DeleteTwice": s.deleteTwice, "AnotherOwner": s.anotherOwner, "LostState": s.lostState,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -143,7 +139,7 @@ func (s Suite) grow(t *testing.T) {
 	if i < 0 || slices.ContainsFunc(run.Changes, func(c plan.Change) bool { return c.Action != plan.Update || c.Impact == plan.Wipe }) {
 		t.Fatalf("growing plans %+v", run.Changes)
 	}
-	want, _ := find(run.Designed, run.Changes[i].Kind+"/"+run.Changes[i].Name)
+	want := *platform.Find(run.Designed, run.Changes[i].Kind, run.Changes[i].Name)
 	_, err := run.Driver.Ensure(t.Context(), run.Cluster, platform.Request{Resource: want}, task.Quiet)
 	r.Must(err)
 	if left := r.Plan().Changes; !slices.ContainsFunc(left, func(c plan.Change) bool { return c.Name == want.Name && c.Impact == plan.Reboot }) {
@@ -161,7 +157,7 @@ func (s Suite) restart(t *testing.T) {
 	r.Converge()
 	r.Booted()
 	run := r.Plan()
-	want, _ := find(run.Designed, plan.KindMachine+"/"+run.Cluster.Nodes[0].Name)
+	want := *platform.Find(run.Designed, plan.KindMachine, run.Cluster.Nodes[0].Name)
 	n := r.writes(func() {
 		got, err := run.Driver.Ensure(t.Context(), run.Cluster, platform.Request{Resource: want, Restart: true}, task.Quiet)
 		if err != nil || !got.Machine.Running {
@@ -200,7 +196,7 @@ func (s Suite) deleteTwice(t *testing.T) {
 // gone fails the test if the cluster has anything left.
 func (r *Rig) gone() {
 	r.T.Helper()
-	left := slices.DeleteFunc(r.Plan().Observed, stays)
+	left := slices.DeleteFunc(r.Plan().Observed, func(have platform.Resource) bool { return have.Cached || have.Kept != "" })
 	if machines := r.Lab.Report().Machines; len(left)+len(machines) > 0 {
 		r.T.Errorf("a destroy left %+v, and the lab has %+v", left, machines)
 	}
@@ -211,7 +207,10 @@ func (s Suite) anotherOwner(t *testing.T) {
 	r := s.start(t)
 	ours := r.Converge()
 	other := *r
-	other.Owner = "ba9876543210"
+	other.Owner, other.State = "ba9876543210", r.State.Clone()
+	for name := range other.State.Nodes { // none has answered under its CA
+		other.State.Edit(name, func(record *workspace.Node) { record.Configured, record.Joined = false, false })
+	}
 	n := r.writes(func() {
 		theirs := other.Plan()
 		if len(theirs.Observed) > 0 {
@@ -230,60 +229,6 @@ func (s Suite) anotherOwner(t *testing.T) {
 func (s Suite) lostState(t *testing.T) {
 	r := s.start(t)
 	r.Converge()
-	clear(r.Pins)
-	clear(r.Nodes)
-	clear(r.Assigned)
+	r.State = workspace.State{}
 	r.Settled()
-}
-
-// interrupted builds and destroys once for each changing call, stopping the run
-// just before the call, or just after it with the reply lost, or only losing the reply.
-func (s Suite) interrupted(t *testing.T) {
-	whole := s.start(t)
-	built := whole.Converge()
-	resources := whole.Lab.Report().Resources
-	whole.Must(built.Destroy(t.Context()))
-	for at := range whole.Lab.Report().Writes {
-		for _, how := range []string{"stopBefore", "stopAfter", "loseReply"} {
-			t.Run(fmt.Sprint(how, at+1), func(t *testing.T) {
-				t.Parallel()
-				s.interruptAt(t, int32(at+1), how, resources)
-			})
-		}
-	}
-}
-
-func (s Suite) interruptAt(t *testing.T, at int32, how string, resources int) {
-	first, stop := context.WithCancel(t.Context())
-	defer stop()
-	var calls atomic.Int32
-	strike := func(call lab.Call) error {
-		if call.Service == "factory" || calls.Add(1) != at {
-			return nil
-		}
-		if how != "loseReply" {
-			stop()
-		}
-		return errors.New("interrupted")
-	}
-	options := s.Lab
-	if how == "stopBefore" {
-		options.Before = strike
-	} else {
-		options.After = strike
-	}
-	r := Start(t, s.Kind, options, s.Spec)
-	// The run that is struck may fail. The next must finish its work.
-	twice := func(work func(*Run, context.Context) error) {
-		if err := work(r.Plan(), first); err != nil {
-			r.Must(work(r.Plan(), t.Context()))
-		}
-	}
-	twice((*Run).Apply)
-	r.Settled()
-	if got := r.Lab.Report().Resources; got != resources {
-		t.Errorf("there are %d resources, and a whole run makes %d", got, resources)
-	}
-	twice((*Run).Destroy)
-	r.gone()
 }

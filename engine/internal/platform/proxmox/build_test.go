@@ -138,10 +138,17 @@ func TestAPlanWithNoChangesIsCheap(t *testing.T) {
 	}
 }
 
-// plans fails the test unless the plan is one update of just these fields.
+// plans fails the test unless the plan is one update of just these fields. One that would wipe must be refused.
 func (r rig) plans(impact plan.Impact, fields ...string) {
 	r.T.Helper()
-	changes := r.Plan().Changes
+	run := r.Plan()
+	changes, problems := run.Changes, run.Findings.Problems
+	if impact == plan.Wipe {
+		if len(changes) > 0 || !problems.Failed() || !strings.Contains(problems.Error(), "'s "+fields[0]+" cannot") {
+			r.T.Fatalf("planned %+v, want a refusal of %v; got %v", changes, fields, problems)
+		}
+		return
+	}
 	if len(changes) != 1 || changes[0].Action != plan.Update || changes[0].Impact != impact ||
 		!slices.EqualFunc(changes[0].Fields, fields, func(f plan.FieldChange, name string) bool { return f.Name == name }) {
 		r.T.Fatalf("planned %+v, want %s of %v", changes, impact, fields)

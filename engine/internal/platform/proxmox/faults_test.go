@@ -245,7 +245,7 @@ func TestTasksOfAnInterruptedRunAreWaitedFor(t *testing.T) {
 		if err := r.Plan().Apply(ctx); !errors.Is(err, context.Canceled) {
 			t.Fatalf("an interrupted run gives %v", err)
 		}
-		clear(r.Pins)
+		r.State = workspace.State{}
 		r.Converge()
 		r.sent("POST "+call, 1)
 	}
@@ -290,7 +290,7 @@ func TestACloneIsNotOursAndARestoredCopyIsNamed(t *testing.T) {
 	if id := r.Settled().Machine("cp-1").Machine.ID; id != 101 {
 		t.Errorf("took VM %d for the pinned one", id)
 	}
-	clear(r.Pins)
+	r.State = workspace.State{}
 	_, err := r.TryPlan(t.Context())
 	fails(t, err, "VMs 101 and 90000 both claim to be cp-1", "delete the copy")
 }

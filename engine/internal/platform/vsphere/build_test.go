@@ -11,7 +11,7 @@ import (
 
 const remoteURL = "      url: https://192.0.2.6\n"
 
-var none engine.PlanOptions
+var none engine.Request
 
 func sites(t *testing.T, faults ...string) *enginetest.Rig {
 	t.Parallel()
@@ -25,7 +25,7 @@ func small(t *testing.T, faults ...string) *enginetest.Rig {
 	return r
 }
 
-func plans(r *enginetest.Rig, o engine.PlanOptions, want ...string) {
+func plans(r *enginetest.Rig, o engine.Request, want ...string) {
 	r.T.Helper()
 	if got := enginetest.Describe(r.Plan(o)); !slices.Equal(got, want) {
 		r.T.Fatalf("the plan is %q, want %q", got, want)

@@ -30,7 +30,7 @@ func TestTheSharedSpecThroughItsLife(t *testing.T) {
 
 	r.Add("remote", 1)
 	r.Change(r.Without("remote-1"), none)
-	r.Change(nil, engine.PlanOptions{Replace: []string{"cp-2"}})
+	r.Change(nil, engine.Request{Op: engine.Replace, Nodes: []string{"cp-2"}})
 
 	r.Replace("    dataDisks:\n      - {name: storage, size: 50GiB}\n",
 		"    cpu: 4\n    memory: 6GiB\n    disk: 30GiB\n    dataDisks:\n      - {name: storage, size: 60GiB}\n")
@@ -41,7 +41,7 @@ func TestTheSharedSpecThroughItsLife(t *testing.T) {
 	if n := r.Lab.Report().Resources; n != templates {
 		t.Errorf("destroy left %d resources", n)
 	}
-	_, err := r.Try(t.Context(), nil, engine.PlanOptions{Destroy: true, Purge: true})
+	_, err := r.Try(t.Context(), nil, engine.Request{Op: engine.Destroy, Purge: true})
 	if r.Must(err); r.Lab.Report().Resources != 0 {
 		t.Errorf("a purge left %d resources", r.Lab.Report().Resources)
 	}
@@ -83,7 +83,7 @@ func TestAVCenterThatIsDownIsNotTakenForDeleted(t *testing.T) {
 	r.Apply()
 	r.Fault("vcenter-down", "192.0.2.6")
 	plans(r, none)
-	r.Refuses(nil, engine.PlanOptions{Replace: []string{"remote-1"}}, "reach vCenter 192.0.2.6")
+	r.Refuses(nil, engine.Request{Op: engine.Replace, Nodes: []string{"remote-1"}}, "reach vCenter 192.0.2.6")
 	r.Fault("clear")
 	r.Fault("esxi-disconnected", r.Plan(none).Nodes[1].Host)
 	plans(r, none)
@@ -109,7 +109,7 @@ func TestALiveNodeKeepsItsVCenterAndStorage(t *testing.T) {
 	r.Replace("[LocalDS_0]", "[LocalDS_1, LocalDS_0]")
 	plans(r, none)
 	r.Replace(remoteURL, "      url: https://192.0.2.5\n")
-	r.Change(nil, engine.PlanOptions{Replace: []string{"remote-1"}})
+	r.Change(nil, engine.Request{Op: engine.Replace, Nodes: []string{"remote-1"}})
 }
 
 func TestDHCPWithAndWithoutTools(t *testing.T) {

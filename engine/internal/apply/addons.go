@@ -1,0 +1,40 @@
+package apply
+
+import (
+	"context"
+
+	"github.com/talwiz/talwiz/engine/internal/addon"
+	"github.com/talwiz/talwiz/engine/internal/kube"
+	"github.com/talwiz/talwiz/engine/internal/step"
+	"github.com/talwiz/talwiz/engine/internal/task"
+)
+
+func (r *run) installAddon(ctx context.Context, a *step.Addon, wait bool, say task.Say) error {
+	options := addon.Options{Wait: wait, Deadline: r.cluster.Env.Deadline(longWait), Say: say}
+	return r.changeAddon(ctx, a.Addon.Version+" is installed", say, func(ctx context.Context, api *kube.Client) error {
+		return addon.Install(ctx, api, a.Addon, a.Download, options)
+	})
+}
+
+func (r *run) unmanageAddon(ctx context.Context, name string, say task.Say) error {
+	return r.changeAddon(ctx, "it runs on by itself", say, func(ctx context.Context, api *kube.Client) error {
+		return addon.Unmanage(ctx, api, name)
+	})
+}
+
+func (r *run) uninstallAddon(ctx context.Context, name string, say task.Say) error {
+	return r.changeAddon(ctx, "uninstalled", say, func(ctx context.Context, api *kube.Client) error {
+		return addon.Uninstall(ctx, api, name, r.cluster.Env.Deadline(longWait))
+	})
+}
+
+// changeAddon tries until the API is up and has taken the change.
+func (r *run) changeAddon(ctx context.Context, outcome string, say task.Say, try func(context.Context, *kube.Client) error) error {
+	err := task.Poll(ctx, r.cluster.Env.Deadline(longWait), say, func(ctx context.Context) error {
+		return r.withAPI(ctx, "", func(api *kube.Client) error { return try(ctx, api) })
+	})
+	if err == nil {
+		say(outcome)
+	}
+	return err
+}

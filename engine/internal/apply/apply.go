@@ -1,0 +1,170 @@
+// Package apply carries out a program. It chooses no step and no order.
+package apply
+
+import (
+	"context"
+	"io"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/talwiz/talwiz/engine/internal/cluster"
+	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/internal/step"
+	"github.com/talwiz/talwiz/engine/internal/workspace"
+	"github.com/talwiz/talwiz/engine/status"
+)
+
+// Result is how an apply left the cluster.
+type Result struct {
+	Cluster   string
+	Destroyed bool
+	Changes   int
+	Elapsed   time.Duration
+	Health    status.Cluster
+	// More says that the run only made the nodes reachable, and that a new plan has further changes.
+	More bool
+	// Notes says what is left for the user to do or know.
+	Notes []string
+	// These are absolute paths. KeyFile is set when the user should be told to back it up.
+	Spec, Kubeconfig, Talosconfig, KeyFile, Log string
+}
+
+// Job is a program, and what it takes to run it.
+type Job struct {
+	Program step.Program
+	Cluster *cluster.Cluster
+	Driver  platform.Driver
+	// HasMore plans afresh, and reports whether anything is still to do.
+	HasMore func(context.Context) (bool, error)
+	// Report gets the events, one at a time. It may be nil.
+	Report func(status.Event)
+}
+
+// Run carries out a program. The caller holds the folder's lock. A failure rolls
+// nothing back, and the result then says only where the log is.
+func Run(ctx context.Context, job Job) (Result, error) {
+	r := newRun(job)
+	err := r.carryOut(ctx, job.Report)
+	return r.result, err
+}
+
+// Steps runs only the steps, from the program's first state.
+func Steps(ctx context.Context, job Job) error {
+	r := newRun(job)
+	return r.runSteps(ctx, r.reporter(io.Discard, job.Report))
+}
+
+func (r *run) carryOut(ctx context.Context, report func(status.Event)) error {
+	if r.program.Goal == step.Confirm {
+		if err := r.saveInputs(); err != nil {
+			return err
+		}
+		return r.finishAsFound(ctx)
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	log, err := r.cluster.Env.Folder.NewLog(time.Now())
+	if err != nil {
+		return err
+	}
+	defer func() { _ = log.Close() }()
+	r.result.Log = log.Name()
+	report = r.reporter(log, report)
+	switch r.program.Goal {
+	case step.Destroy:
+		return r.destroy(ctx, report)
+	case step.Unblock:
+		if err := r.runSteps(ctx, report); err != nil {
+			return err
+		}
+		return r.finishAsFound(ctx)
+	}
+	return r.converge(ctx, report)
+}
+
+// converge runs the steps under the eye of a health watcher.
+func (r *run) converge(ctx context.Context, report func(status.Event)) error {
+	c := r.cluster
+	if r.program.FirstBuild {
+		r.result.KeyFile = c.Env.Folder.KeyFile
+	}
+	if restore := r.program.Restore; restore != nil && restore.FormerCAs {
+		if err := c.ReplaceSecrets(c.Secrets); err != nil {
+			return err
+		}
+	}
+	c.KeepCredentials()
+	if err := r.saveInputs(); err != nil {
+		return err
+	}
+
+	watching, stop := context.WithCancel(ctx)
+	var wg sync.WaitGroup
+	wg.Go(func() { r.watch(watching, report) })
+	err := r.runSteps(ctx, report)
+	stop()
+	wg.Wait()
+	if err != nil {
+		c.WriteAccess() // talosctl helps to find what went wrong
+		return err
+	}
+	report(status.Event{Time: time.Now(), Kind: status.HealthEvent, Health: &r.result.Health})
+	c.State.FinishApply()
+	return r.finish()
+}
+
+// saveInputs saves the secrets, the intents and the spec, before anything remote changes.
+func (r *run) saveInputs() error {
+	r.cluster.ClaimSecrets()
+	if err := r.cluster.Save(); err != nil {
+		return err
+	}
+	return r.cluster.Env.WriteSpec(r.cluster.File)
+}
+
+// finishAsFound ends a run that does not wait for health, but reports it.
+func (r *run) finishAsFound(ctx context.Context) error {
+	r.result.Health = r.cluster.Sampler().Snapshot(ctx, r.cluster.Target())
+	if !r.result.Health.Healthy && !r.result.More {
+		r.note("The cluster is not healthy; talwiz status says why.")
+	}
+	return r.finish()
+}
+
+func (r *run) finish() error {
+	awaitsCNI := func(c status.Check) bool { return c.Name == status.CheckNodes && c.State == status.Skipped }
+	if slices.ContainsFunc(r.result.Health.Checks, awaitsCNI) {
+		r.note("Nodes stay NotReady until you install a CNI.")
+	}
+	files := r.cluster.WriteAccess()
+	r.result.Kubeconfig, r.result.Talosconfig = files.Kubeconfig, files.Talosconfig
+	r.result.Notes = append(r.result.Notes, files.Notes...)
+	return r.cluster.Save()
+}
+
+func (r *run) destroy(ctx context.Context, report func(status.Event)) error {
+	c := r.cluster
+	if c.State.Destroying {
+		if err := c.Save(); err != nil {
+			return err
+		}
+	}
+	if err := r.runSteps(ctx, report); err != nil {
+		return err
+	}
+	if err := c.RemoveAccess(); err != nil {
+		return err
+	}
+	if r.program.RenewSecrets { // whoever had access to this cluster must not get into the next
+		fresh, err := workspace.NewSecrets()
+		if err != nil {
+			return err
+		}
+		if err := c.ReplaceSecrets(c.Secrets.WithCAsOf(fresh)); err != nil {
+			return err
+		}
+	}
+	return c.Env.Folder.SaveState(workspace.State{})
+}

@@ -1,0 +1,78 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"time"
+
+	"github.com/talwiz/talwiz/engine/internal/backup"
+	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/step"
+	"github.com/talwiz/talwiz/engine/internal/talos"
+	"github.com/talwiz/talwiz/engine/internal/task"
+	"github.com/talwiz/talwiz/engine/internal/workspace"
+)
+
+// safetyBackup writes a backup into the cluster's folder.
+func (r *run) safetyBackup(ctx context.Context, reason string, say task.Say) error {
+	name := filepath.Join(workspace.BackupsDir, time.Now().UTC().Format("20060102-150405-")+reason+".age")
+	r.mu.Lock()
+	contents, err := r.cluster.BackupContents()
+	r.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	err = r.poll(ctx, shortWait, say, func(ctx context.Context) error {
+		err := r.cluster.SaveBackup(ctx, r.cluster.Env.Folder.Path(name), contents, r.controlPlanes(""))
+		if _, disk := errors.AsType[*fs.PathError](err); disk {
+			return task.Permanent(err)
+		}
+		return err
+	})
+	if err == nil {
+		say("saved " + name)
+	}
+	return err
+}
+
+// wipe erases a control plane's etcd data, with the rest of its EPHEMERAL partition.
+func (r *run) wipe(ctx context.Context, node *step.Node, say task.Say) error {
+	return r.pollNode(ctx, longWait, "rebooting", say, func(ctx context.Context) error {
+		return r.call(ctx, node.Name, requestTimeout, func(ctx context.Context, n *talos.Node) error {
+			stage, err := n.Stage(ctx)
+			if err != nil {
+				return err
+			} else if stage != talos.Running && stage != talos.Booting {
+				return errors.New("it is " + stage)
+			}
+			if has, err := n.HasEtcdData(ctx); err != nil || !has {
+				return err
+			}
+			if err := n.ResetData(ctx); err != nil {
+				return err
+			}
+			return errors.New("erasing its etcd data")
+		})
+	})
+}
+
+// recoverEtcd is the one way to bootstrap a cluster that has been up before.
+func (r *run) recoverEtcd(ctx context.Context, n *talos.Node) error {
+	if err := r.save((*workspace.State).BeginRecovery); err != nil {
+		return task.Permanent(err)
+	}
+	err := n.UploadSnapshot(ctx, func(w io.Writer) error {
+		b, err := backup.File{Path: r.program.Restore.Path, Folder: r.cluster.Env.Folder}.Read(ctx, w)
+		if err == nil && b.Header != r.program.Restore.Header {
+			err = hint.Errorf("apply again, to see it in the plan", "%s has been replaced since the plan", r.program.Restore.Path)
+		}
+		return task.Permanent(err)
+	})
+	if err != nil {
+		return err
+	}
+	return n.Bootstrap(ctx, true)
+}

@@ -1,0 +1,128 @@
+package apply
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/talwiz/talwiz/engine/internal/health"
+	"github.com/talwiz/talwiz/engine/internal/kube"
+	"github.com/talwiz/talwiz/engine/internal/step"
+	"github.com/talwiz/talwiz/engine/internal/talos"
+	"github.com/talwiz/talwiz/engine/internal/task"
+	"github.com/talwiz/talwiz/engine/internal/workspace"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+// join ends a new node's setup.
+func (r *run) join(ctx context.Context, node *step.Node, say task.Say) error {
+	if err := r.awaitReady(ctx, node, say); err != nil {
+		return err
+	}
+	return r.record(node.Name, func(record *workspace.Node) { record.Joined = true })
+}
+
+// awaitUp waits until a node has booted and, if it is a control plane, votes.
+func (r *run) awaitUp(ctx context.Context, node *step.Node, say task.Say) error {
+	return r.pollNode(ctx, longWait, "booting Talos", say, func(ctx context.Context) error {
+		m, _ := r.current(node.Name)
+		sample := r.cluster.Sampler().Node(ctx, m, false)
+		if errors.Is(sample.Err, talos.ErrSilent) {
+			r.locate(ctx, node)
+		}
+		if err := sample.Up(m); err != nil || !node.IsControlPlane() {
+			return err
+		}
+		return sample.Voting()
+	})
+}
+
+// awaitReady waits until a node does its work, and keeps its labels and taints.
+func (r *run) awaitReady(ctx context.Context, node *step.Node, say task.Say) error {
+	say("checking the node")
+	if err := r.awaitUp(ctx, node, say); err != nil {
+		return r.withLog(ctx, node, err)
+	}
+	var n kube.Node
+	err := r.poll(ctx, longWait, say, func(ctx context.Context) error {
+		return r.withAPI(ctx, "", func(api *kube.Client) (err error) {
+			n, err = r.checkReady(ctx, api, node)
+			return err
+		})
+	})
+	if err == nil && n.Ready {
+		say("ready")
+	} else if err == nil {
+		say("joined; it needs your CNI")
+	}
+	return r.withLog(ctx, node, err)
+}
+
+// withLog adds to a wait that ran out the last line that the likeliest service logged.
+func (r *run) withLog(ctx context.Context, node *step.Node, err error) error {
+	if _, ranOut := errors.AsType[*task.TimeoutError](err); !ranOut {
+		return err
+	}
+	service := "kubelet"
+	if trouble, ok := errors.AsType[*health.ServiceError](err); ok {
+		service = trouble.Service
+	}
+	for _, source := range []string{service, "machined"} { // a service that never started has no log
+		var log strings.Builder
+		_ = r.call(ctx, node.Name, requestTimeout, func(ctx context.Context, n *talos.Node) error { return n.Log(ctx, source, 1, false, &log) })
+		if line := strings.TrimSpace(log.String()); line != "" {
+			return fmt.Errorf("%w; the log of %s ends: %.300s", err, source, r.cluster.Env.Scrub.Text(line))
+		}
+	}
+	return err
+}
+
+func (r *run) checkReady(ctx context.Context, api *kube.Client, node *step.Node) (kube.Node, error) {
+	n, registered, err := api.Node(ctx, node.Name)
+	if err != nil {
+		return n, err
+	} else if !registered {
+		return n, health.Kubernetes{}.Ready(node.Name)
+	}
+	if !n.Has(node.Want.Marks()) {
+		if err := api.Mark(ctx, node.Name, node.Want.Marks()); err != nil {
+			return n, fmt.Errorf("set its labels and taints: %w", err)
+		}
+	}
+	if old := r.oldBoot(node.Name); old != "" && n.BootID == old {
+		return n, errors.New("its kubelet has not reported since the reboot")
+	}
+	if node.IsControlPlane() {
+		if err := r.checkServing(ctx, api, node); err != nil {
+			return n, err
+		}
+	}
+	if r.cluster.Want.Spec.Kubernetes.CNI == spec.NoCNI && !node.WasReady {
+		return n, nil
+	}
+	return n, health.Kubernetes{Nodes: map[string]kube.Node{node.Name: n}}.Ready(node.Name)
+}
+
+// checkServing says why a control plane's components are not at work. After a
+// change of config the old pods still look ready for a while, and going on to
+// the next node then would restart every API server at once.
+func (r *run) checkServing(ctx context.Context, api *kube.Client, node *step.Node) error {
+	pods, err := api.ControlPlanePods(ctx)
+	if err != nil {
+		return err
+	}
+	k := health.Kubernetes{Pods: pods, Disabled: map[string][]string{node.Name: health.Disabled(r.program.Configs[node.Name].Provider)}}
+	if err := k.Serving(node.Name); err != nil || !node.NewConfig {
+		return err
+	}
+	return r.call(ctx, node.Name, requestTimeout, func(ctx context.Context, n *talos.Node) error {
+		revisions, err := n.Revisions(ctx)
+		for _, pod := range pods {
+			if err == nil && pod.Node == node.Name && pod.Revision != revisions[pod.Component] {
+				return fmt.Errorf("%s is restarting with its new settings", pod.Component)
+			}
+		}
+		return err
+	})
+}

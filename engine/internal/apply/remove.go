@@ -1,0 +1,60 @@
+package apply
+
+import (
+	"context"
+
+	"github.com/talwiz/talwiz/engine/internal/cluster"
+	"github.com/talwiz/talwiz/engine/internal/kube"
+	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/internal/step"
+	"github.com/talwiz/talwiz/engine/internal/task"
+	"github.com/talwiz/talwiz/engine/internal/workspace"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+// The steps that take a node away.
+
+// deleteMachine is given nil for a machine that is gone already.
+func (r *run) deleteMachine(ctx context.Context, node *step.Node, have *platform.Resource, say task.Say) error {
+	if err := r.record(node.Name, (*workspace.Node).BeginLeaving); err != nil || have == nil {
+		return err
+	}
+	return r.deleteResource(ctx, *have, say)
+}
+
+func (r *run) abandonMachine(node *step.Node) error {
+	r.note("The machine of %s is out of reach, so it was left. When it is back, apply again to delete it.", node.Name)
+	return r.record(node.Name, (*workspace.Node).BeginLeaving)
+}
+
+// forget removes the last traces of a node whose machine is gone.
+func (r *run) forget(ctx context.Context, node *step.Node, say task.Say) error {
+	if node.Was.Role == spec.ControlPlane && !r.program.NewEtcd {
+		if err := r.removeMember(ctx, node.Name, say); err != nil { // a reboot after leaving would have let it in again
+			return err
+		}
+	}
+	if !r.program.NewEtcd {
+		err := r.poll(ctx, shortWait, say, func(ctx context.Context) error {
+			return r.withAPI(ctx, node.Name, func(api *kube.Client) error { return api.DeleteNode(ctx, node.Name) })
+		})
+		if err != nil {
+			return err
+		}
+	}
+	say("removed")
+	return r.save(func(s *workspace.State) { s.Forget(node.Name, successorOf(node)) })
+}
+
+// successorOf is the record of a node that is about to be built again, or nil.
+func successorOf(node *step.Node) *workspace.Node {
+	n := node.Want
+	if n == nil {
+		return nil
+	}
+	address := cluster.AddressText(n.Address.IP)
+	return &workspace.Node{
+		Role: n.Role, Address: address, Allocated: node.Was.Allocated && address == node.Was.Address,
+		Host: n.Host, ID: n.VMID, Facts: n.Facts, Installer: n.Installer(),
+	}
+}

@@ -1,0 +1,124 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/talwiz/talwiz/engine/internal/cluster"
+	"github.com/talwiz/talwiz/engine/internal/health"
+	"github.com/talwiz/talwiz/engine/internal/kube"
+	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/internal/render"
+	"github.com/talwiz/talwiz/engine/internal/step"
+	"github.com/talwiz/talwiz/engine/internal/workspace"
+	"github.com/talwiz/talwiz/engine/status"
+)
+
+// run holds all that changes while one program runs.
+type run struct {
+	program step.Program
+	nodes   map[string]*step.Node
+	cluster *cluster.Cluster
+	driver  platform.Driver
+	hasMore func(context.Context) (bool, error)
+
+	// writing guards the state file, which holds the first written of the edits.
+	writing sync.Mutex
+	written int
+
+	// mu guards the cluster's state and what follows.
+	mu     sync.Mutex
+	edits  int
+	result Result
+	api    *kube.Client
+	// final holds the configs once the platform has assigned the addresses that they name.
+	final map[string]*render.Config
+	// machines holds what the platform last said of each.
+	machines map[string]platform.Machine
+	// oldBoots holds the boot that each node has left, until it is back at work.
+	oldBoots map[string]string
+}
+
+func newRun(job Job) *run {
+	r := &run{program: job.Program, cluster: job.Cluster, driver: job.Driver, hasMore: job.HasMore, final: job.Program.Configs}
+	r.nodes, r.machines, r.oldBoots = map[string]*step.Node{}, map[string]platform.Machine{}, map[string]string{}
+	for i, node := range job.Program.Nodes {
+		r.nodes[node.Name] = &job.Program.Nodes[i]
+	}
+	r.cluster.State = job.Program.Begin.Clone()
+	return r
+}
+
+// current describes a node as the state has it at this moment.
+func (r *run) current(name string) (health.Member, workspace.Node) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.cluster.Member(name), r.cluster.State.Nodes[name]
+}
+
+// save changes the state, and returns once that is on disk. Changes that come
+// during one write share the next, so many nodes do not mean many writes.
+func (r *run) save(change func(*workspace.State)) error {
+	r.mu.Lock()
+	change(&r.cluster.State)
+	r.edits++
+	mine := r.edits
+	r.mu.Unlock()
+
+	r.writing.Lock()
+	defer r.writing.Unlock()
+	if r.written >= mine {
+		return nil
+	}
+	r.mu.Lock()
+	state, edits := r.cluster.State.Clone(), r.edits
+	r.mu.Unlock()
+	if err := r.cluster.Env.Folder.SaveState(state); err != nil {
+		return err
+	}
+	r.written = edits
+	return nil
+}
+
+func (r *run) record(name string, change func(*workspace.Node)) error {
+	return r.save(func(*workspace.State) { r.cluster.State.Edit(name, change) })
+}
+
+func (r *run) note(format string, args ...any) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.result.Notes = append(r.result.Notes, fmt.Sprintf(format, args...))
+}
+
+// reporter hides secrets, writes the log, and passes events on one at a time.
+func (r *run) reporter(log io.Writer, report func(status.Event)) func(status.Event) {
+	var mu sync.Mutex
+	return func(event status.Event) {
+		mu.Lock()
+		defer mu.Unlock()
+		event.Message = r.cluster.Env.Scrub.Text(event.Message)
+		if event.Kind == status.StepEvent {
+			at := event.Time.UTC().Format(time.RFC3339)
+			_, _ = fmt.Fprintf(log, "%s %-12s %-12s %-8s %s\n", at, event.Node, event.Step, event.State, strconv.Quote(event.Message))
+		}
+		if report != nil {
+			report(event)
+		}
+	}
+}
+
+func (r *run) oldBoot(name string) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.oldBoots[name]
+}
+
+func (r *run) setOldBoot(name, id string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.oldBoots[name] = id
+}

@@ -1,0 +1,112 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/talwiz/talwiz/engine/internal/step"
+	"github.com/talwiz/talwiz/engine/internal/task"
+	"github.com/talwiz/talwiz/engine/plan"
+	"github.com/talwiz/talwiz/engine/status"
+)
+
+// runSteps runs each step as soon as those that it needs are done.
+func (r *run) runSteps(ctx context.Context, report func(status.Event)) error {
+	var graph task.Graph
+	tasks := make([]*task.Task, len(r.program.Steps))
+	for i, s := range r.program.Steps {
+		var needs []*task.Task
+		for _, need := range s.Needs {
+			needs = append(needs, tasks[need])
+		}
+		tasks[i] = graph.Add(s.Node, s.Title, func(ctx context.Context, say task.Say) error { return r.do(ctx, s, say) }, needs...)
+	}
+	if err := graph.Run(ctx, report); err != nil {
+		return err
+	}
+	r.result.Notes = append(r.result.Notes, r.program.Notes...)
+	return nil
+}
+
+func (r *run) do(ctx context.Context, s step.Step, say task.Say) error {
+	node := r.nodes[s.Node]
+	switch s.Op {
+	case step.Announce:
+		say(s.Text)
+		return nil
+	case step.RegisterSchematics:
+		return r.registerSchematics(ctx, say)
+	case step.EnsureResource:
+		return r.ensureResource(ctx, *s.Resource, say)
+	case step.DeleteResource:
+		return r.deleteResource(ctx, *s.Resource, say)
+	case step.RenderAgain:
+		return r.renderAgain()
+	case step.Snapshot:
+		return r.safetyBackup(ctx, s.Text, say)
+	case step.SyncManifests:
+		return r.syncManifests(ctx, r.nodes[s.Target], s.Version, s.Last, say)
+	case step.InstallAddon:
+		return r.installAddon(ctx, s.Addon, s.Wait, say)
+	case step.UnmanageAddon:
+		return r.unmanageAddon(ctx, s.Target, say)
+	case step.UninstallAddon:
+		return r.uninstallAddon(ctx, s.Target, say)
+	case step.CheckHealth:
+		return r.waitHealthy(ctx, say)
+	case step.PlanAgain:
+		return r.planAgain(ctx, s.Text)
+	case step.Create:
+		return r.create(ctx, node, s.Machine == plan.Reboot, say)
+	case step.WipeEtcd:
+		return r.wipe(ctx, node, say)
+	case step.Boot:
+		return r.boot(ctx, node, say)
+	case step.Configure:
+		return r.configure(ctx, node, say)
+	case step.ConfigureMember:
+		return r.configureMember(ctx, node, say)
+	case step.Install:
+		return r.install(ctx, node, s.Config, say)
+	case step.Bootstrap:
+		return r.bootstrap(ctx, node, say)
+	case step.JoinEtcd:
+		return r.joinEtcd(ctx, node, say)
+	case step.Join:
+		return r.join(ctx, node, say)
+	case step.Start:
+		return r.start(ctx, node, s, say)
+	case step.Update:
+		return r.update(ctx, node, s, say)
+	case step.Drain:
+		return r.drainForReboot(ctx, node, say)
+	case step.Reboot:
+		return r.reboot(ctx, node, s, say)
+	case step.UpgradeTalos:
+		return r.upgradeTalos(ctx, node, s.Version, say)
+	case step.UpgradeComponent:
+		return r.upgradeComponent(ctx, node, s.Target, s.Version, say)
+	case step.Rejoin:
+		return r.rejoin(ctx, node, say)
+	case step.SnapshotMember:
+		return r.snapshotBeforeLeaving(ctx, node, say)
+	case step.Evacuate:
+		return r.drain(ctx, node, say)
+	case step.LeaveEtcd:
+		return r.leaveEtcd(ctx, node, say)
+	case step.Delete:
+		return r.deleteMachine(ctx, node, s.Resource, say)
+	case step.Abandon:
+		return r.abandonMachine(node)
+	case step.Forget:
+		return r.forget(ctx, node, say)
+	}
+	panic(fmt.Sprint("no step does op ", s.Op))
+}
+
+func (r *run) planAgain(ctx context.Context, note string) (err error) {
+	if r.result.More, err = r.hasMore(ctx); r.result.More {
+		r.note("%s", note)
+	}
+	return err
+}

@@ -1,0 +1,141 @@
+package apply
+
+import (
+	"context"
+	"errors"
+
+	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/kube"
+	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/internal/step"
+	"github.com/talwiz/talwiz/engine/internal/talos"
+	"github.com/talwiz/talwiz/engine/internal/task"
+	"github.com/talwiz/talwiz/engine/internal/workspace"
+	"github.com/talwiz/talwiz/engine/plan"
+)
+
+// The steps that change a node that exists.
+
+// start brings up a node that the plan could not compare, and then gives it
+// whatever of its config needs no reboot.
+func (r *run) start(ctx context.Context, node *step.Node, s step.Step, say task.Say) error {
+	if s.Machine != "" {
+		if err := r.ensureMachine(ctx, node, platform.Request{Installed: true}, say); err != nil {
+			return err
+		}
+	}
+	if err := r.awaitUp(ctx, node, say); err != nil || !s.Config {
+		return err
+	}
+	err := r.sendConfig(ctx, node, talos.Now, nil, say)
+	if errors.Is(err, errNeedsReboot) {
+		r.note("%s has a change of config left that needs a reboot; apply again to make it.", node.Name)
+		return nil
+	}
+	return err
+}
+
+func (r *run) update(ctx context.Context, node *step.Node, s step.Step, say task.Say) error {
+	if s.Machine != "" {
+		if err := r.ensureMachine(ctx, node, platform.Request{Installed: true}, say); err != nil {
+			return err
+		}
+	}
+	if !s.Config {
+		return nil
+	}
+	if err := r.sendConfig(ctx, node, talos.Now, nil, say); err != nil {
+		return err
+	}
+	say("config applied")
+	return nil
+}
+
+// restart runs what makes a node reboot, and waits until it is back. Trigger
+// may be called again for as long as the node has not gone down.
+func (r *run) restart(ctx context.Context, node *step.Node, say task.Say, trigger func(context.Context) error) error {
+	if err := r.mayStop(ctx, node, say); err != nil {
+		return err
+	}
+	var before string
+	bootID := func(ctx context.Context) (id, stage string, err error) {
+		err = r.call(ctx, node.Name, requestTimeout, func(ctx context.Context, n *talos.Node) error {
+			if id, err = n.BootID(ctx); err == nil {
+				stage, err = n.Stage(ctx)
+			}
+			return err
+		})
+		return id, stage, err
+	}
+	err := r.poll(ctx, shortWait, say, func(ctx context.Context) (err error) {
+		before, _, err = bootID(ctx)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if err := r.record(node.Name, func(record *workspace.Node) { record.BeginRestart(before) }); err != nil {
+		return err
+	}
+	triggered := false
+	// An upgrade may first spend 5 minutes on Talos's own drain, and a server as long in its firmware.
+	err = r.pollNode(ctx, 2*longWait, "rebooting", say, func(ctx context.Context) error {
+		id, stage, err := bootID(ctx)
+		switch {
+		case err != nil:
+			if triggered && errors.Is(err, talos.ErrSilent) {
+				r.locate(ctx, node)
+			}
+			return hint.Errorf("look at its console; no other node was touched", "it has not come back: %w", err)
+		case id != before:
+			return nil
+		case !triggered && (stage == talos.Running || stage == talos.Booting):
+			if err := trigger(ctx); err != nil {
+				return err
+			}
+			triggered = true
+		}
+		return hint.Errorf("look at its console; no other node was touched", "waiting for it to go down")
+	})
+	if err == nil {
+		r.setOldBoot(node.Name, before)
+		say("rebooted")
+	}
+	return err
+}
+
+// reboot stages the config and restarts the node. New CPU and memory need the
+// platform to stop and start the machine; a reboot from inside would keep the old.
+func (r *run) reboot(ctx context.Context, node *step.Node, s step.Step, say task.Say) error {
+	if s.Config {
+		if err := r.sendConfig(ctx, node, talos.AtNextBoot, nil, say); err != nil {
+			return err
+		}
+	}
+	return r.restart(ctx, node, say, func(ctx context.Context) error {
+		if s.Machine != "" {
+			err := r.ensureMachine(ctx, node, platform.Request{Installed: true, Restart: s.Machine == plan.Reboot}, say)
+			if err != nil || s.Machine == plan.Reboot {
+				return task.Permanent(err)
+			}
+		}
+		return r.call(ctx, node.Name, requestTimeout, func(ctx context.Context, n *talos.Node) error { return n.Reboot(ctx) })
+	})
+}
+
+// rejoin waits for a node that was disturbed, and lifts our cordon.
+func (r *run) rejoin(ctx context.Context, node *step.Node, say task.Say) error {
+	if err := r.awaitReady(ctx, node, say); err != nil {
+		return err
+	}
+	if _, record := r.current(node.Name); record.Cordoned {
+		err := r.poll(ctx, shortWait, say, func(ctx context.Context) error {
+			return r.withAPI(ctx, "", func(api *kube.Client) error { return api.Cordon(ctx, node.Name, false) })
+		})
+		if err != nil {
+			return err
+		}
+	}
+	r.setOldBoot(node.Name, "")
+	return r.record(node.Name, (*workspace.Node).FinishRestart)
+}

@@ -1,0 +1,116 @@
+package cluster
+
+import (
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+
+	"github.com/talwiz/talwiz/engine/internal/addon"
+	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/render"
+	"github.com/talwiz/talwiz/engine/internal/workspace"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+// Validate runs every check that needs no network and no credentials. It writes nothing.
+func (e *Env) Validate(f *spec.File) spec.Problems {
+	problems := f.Validate()
+	if problems.Failed() {
+		return problems
+	}
+	state, err := e.Folder.State()
+	if err != nil {
+		problems.Refuse("", hint.Of(err), "%v", err)
+		return problems
+	}
+	// Someone who cannot open the secrets, such as a CI job, can still check the rest.
+	secrets, err := e.Folder.Secrets()
+	lenient := err != nil
+	if secrets == nil {
+		if secrets, err = workspace.ThrowawaySecrets(); err != nil {
+			problems.Refuse("", "", "%v", err)
+			return problems
+		}
+	}
+	e.Hide(secrets)
+	c := e.Offline(f, secrets, state)
+	if problems = append(problems, c.Allocate(nil)...); !problems.Failed() {
+		_, found := c.Render(lenient)
+		problems = slices.Concat(problems, c.CheckPins(), found, c.checkAddons(lenient))
+	}
+	return f.Locate(problems)
+}
+
+// RenderInput is what rendering needs. Lenient takes any ${secret:NAME} for set.
+func (c *Cluster) RenderInput(lenient bool) render.Input {
+	return render.Input{
+		Cluster: c.Want, Given: &c.File.Cluster, Traits: c.Kind.Traits, Bundle: c.Secrets.Talos, Scrubber: c.Env.Scrub, ReadFile: c.readOnce,
+		Secret: func(name string) (string, bool) {
+			if value, ok := c.Secrets.Values[name]; ok || !lenient {
+				return value, ok
+			}
+			return "unknown", true
+		},
+	}
+}
+
+// Render renders every node.
+func (c *Cluster) Render(lenient bool) (map[string]*render.Config, spec.Problems) {
+	list, problems := render.All(c.RenderInput(lenient))
+	configs := map[string]*render.Config{}
+	for _, config := range list {
+		configs[config.Node] = config
+	}
+	return configs, problems
+}
+
+// RenderWith renders every node with the addresses that the platform has assigned since the plan.
+func (c *Cluster) RenderWith(assigned map[string]netip.Addr) (map[string]*render.Config, spec.Problems) {
+	known, want := *c, *c.Want // drivers are reading c.Want
+	want.Assigned, known.Want = assigned, &want
+	return known.Render(false)
+}
+
+func (c *Cluster) readOnce(name string) ([]byte, error) {
+	if text, ok := c.files[name]; ok {
+		return text, nil
+	}
+	text, err := c.Env.Folder.Read(c.Env.Folder.Source(name))
+	if err == nil {
+		c.files[name] = text
+	}
+	return text, err
+}
+
+// ReadAddons works out the add-ons offline. Lenient takes any ${secret:NAME} for set.
+func (c *Cluster) ReadAddons(lenient bool) ([]addon.Addon, spec.Problems) {
+	in := addon.Input{
+		Spec: c.Want.Spec, Written: c.File.Cluster.Addons, Owner: c.Want.Owner, Credentials: map[string]string{}, ReadFile: c.readOnce,
+		Secret: func(name string) (string, bool) {
+			value, ok := c.Secrets.Values[name]
+			return value, ok || lenient
+		},
+	}
+	for _, credential := range c.Kind.Credentials {
+		if credential.InCluster {
+			in.Credentials[credential.Variable] = c.ClusterCredential(credential.Variable)
+		}
+	}
+	return addon.Read(in)
+}
+
+// checkAddons runs the offline checks.
+func (c *Cluster) checkAddons(lenient bool) spec.Problems {
+	_, problems := c.ReadAddons(lenient)
+	for i, a := range c.File.Cluster.Addons {
+		for _, name := range slices.Sorted(maps.Keys(c.State.Nodes)) {
+			// The spec's own checks cannot know the addresses that were allocated.
+			if record, ip := c.State.Nodes[name], c.Member(name).Address; record.Built && ip.IsValid() && a.Addresses.Contains(ip) {
+				path := fmt.Sprintf("addons[%d].addresses", i)
+				problems.Refuse(path, "choose addresses that nothing else uses", "the range %s holds %s, the address of %s", a.Addresses, ip, name)
+			}
+		}
+	}
+	return problems
+}

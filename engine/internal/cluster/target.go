@@ -1,0 +1,107 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/talwiz/talwiz/engine/internal/health"
+	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/plan"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+// Sampler asks the cluster how it is.
+func (c *Cluster) Sampler() health.Sampler {
+	return health.Sampler{Talos: c.Talos, Kube: c.Kube, Patience: RequestTimeout}
+}
+
+// Target lists the spec's nodes where the state last saw them.
+func (c *Cluster) Target() health.Target {
+	s := c.Want.Spec
+	t := health.Target{Name: s.Name, Platform: s.Platform, Endpoint: c.publicEndpoint(), VIP: s.Network.VIP, OwnCNI: s.Kubernetes.CNI == spec.NoCNI}
+	for _, n := range c.Want.Nodes {
+		m := c.Member(n.Name)
+		m.Pool, m.Role = n.Pool, n.Role
+		if !m.Address.IsValid() {
+			m.Address = n.Address.IP
+		}
+		t.Members = append(t.Members, m)
+	}
+	return t
+}
+
+// Member describes a node from the state alone, so it may be one that leaves.
+func (c *Cluster) Member(name string) health.Member {
+	record := c.State.Nodes[name]
+	address, _ := netip.ParseAddr(record.Address)
+	return health.Member{Name: name, Role: record.Role, Host: record.Host, Address: address, Reach: record.Dial()}
+}
+
+// publicEndpoint is what the kubeconfig names.
+func (c *Cluster) publicEndpoint() spec.Endpoint {
+	if given := c.File.Cluster.Kubernetes.PublicEndpoint; given != "" {
+		return given
+	}
+	if c.Kind.PublicEndpoint != nil {
+		now := *c.Want
+		now.Assigned, now.Remembered = maps.Clone(c.State.Assigned), maps.Clone(c.State.Nodes)
+		if endpoint := c.Kind.PublicEndpoint(&now); endpoint != "" {
+			return endpoint
+		}
+	}
+	return c.Pins.Endpoint
+}
+
+// Existing lists, by name, the nodes that have or had a machine.
+func (c *Cluster) Existing() (members []health.Member) {
+	for _, name := range slices.Sorted(maps.Keys(c.State.Nodes)) {
+		if record := c.State.Nodes[name]; record.Built || record.Configured {
+			members = append(members, c.Member(name))
+		}
+	}
+	return members
+}
+
+// ObservedTarget adds what the platform knows of each machine, if it can be asked.
+func (c *Cluster) ObservedTarget(ctx context.Context) health.Target {
+	t := c.Target()
+	t.Certificates = c.Certificates()
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	driver, err := c.Connect()
+	if err != nil {
+		return t
+	}
+	resources, err := driver.Observe(ctx, c.Want)
+	if err != nil {
+		return t
+	}
+	if r := platform.Blocker(resources); r != nil {
+		t.Blocked = r.Blocks
+	}
+	machines := map[string]platform.Resource{}
+	for _, r := range resources {
+		if r.Kind == plan.KindMachine {
+			machines[r.Name] = r
+		}
+	}
+	for i := range t.Members {
+		m := &t.Members[i]
+		r, exists := machines[m.Name]
+		m.Host, m.Reach = cmp.Or(r.Machine.Host, m.Host), cmp.Or(r.Machine.Address, m.Reach)
+		switch {
+		case !exists:
+			m.Power = health.Missing
+		case r.Unreachable:
+		case r.Machine.Running:
+			m.Power = health.Running
+		default:
+			m.Power = health.Stopped
+		}
+	}
+	return t
+}

@@ -1,0 +1,125 @@
+package planner
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/talwiz/talwiz/engine/internal/addon"
+	"github.com/talwiz/talwiz/engine/internal/kube"
+	"github.com/talwiz/talwiz/engine/plan"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+func (d *decider) compareAddons() {
+	a := d.facts.addons
+	if a.unknown {
+		return
+	}
+	for _, name := range slices.Sorted(maps.Keys(a.receipts)) {
+		if slices.Contains(a.unmanaged, name) {
+			d.unmanage = append(d.unmanage, name)
+			d.change(plan.Change{Action: plan.Update, Kind: kindAddon, Name: name, Impact: plan.None, Summary: "stop managing it, and leave it running"})
+		} else if !slices.ContainsFunc(a.wanted, func(w *addonWork) bool { return w.Name == name }) {
+			d.describeRemoval(a.receipts[name])
+		}
+	}
+	for _, w := range a.wanted {
+		if w.due {
+			d.change(d.describeAddon(w))
+		}
+		if w.due && w.After != nil && !d.podsRun() {
+			const fix = "install your pod network meanwhile, or add this one afterwards"
+			d.warn(w.Path, fix, "%s cannot be set up until its pods run, so the apply will wait for a pod network", w.Name)
+		}
+	}
+}
+
+// podsRun reports whether there is a pod network, or will be once the early add-ons are in.
+func (d *decider) podsRun() bool {
+	nodes := slices.Collect(maps.Values(d.facts.world.registered))
+	return d.facts.want.Spec.Kubernetes.CNI != spec.NoCNI || slices.ContainsFunc(nodes, func(n kube.Node) bool { return n.Ready })
+}
+
+const kindAddon = "addon"
+
+// describeAddon words what is due.
+func (d *decider) describeAddon(w *addonWork) plan.Change {
+	c := plan.Change{Action: plan.Update, Kind: kindAddon, Name: w.Name, Impact: plan.Live, Diff: w.diff}
+	var have addon.Installation
+	receipt, release := w.live.Receipt, w.live.Release
+	if receipt != nil {
+		have = receipt.Installation
+	}
+	if release != nil {
+		have.Chart, have.Version, have.Namespace = release.Chart, release.Version, w.Namespace
+	} else if w.Chart != "" {
+		have = addon.Installation{}
+	}
+	c.Fields = addonFields(have, w.Installation)
+	what := strings.TrimSpace(w.Chart + " " + w.Version)
+	switch {
+	case d.facts.addons.unseen:
+		c.Summary = "install " + what + ", unless the run that stopped did"
+	case have.Version == "":
+		c.Action, c.Impact, c.Summary = plan.Create, plan.None, "install "+what
+	case receipt == nil:
+		c.Summary = "take over its Helm release, as " + what
+	case slices.ContainsFunc(c.Fields, func(f plan.FieldChange) bool { return f.Name == "version" }):
+		c.Summary = "go from " + have.Version + " to " + w.Version
+	case release != nil && !release.Deployed():
+		c.Summary = "recover its Helm release, which is " + release.Status
+	case !receipt.Finished:
+		c.Summary = "finish installing " + what
+	case w.live.Missing != "":
+		c.Summary = "put back its " + w.live.Missing
+	case c.Diff == "" && c.Fields == nil:
+		c.Impact, c.Summary = plan.None, "record which of its values are secrets"
+	default:
+		c.Summary = "change its settings"
+	}
+	return c
+}
+
+func addonFields(have, want addon.Installation) (changes []plan.FieldChange) {
+	flag := func(i addon.Installation) string {
+		if i.Version == "" || (!have.Privileged && !want.Privileged) {
+			return ""
+		}
+		return strconv.FormatBool(i.Privileged)
+	}
+	for _, f := range []plan.FieldChange{
+		{Name: "manifest", From: have.URL(), To: want.URL()},
+		{Name: "repository", From: have.Repository, To: want.Repository},
+		{Name: "chart", From: have.Chart, To: want.Chart},
+		{Name: "version", From: have.Version, To: want.Version},
+		{Name: "namespace", From: have.Namespace, To: want.Namespace},
+		{Name: "privileged", From: flag(have), To: flag(want)},
+	} {
+		if f.From != f.To && (f.Name != "version" || strings.TrimPrefix(f.From, "v") != strings.TrimPrefix(f.To, "v")) {
+			changes = append(changes, f)
+		}
+	}
+	return changes
+}
+
+func (d *decider) describeRemoval(have *addon.Receipt) {
+	if have.Name == string(spec.Cilium) {
+		d.refuse("kubernetes.cni", "write under kubernetes:  cni: cilium", "the cluster's pod network is Cilium, and cannot be taken away")
+		return
+	}
+	d.uninstall = append(d.uninstall, have.Name)
+	c := plan.Change{Action: plan.Delete, Kind: kindAddon, Name: have.Name, Impact: plan.Live, Summary: "uninstall it"}
+	c.Fields = addonFields(have.Installation, addon.Installation{})
+	loses, first := addon.Removal(have.Name)
+	if loses != "" {
+		c.Impact, c.Summary = plan.Wipe, "uninstall it, and lose "+loses
+	}
+	d.change(c)
+	fix := fmt.Sprintf("to leave it running for Flux or Argo CD, list it as  {name: %s, managed: false}", have.Name)
+	fix = strings.TrimSpace(fix + "\n" + first)
+	d.warn("addons", fix, "%s is no longer listed, so it will be uninstalled with %s", have.Name, cmp.Or(loses, "all that its chart made"))
+}

@@ -1,0 +1,180 @@
+package planner
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/talwiz/talwiz/engine/internal/factory"
+	"github.com/talwiz/talwiz/engine/internal/release"
+	"github.com/talwiz/talwiz/engine/plan"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+func isKubernetesHop(h release.Hop) bool { return h.Kubernetes != "" }
+
+func older(a, b string) string {
+	if b != "" && (a == "" || release.Compare(b, a) < 0) {
+		return b
+	}
+	return a
+}
+
+// compareVersions compares every node and component with the spec's versions, so
+// that an upgrade that stopped halfway is finished.
+func (d *decider) compareVersions() {
+	to := release.Pair{Talos: string(d.facts.pins.Talos), Kubernetes: string(d.facts.pins.Kubernetes)}
+	var from release.Pair
+	members := d.works.where(func(w *work) bool { return w.node != nil && w.node.Exists && w.was.Configured })
+	for _, w := range members {
+		if w.upgrade = d.needsTalos(w); w.upgrade {
+			from.Talos = older(from.Talos, w.was.Talos)
+		}
+		from.Kubernetes = older(from.Kubernetes, d.otherKubernetes(w))
+	}
+	if from == (release.Pair{}) && !d.facts.state.StaleManifests {
+		return
+	}
+	for _, w := range members {
+		if !w.live.answers() && !w.wake && !w.build {
+			d.refuse(w.node.Path, "bring it back, or replace or remove it first", "%s does not answer, and an upgrade needs every node", w.name)
+		}
+	}
+	talosDue := from.Talos != ""
+	from = release.Pair{Talos: cmp.Or(from.Talos, to.Talos), Kubernetes: cmp.Or(from.Kubernetes, to.Kubernetes)}
+	hops, err := release.Path(from, to, func(minor release.Talos) string {
+		newest, _ := factory.NewestStable(d.facts.offered, minor.Minor)
+		return cmp.Or(string(newest), minor.Known)
+	})
+	if err != nil {
+		d.refuse("talos.version", "talwiz upgrade offers the versions that can be reached", "%v", err)
+		return
+	}
+	if talosDue && from.Talos == to.Talos { // only the extensions change
+		hops = append([]release.Hop{{Talos: to.Talos}}, hops...)
+	}
+	if d.facts.state.StaleManifests && !slices.ContainsFunc(hops, isKubernetesHop) {
+		hops = append(hops, release.Hop{Kubernetes: to.Kubernetes})
+	}
+	d.hops, d.oldestKubernetes = hops, from.Kubernetes
+	// The order of the hops is what a person must read, so it stands above the diffs that follow from it.
+	others := d.out.Changes
+	d.out.Changes = nil
+	d.describeUpgrade(from)
+	d.out.Changes = append(d.out.Changes, others...)
+}
+
+// needsTalos reports whether the node must be given another Talos image.
+func (d *decider) needsTalos(w *work) bool {
+	n, runs := w.node, w.was.Talos
+	wanted := string(n.Image.Version)
+	asked := w.was.Installer != "" && w.was.Installer != n.Installer()
+	stock := w.live.answers() && w.live.schematic == "" && len(w.live.extensions) == 0 // not from a factory, and as good as its plain image
+	sameImage := runs == wanted && (w.live.schematic == n.Image.Schematic.ID() || (stock && !asked && n.Image.Schematic.ID() == factory.Schematic{}.ID()))
+	switch {
+	case runs == "":
+		return false
+	case n.Talos.Image != "" || n.Talos.Installer != "" || !w.live.answers(): // only the spec's history can tell
+		if !asked || sameImage {
+			return false
+		}
+	case sameImage:
+		return false
+	case !asked && release.Compare(runs, wanted) >= 0:
+		d.warn("talos", "write its version and extensions under talos: in "+spec.FileName,
+			"%s runs Talos %s with %s, which is not what the spec says; it is left as it is", w.name, runs, extensionList(w.live.extensions))
+		return false
+	}
+	if release.Minor(runs) > release.Minor(wanted) {
+		const fix = "put it back; talosctl rollback undoes a node's last upgrade"
+		d.refuse("talos.version", fix, "%s runs Talos %s, and cannot go back to %s", w.name, runs, wanted)
+		return false
+	}
+	if n.Talos.Installer != "" && release.Minor(wanted) > release.Minor(runs)+1 {
+		fix := fmt.Sprintf("go to 1.%d first, with its installer", release.Minor(runs)+1)
+		d.refuse("talos.version", fix, "with talos.installer set, %s cannot skip from %s to %s", w.name, runs, wanted)
+	}
+	d.checkExtensionsKept(w)
+	return true
+}
+
+// checkExtensionsKept refuses to drop extensions that the spec never named, as the user may not know of them.
+func (d *decider) checkExtensionsKept(w *work) {
+	ours := w.live.schematic != "" && (strings.Contains(w.was.Installer, w.live.schematic) || w.live.schematic == w.node.Image.Schematic.ID())
+	lost := slices.DeleteFunc(slices.Clone(w.live.extensions), func(name string) bool {
+		return slices.ContainsFunc(w.node.Image.Schematic.Extensions, func(e spec.Extension) bool { return strings.HasPrefix(path.Base(string(e)), name) })
+	})
+	if len(lost) > 0 && !ours && w.node.Talos.Installer == "" {
+		d.refuse(d.facts.given.PathOf(w.node.Member, "talos.extensions"), "add them to talos.extensions; you can take them out again after the upgrade",
+			"the upgrade would take %s from %s", extensionList(lost), w.name)
+	}
+}
+
+func extensionList(names []string) string {
+	if len(names) == 0 {
+		return "no extensions"
+	}
+	return strings.Join(slices.Compact(slices.Sorted(slices.Values(names))), ", ")
+}
+
+// otherKubernetes gives the oldest version on the node that is not the spec's, or "".
+func (d *decider) otherKubernetes(w *work) (oldest string) {
+	config := d.facts.configs[w.name]
+	wanted := string(d.facts.pins.Kubernetes)
+	asked := d.facts.state.Pins.Kubernetes != d.facts.pins.Kubernetes || d.facts.state.StaleManifests
+	for _, component := range config.follows {
+		switch version := config.versions[component]; {
+		case version == wanted || version == "":
+		case release.Minor(version) > release.Minor(wanted) || (release.Compare(version, wanted) > 0 && !asked):
+			fix := "write under kubernetes:  version: " + version
+			d.refuse("kubernetes.version", fix, "the cluster runs Kubernetes %s, and cannot go back to %s", version, wanted)
+		default:
+			oldest = older(oldest, version)
+		}
+	}
+	return oldest
+}
+
+// describeUpgrade lists the hops in order, each Talos one node by node.
+func (d *decider) describeUpgrade(at release.Pair) {
+	for _, hop := range d.hops {
+		if isKubernetesHop(hop) {
+			d.change(plan.Change{
+				Action: plan.Update, Kind: plan.KindKubernetes, Name: d.facts.want.Spec.Name, Impact: plan.Live,
+				Summary: fmt.Sprintf("%s on Talos %s: the control plane, the kubelets, then kube-proxy and CoreDNS", hop, at.Talos),
+				Fields:  []plan.FieldChange{{Name: "version", From: at.Kubernetes, To: hop.Kubernetes}},
+			})
+			at.Kubernetes = hop.Kubernetes
+			continue
+		}
+		for _, w := range d.upgradedBy(hop) {
+			c := plan.Change{Action: plan.Update, Kind: plan.KindTalos, Name: w.name, Impact: plan.Reboot}
+			c.Summary = fmt.Sprintf("%s under Kubernetes %s", hop, at.Kubernetes)
+			if from := cmp.Or(w.was.Talos, at.Talos); from != hop.Talos {
+				if release.Compare(at.Talos, from) > 0 {
+					from = at.Talos
+				}
+				c.Fields = append(c.Fields, plan.FieldChange{Name: "version", From: from, To: hop.Talos})
+			}
+			if w.live.schematic != w.node.Image.Schematic.ID() {
+				var wanted []string
+				for _, e := range w.node.Image.Schematic.Extensions {
+					wanted = append(wanted, path.Base(string(e)))
+				}
+				c.Fields = append(c.Fields, plan.FieldChange{Name: "extensions", From: extensionList(w.live.extensions), To: extensionList(wanted)})
+			}
+			d.change(c)
+		}
+		at.Talos = hop.Talos
+	}
+}
+
+// upgradedBy lists the nodes that a Talos hop reboots, control planes first.
+func (d *decider) upgradedBy(hop release.Hop) works {
+	last := hop.Talos == string(d.facts.pins.Talos)
+	return d.works.where(func(w *work) bool {
+		return w.upgrade && (last || release.Minor(w.was.Talos) < release.Minor(hop.Talos))
+	}).controlPlanesFirst()
+}

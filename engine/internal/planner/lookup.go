@@ -1,0 +1,63 @@
+package planner
+
+import (
+	"context"
+	"slices"
+
+	"github.com/talwiz/talwiz/engine/internal/cluster"
+	"github.com/talwiz/talwiz/engine/internal/factory"
+	"github.com/talwiz/talwiz/engine/internal/kube"
+	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/internal/release"
+	"github.com/talwiz/talwiz/engine/internal/render"
+)
+
+// configFacts is how a node's config stands to the one that it should have.
+type configFacts struct {
+	// follows lists the components whose version is the cluster's, as no patch pins it.
+	follows []string
+
+	// The rest is of the live config, if the node answered.
+	unreadable bool
+	unread     []string
+	versions   render.Versions
+	drift      render.Drift
+	err        error
+}
+
+// components lists what a Kubernetes upgrade moves, in order.
+func components() []string { return append(kube.Components(), render.Proxy, render.Kubelet) }
+
+// lookUp adds the facts that need a config, the Image Factory or a chart repository.
+func lookUp(ctx context.Context, c *cluster.Cluster, f *Facts, configs map[string]*render.Config) (err error) {
+	f.configs = map[string]configFacts{}
+	for name, config := range configs {
+		f.configs[name] = compareConfig(config, f.world.live[name])
+	}
+	skipsAMinor := slices.ContainsFunc(f.works, func(w work) bool {
+		return w.was.Talos != "" && release.Minor(w.was.Talos)+1 < release.Minor(string(f.pins.Talos))
+	})
+	if skipsAMinor {
+		f.offered, _ = factory.New(c.Env.Dialer, f.want.Spec.Talos.Factory).Versions(ctx) // offline, the built-in ones serve
+	}
+	var found platform.Findings
+	f.addons, found, err = lookUpAddons(ctx, c, f.world, f.request.Peek)
+	f.Findings.Add(found)
+	return err
+}
+
+func compareConfig(want *render.Config, o observation) (c configFacts) {
+	c.follows = slices.DeleteFunc(components(), func(component string) bool { return !want.Follows(component) })
+	live := o.config.Provider
+	if !o.answers() || live == nil {
+		c.unreadable = o.answers()
+		return c
+	}
+	c.unread, c.versions = o.config.Unread, render.VersionsOf(live)
+	held, err := want.At(c.versions) // an upgrade moves the Kubernetes versions, step by step
+	if err == nil {
+		c.drift, err = held.Compare(live)
+	}
+	c.err = err
+	return c
+}

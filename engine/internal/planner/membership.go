@@ -1,0 +1,113 @@
+package planner
+
+import (
+	"slices"
+
+	"github.com/talwiz/talwiz/engine/internal/cluster"
+	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/step"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+// checkMembership refuses what would cost the cluster its quorum, its data or its endpoint.
+func (d *decider) checkMembership() {
+	survivors := 0
+	for _, w := range d.works {
+		if w.wasControlPlane() && w.was.Configured && !w.discard {
+			survivors++
+		}
+		d.checkIdentity(w)
+	}
+	if d.facts.newEtcd() {
+		return
+	}
+	if survivors == 0 {
+		fix := "add other control planes first; to start afresh run talwiz destroy, and to bring the cluster back from a backup, talwiz restore"
+		d.refuse("pools", fix, "no control plane that holds the cluster's data would be left")
+		return
+	}
+	if d.facts.world.quorum.Split != nil {
+		d.refuseOn(d.facts.world.quorum.Works())
+		return
+	}
+	d.checkQuorum()
+}
+
+func (d *decider) checkIdentity(w *work) {
+	endpoint := d.facts.state.Pins.Endpoint.Host()
+	switch {
+	case w.discard && w.have == nil && w.live.answers() && !w.was.Leaving:
+		d.refuse("", "check that the credential may see its machine, and that the machine still has talwiz's marks",
+			"the platform does not list %s, but it answers at %s", w.name, w.was.Dial())
+	case w.discard && w.node != nil && w.have != nil && w.have.Unreachable && !d.facts.unmarked:
+		d.refuse(w.node.Path, "bring its host back; or remove the node, and add one with another name and address",
+			"%s cannot be replaced while its machine is out of reach, as that might start again", w.name)
+	case w.discard && w.was.Address == endpoint && d.facts.state.Created && (w.node == nil || cluster.AddressText(w.node.Address.IP) != endpoint):
+		d.refuse("pools", "it can be replaced at the same address; a cluster with a VIP has no such node",
+			"%s cannot leave its address: %s is the cluster's endpoint", w.name, endpoint)
+	}
+	if w.node != nil || w.have == nil {
+		return
+	}
+	for _, other := range d.works {
+		n := other.node
+		if n == nil || n.Exists {
+			continue
+		}
+		sameAddress := w.was.Address != "" && cluster.AddressText(n.Address.IP) == w.was.Address
+		if sameAddress || (n.FixedID && n.VMID == w.was.ID) {
+			d.refuse(n.Path+".name", "a node cannot be renamed: put the name back, run talwiz node remove "+w.name+", and then add "+n.Name,
+				"%s has the address or id of %s, which still exists", n.Name, w.name)
+		}
+	}
+}
+
+// checkQuorum walks through the steps, on the members' health as it is now. Apply checks again just before each.
+func (d *decider) checkQuorum() {
+	resuming := d.works.some(func(w *work) bool {
+		return w.wasControlPlane() && !w.discard && (w.was.Restarting != "" || w.build && w.node.Exists)
+	})
+	if resuming {
+		return // a control plane is on its way up
+	}
+	q := d.facts.world.quorum
+	for _, w := range d.works.where(func(w *work) bool { return w.isControlPlane() && !w.node.Exists && !w.discard }) {
+		q = q.Without(w.name) // apply removes a member that an earlier machine left behind
+	}
+	before := len(d.out.Findings.Problems)
+	relevant, starting, stopped := false, false, map[string]bool{}
+	for _, s := range d.steps.Steps {
+		if (s.Etcd == step.Joins || s.Etcd == step.NeedsAll) && !starting {
+			d.refuseOn(q.Whole())
+		}
+		switch s.Etcd {
+		case step.None:
+			continue
+		case step.Starts:
+			starting = true
+			continue
+		case step.Joins:
+			q = q.With(s.Node)
+		case step.Leaves:
+			d.refuseOn(q.CanRemove(s.Node))
+			q = q.Without(s.Node)
+		case step.Stops, step.NeedsAll:
+			d.refuseOn(q.CanStop(s.Node))
+			if q.Voters() == 1 && !stopped[s.Node] {
+				d.warn("", "three control planes would avoid that", "the Kubernetes API is down while %s, the only control plane, reboots", s.Node)
+			}
+			stopped[s.Node] = true
+		}
+		relevant = true
+	}
+	if relevant && len(d.out.Findings.Problems) == before {
+		d.pass("etcd", "keeps its quorum throughout")
+	}
+}
+
+// refuseOn refuses the plan if there is an error, once for each.
+func (d *decider) refuseOn(err error) {
+	if err != nil && !slices.ContainsFunc(d.out.Findings.Problems, func(p spec.Problem) bool { return p.Message == err.Error() }) {
+		d.refuse("", hint.Of(err), "%v", err)
+	}
+}

@@ -1,0 +1,121 @@
+package planner
+
+import (
+	"cmp"
+	"context"
+	"sync"
+
+	"github.com/talwiz/talwiz/engine/internal/cluster"
+	"github.com/talwiz/talwiz/engine/internal/health"
+	"github.com/talwiz/talwiz/engine/internal/kube"
+	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/internal/talos"
+	"github.com/talwiz/talwiz/engine/internal/workspace"
+	"github.com/talwiz/talwiz/engine/plan"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+// World is what exists.
+type World struct {
+	Resources []platform.Resource
+
+	live   map[string]observation
+	quorum health.Quorum
+	// api is nil if no API server answers. Registered holds the nodes that it lists.
+	api        *kube.Client
+	registered map[string]kube.Node
+}
+
+// observation is what a node said to a plan. Err is set if it did not answer as one of ours.
+type observation struct {
+	health.Sample
+	config            talos.Config
+	schematic, bootID string
+	extensions        []string
+	hasEtcdData       bool
+}
+
+func (o observation) answers() bool { return o.Err == nil && o.Version != "" }
+
+func (w World) machine(node string) *platform.Resource {
+	return platform.Find(w.Resources, plan.KindMachine, node)
+}
+
+// outlivesCluster reports whether only a purge deletes the resource.
+func outlivesCluster(r platform.Resource) bool { return r.Cached || r.Kept != "" }
+
+// Observe asks the platform what the cluster owns, and brings the state's record of each machine in line.
+func Observe(ctx context.Context, c *cluster.Cluster, driver platform.Driver) (w World, err error) {
+	if w.Resources, err = driver.Observe(ctx, c.Want); err != nil {
+		return w, err
+	}
+	clear(c.State.Assigned)
+	for _, r := range w.Resources {
+		if r.Address.IsValid() {
+			c.State.Assigned[r.Key()] = r.Address
+		}
+		if r.Kind != plan.KindMachine {
+			continue
+		}
+		if other := r.Machine.Cluster; other != "" && other != c.File.Cluster.Name {
+			return w, c.CopiedFolder(other)
+		}
+		c.State.Edit(r.Name, func(record *workspace.Node) {
+			record.Role = cmp.Or(r.Machine.Role, record.Role)
+			if n := c.Want.Node(r.Name); n != nil && record.Role == "" {
+				record.Role = n.Role
+			}
+			r.Record(record)
+		})
+	}
+	for name, record := range c.State.Nodes {
+		if w.machine(name) == nil && !record.Configured {
+			c.State.Edit(name, func(record *workspace.Node) { record.Built = false })
+		}
+	}
+	return w, nil
+}
+
+// survey asks every node that may exist, and Kubernetes, all at once.
+func survey(ctx context.Context, c *cluster.Cluster, resources []platform.Resource) World {
+	w := World{Resources: resources, live: map[string]observation{}}
+	t := health.Target{Members: c.Existing()}
+	found := make([]observation, len(t.Members))
+	var wg sync.WaitGroup
+	for i, m := range t.Members {
+		if r := w.machine(m.Name); r != nil && !r.Unreachable && !r.Machine.Running {
+			found[i].Err = talos.ErrSilent
+			continue
+		}
+		wg.Go(func() { found[i] = ask(ctx, c, m) })
+	}
+	if api, err := c.Kube.Any(ctx, cluster.RequestTimeout, t.Servers()...); err == nil {
+		if w.registered, err = api.Nodes(ctx); err == nil {
+			w.api = api
+		}
+	}
+	wg.Wait()
+	samples := map[string]health.Sample{}
+	for i, m := range t.Members {
+		w.live[m.Name], samples[m.Name] = found[i], found[i].Sample
+	}
+	w.quorum = health.QuorumOf(t, samples)
+	return w
+}
+
+func ask(ctx context.Context, c *cluster.Cluster, m health.Member) (o observation) {
+	if o.Sample = c.Sampler().Node(ctx, m, false); o.Err != nil {
+		return o
+	}
+	o.Err = c.Talos.Call(ctx, m.Reach, cluster.RequestTimeout, func(ctx context.Context, n *talos.Node) error {
+		var errs [3]error
+		o.config, errs[0] = n.Config(ctx)
+		o.schematic, o.extensions, errs[1] = n.Extensions(ctx)
+		o.bootID, errs[2] = n.BootID(ctx)
+		if m.Role == spec.ControlPlane && !c.State.EtcdWasHealthy {
+			o.hasEtcdData, _ = n.HasEtcdData(ctx) // bootstrap asks again, and waits for the answer
+		}
+		return cmp.Or(errs[:]...)
+	})
+	return o
+}

@@ -1,0 +1,35 @@
+package planner
+
+import (
+	"context"
+
+	"github.com/talwiz/talwiz/engine/internal/cluster"
+	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/internal/step"
+	"github.com/talwiz/talwiz/engine/internal/workspace"
+)
+
+// Place gives each node its address, host and id, and has the driver design what should exist.
+func Place(ctx context.Context, c *cluster.Cluster, driver platform.Driver, req Request, w World, restore *step.Restore) (f Facts, err error) {
+	f = Facts{request: req, world: w, restore: restore}
+	if f.Findings.Problems = c.Allocate(c.Prober(ctx, driver)); f.Findings.Problems.Failed() {
+		return f, nil
+	}
+	f.given, f.want, f.pins, f.state = c.File.Cluster, c.Want, c.Pins, c.State
+	f.unmarked, f.specOnDisk = c.Kind.Unmarked, c.Env.IsOnDisk(c.File)
+	f.bootstrapNode = c.BootstrapNode().Name
+	f.listWork()
+
+	if f.Designed, err = driver.Design(ctx, c.Want); err != nil {
+		return f, err
+	}
+	for _, w := range f.works {
+		if w.node != nil && !w.discard {
+			c.State.Edit(w.name, func(record *workspace.Node) {
+				record.Host, record.ID, record.Facts = w.node.Host, w.node.VMID, w.node.Facts
+			})
+		}
+	}
+	f.state = c.State.Clone()
+	return f, nil
+}

@@ -1,0 +1,157 @@
+package planner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"sync"
+
+	"github.com/talwiz/talwiz/engine/internal/cluster"
+	"github.com/talwiz/talwiz/engine/internal/factory"
+	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/ipam"
+	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/internal/step"
+	"github.com/talwiz/talwiz/engine/internal/suggest"
+	"github.com/talwiz/talwiz/engine/internal/talos"
+	"github.com/talwiz/talwiz/engine/status"
+)
+
+// checker holds what the checks of one preflight read.
+type checker struct {
+	c       *cluster.Cluster
+	facts   Facts
+	program step.Program
+}
+
+// preflight finds what would stop the changes. The checks run side by side.
+func preflight(ctx context.Context, c *cluster.Cluster, driver platform.Driver, f Facts, d Decision) (all platform.Findings, err error) {
+	if len(d.Program.Steps) == 0 {
+		return all, nil
+	}
+	if d.Program.Goal == step.Unblock {
+		return driver.Check(ctx, c.Want, d.Changes)
+	}
+	k := checker{c, f, d.Program}
+	checks := []func(context.Context, *platform.Findings){
+		func(ctx context.Context, found *platform.Findings) {
+			*found, err = driver.Check(ctx, c.Want, d.Changes)
+		},
+		k.checkImages, k.checkAddresses, k.checkBudgets, k.checkClusterCredentials,
+	}
+	found := make([]platform.Findings, len(checks))
+	var wg sync.WaitGroup
+	for i, check := range checks {
+		wg.Go(func() { check(ctx, &found[i]) })
+	}
+	wg.Wait()
+	for _, one := range found {
+		all.Add(one)
+	}
+	return all, err
+}
+
+// checkImages finds a version or extension that the factory lacks, which would otherwise fail only at the download.
+func (k checker) checkImages(ctx context.Context, f *platform.Findings) {
+	var nodes []*platform.Node
+	for _, n := range k.program.Nodes {
+		if n.NeedsImage {
+			nodes = append(nodes, n.Want)
+		}
+	}
+	if len(nodes) == 0 {
+		return
+	}
+	version := k.c.Want.Spec.Talos.Version
+	client := factory.New(k.c.Env.Dialer, k.c.Want.Spec.Talos.Factory)
+	f.Run("Image Factory", func() string {
+		versions, err := client.Versions(ctx)
+		if err == nil && !slices.Contains(versions, version) {
+			offered, _ := k.c.Env.TalosVersions(ctx, k.c.Want.Spec)
+			f.Problems.Refuse("talos.version", fmt.Sprintf("the newest of each minor are %v", offered), "the Image Factory has no Talos %s", version)
+			return ""
+		}
+		var extensions []status.Extension
+		if err == nil {
+			extensions, err = client.Extensions(ctx, version)
+		}
+		if err != nil {
+			f.Problems.Warn("talos", hint.Of(err), "the version and extensions were not checked: %v", err)
+			return ""
+		}
+		var names []string
+		for _, extension := range extensions {
+			names = append(names, string(extension.Name))
+		}
+		for _, n := range nodes {
+			for _, name := range n.Image.Schematic.Extensions {
+				if !slices.Contains(names, string(name)) {
+					path := k.c.File.Cluster.PathOf(n.Member, "talos.extensions")
+					f.Problems.Refuse(path, suggest.Fix(string(name), names), "Talos %s has no extension %s", version, name)
+				}
+			}
+		}
+		return "has Talos " + string(version) + " and the extensions"
+	})
+}
+
+// checkAddresses probes the addresses that are about to be taken.
+func (k checker) checkAddresses(ctx context.Context, f *platform.Findings) {
+	type claim struct{ path, what string }
+	claims := map[netip.Addr]claim{}
+	vip := k.c.Want.Spec.Network.VIP
+	ours := slices.ContainsFunc(k.facts.works, func(w work) bool { return w.was.Configured || w.was.Built })
+	newVIP := vip.IsValid() && (!ours || k.facts.state.Pins.VIP != vip.String())
+	if newVIP {
+		claims[vip] = claim{"network.vip", "the VIP"}
+	}
+	for _, node := range k.program.Nodes {
+		if n := node.Want; n != nil && !n.Exists && n.Address.IP.IsValid() && node.Machine.Machine.Waiting != n.Address.IP {
+			claims[n.Address.IP] = claim{n.Path + ".address", n.Name + "'s address"}
+		}
+	}
+	for _, w := range k.facts.works {
+		if w.have != nil {
+			delete(claims, w.was.Dial())
+		}
+	}
+	if len(claims) == 0 || k.c.Kind.OwnNetwork {
+		return
+	}
+	f.Run("Addresses", func() string {
+		for _, ip := range ipam.InUse(ctx, k.c.Env.Dialer, slices.SortedFunc(maps.Keys(claims), netip.Addr.Compare)) {
+			holder := "something"
+			err := k.c.Talos.Call(ctx, ip, cluster.RequestTimeout, func(context.Context, *talos.Node) error { return nil })
+			if errors.Is(err, talos.ErrForeign) {
+				holder = "a Talos node of another cluster"
+			}
+			f.Problems.Refuse(claims[ip].path, "choose an address that nothing else uses", "%s already answers at %s, which is to be %s", holder, ip, claims[ip].what)
+		}
+		return fmt.Sprintf("nothing answers at the %d new ones", len(claims))
+	})
+	if newVIP && !k.c.Want.Spec.Network.AddressRange.Contains(vip) {
+		f.Problems.Warn("network.vip", "once you have, set network.addressRange to a range outside that pool that holds the VIP",
+			"talwiz cannot see your DHCP pool; keep the VIP %s and the nodes' addresses outside it", vip)
+	}
+}
+
+// checkBudgets warns of a disruption budget that would block a drain now.
+func (k checker) checkBudgets(ctx context.Context, f *platform.Findings) {
+	if k.facts.world.api == nil || k.facts.request.IgnoreBudgets || len(k.facts.world.registered) < 2 {
+		return
+	}
+	asked := map[string]bool{}
+	for _, s := range k.program.Steps {
+		drains := s.Op == step.Drain || s.Op == step.Evacuate || s.Op == step.UpgradeTalos
+		if !drains || asked[s.Node] || !k.facts.world.registered[s.Node].Ready {
+			continue
+		}
+		asked[s.Node] = true
+		if budget, _ := k.facts.world.api.Blocker(ctx, s.Node); budget != nil {
+			f.Problems.Warn("", budget.Hint(), "%s may not drain: %v", s.Node, budget)
+		}
+	}
+}

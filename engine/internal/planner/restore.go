@@ -1,0 +1,81 @@
+package planner
+
+import (
+	"context"
+	"errors"
+	"path/filepath"
+	"strings"
+
+	"github.com/talwiz/talwiz/engine/internal/cluster"
+	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/step"
+	"github.com/talwiz/talwiz/engine/internal/talos"
+	"github.com/talwiz/talwiz/engine/plan"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+// openBackup checks the backup that a restore names. If a destroy has renewed the
+// CAs since, it goes back to the backup's, as only they fit its etcd.
+func openBackup(ctx context.Context, c *cluster.Cluster, req Request) (*step.Restore, error) {
+	if req.Op != Restore {
+		return nil, nil
+	}
+	b, err := c.Env.OwnBackup(ctx, req.Backup)
+	if err != nil {
+		return nil, err
+	}
+	restore := &step.Restore{Header: b.Header}
+	restore.Path, _ = filepath.Abs(req.Backup)
+	old, err := b.Secrets(c.Env.Folder)
+	if err != nil || old.SameCAs(c.Secrets) {
+		return restore, err
+	}
+	if c.State.Created || c.Secrets.UsedBy.Name != "" {
+		return nil, hint.Errorf("use a newer backup, or run talwiz destroy first; nothing was changed",
+			"%s is from before %s was destroyed and built again, with other CAs", req.Backup, b.Cluster)
+	}
+	restore.FormerCAs = true
+	return restore, c.Use(c.Secrets.WithCAsOf(old))
+}
+
+// resumeRestore gives the restore that is due: the one asked for, or one that stopped.
+func resumeRestore(ctx context.Context, c *cluster.Cluster, w World, asked *step.Restore) (_ *step.Restore, problems spec.Problems, _ error) {
+	alive := len(w.quorum.Members) > 0
+	switch {
+	case (asked == nil && c.State.Restoring == "") || (alive && c.State.Recovering):
+		return nil, nil, nil
+	case alive:
+		problems.Refuse("", "a restore would throw away all that changed since the backup; to mend a node, run talwiz node replace",
+			"%s is alive: etcd has its quorum on %s", c.File.Cluster.Name, strings.Join(w.quorum.Healthy(), ", "))
+		return nil, problems, nil
+	case asked != nil:
+		return asked, nil, nil
+	}
+	b, err := c.Env.OwnBackup(ctx, c.State.Restoring)
+	return &step.Restore{Path: c.State.Restoring, Header: b.Header}, nil, err
+}
+
+// throughRestore decides how a node comes through a restore. Every control plane must start with no etcd data.
+func (w *work) throughRestore(recovering bool) {
+	switch {
+	case !w.isControlPlane():
+		w.wake = w.live.answers() && !w.build
+	case w.discard || !w.was.Configured || (recovering && !w.was.Joined):
+	case w.live.answers():
+		w.build, w.wipe = true, true
+	case errors.Is(w.live.Err, talos.ErrUnconfigured):
+		w.build, w.was.Configured = true, false
+	case w.was.Joined: // it may hold data and come back at any time
+		w.discard, w.build = true, true
+	default: // a stopped restore was wiping it
+		w.wipe = true
+	}
+}
+
+func (d *decider) describeRestore() {
+	header := d.facts.restore.Header
+	d.change(plan.Change{
+		Action: plan.Update, Kind: plan.KindCluster, Name: header.Cluster, Impact: plan.Wipe,
+		Summary: "bring etcd back to " + header.Taken.Format("2006-01-02 15:04 UTC") + "; what changed in Kubernetes since is lost",
+	})
+}

@@ -1,0 +1,124 @@
+package planner
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/internal/talos"
+	"github.com/talwiz/talwiz/engine/internal/workspace"
+	"github.com/talwiz/talwiz/engine/plan"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+// work is what one node needs.
+type work struct {
+	name string
+	// node is nil if it leaves the cluster.
+	node *platform.Node
+	// was is its record when the plan was made.
+	was workspace.Node
+	// have and want are its machine as it is and as it should be. Either may be nil.
+	have, want *platform.Resource
+	live       observation
+
+	// discard takes the node as it is out of the cluster, and build then sets it up, or finishes that.
+	discard, build bool
+	// wake starts its machine if need be, and waits for it: it is off, or a stopped run was restarting it.
+	wake bool
+	// wipe erases its etcd data, for a restore.
+	wipe bool
+	// machine and config are the impact of changing each. Empty means that it stays.
+	machine, config plan.Impact
+	// marks sets its labels and taints through the API.
+	marks   bool
+	upgrade bool
+	// changesMachine says that the plan lists a change of its machine.
+	changesMachine bool
+}
+
+func (w *work) isControlPlane() bool { return w.node != nil && w.node.IsControlPlane() }
+
+func (w *work) wasControlPlane() bool { return w.was.Role == spec.ControlPlane }
+
+func (w *work) reboots() bool { return w.machine == plan.Reboot || w.config == plan.Reboot }
+
+func (w *work) updates() bool { return w.machine != "" || w.config != "" || w.marks }
+
+// bootNeedsChange reports whether a node is still booting, and the plan changes its config or
+// extensions. The old ones may be why, so the change must not wait for the boot to end.
+func (w *work) bootNeedsChange() bool {
+	return w.bootNeedsExtensions() || (w.live.Stage == talos.Booting && w.config != "")
+}
+
+func (w *work) bootNeedsExtensions() bool {
+	return w.live.Stage == talos.Booting && w.upgrade && w.live.schematic != w.node.Image.Schematic.ID()
+}
+
+// needsImage reports whether the node gets a Talos image from the factory.
+func (w *work) needsImage() bool {
+	if w.node == nil {
+		return false
+	}
+	return (w.build && !w.node.Installed && w.node.Talos.Image == "") || (w.upgrade && w.node.Talos.Installer == "")
+}
+
+// listWork pairs each node of the spec, and then each that leaves, with its machine, and decides which machines stay.
+func (f *Facts) listWork() {
+	pair := func(name string, n *platform.Node) work {
+		return work{name: name, node: n, was: f.state.Nodes[name], have: f.world.machine(name), live: f.world.live[name]}
+	}
+	for i := range f.want.Nodes {
+		w := pair(f.want.Nodes[i].Name, &f.want.Nodes[i])
+		f.keepOrDiscard(&w)
+		f.works = append(f.works, w)
+	}
+	for _, name := range slices.Sorted(maps.Keys(f.state.Nodes)) {
+		switch w := pair(name, nil); {
+		case f.want.Node(name) != nil || (!w.was.Built && !w.was.Configured):
+		case w.have != nil && w.have.Unreachable && !w.was.Configured:
+			f.Findings.Problems.Warn("", "apply deletes it once it can be reached", "%s has left the cluster, but its machine is out of reach", name)
+		default:
+			w.discard = true
+			f.works = append(f.works, w)
+		}
+	}
+}
+
+// keepOrDiscard also tells the driver, through the node, whether to design a new machine.
+func (f *Facts) keepOrDiscard(w *work) {
+	n := w.node
+	asked := f.request.replaces(w.name) || w.was.MustGo()
+	w.discard = (asked && w.was.Built) || (w.have == nil && w.was.Configured)
+	w.build = w.discard || w.have == nil || !w.was.Joined
+	if f.restore != nil {
+		w.throughRestore(f.state.Recovering)
+	}
+	n.Exists = w.have != nil && !w.discard
+	if n.Exists {
+		n.Host, n.VMID = w.was.Host, cmp.Or(n.VMID, w.was.ID)
+	} else {
+		n.Installed = false
+	}
+	if w.discard || (!n.Exists && f.request.replaces(w.name)) {
+		n.Facts = nil
+	}
+}
+
+// works is a list of them.
+type works []*work
+
+func (ws works) named(name string) *work {
+	return ws[slices.IndexFunc(ws, func(w *work) bool { return w.name == name })]
+}
+
+func (ws works) where(keep func(*work) bool) works {
+	return slices.DeleteFunc(slices.Clone(ws), func(w *work) bool { return !keep(w) })
+}
+
+func (ws works) some(match func(*work) bool) bool { return slices.ContainsFunc(ws, match) }
+
+func (ws works) controlPlanesFirst() works {
+	return append(ws.where((*work).isControlPlane), ws.where(func(w *work) bool { return !w.isControlPlane() })...)
+}

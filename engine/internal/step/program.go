@@ -1,0 +1,79 @@
+package step
+
+import (
+	"github.com/talwiz/talwiz/engine/internal/backup"
+	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/internal/render"
+	"github.com/talwiz/talwiz/engine/internal/workspace"
+)
+
+// Goal says how a run begins and ends.
+type Goal int
+
+const (
+	// Converge makes changes, and ends once the cluster is healthy.
+	Converge Goal = iota
+	// Confirm has no steps: the cluster matches its spec.
+	Confirm
+	// Unblock only lets this computer reach the nodes.
+	Unblock
+	// Destroy takes down the whole cluster.
+	Destroy
+)
+
+// Program is all that one run does. It is never stored.
+type Program struct {
+	Goal Goal
+	// Begin is the state to save before the first step, with the run's intents.
+	Begin workspace.State
+	Steps []Step
+	// Nodes lists the spec's nodes, then those that leave.
+	Nodes []Node
+	// Configs holds what each of the spec's nodes is to run.
+	Configs map[string]*render.Config
+
+	// NewEtcd says that etcd has yet to be bootstrapped, or recovered.
+	NewEtcd bool
+	// Restore is set while etcd has yet to be brought back from a backup.
+	Restore *Restore
+	// HoldKubernetes is the version at which new nodes start while an upgrade is due.
+	HoldKubernetes string
+	// IgnoreBudgets deletes the pods that a disruption budget will not let be evicted.
+	IgnoreBudgets bool
+	// RenewSecrets says that a destroy ends by renewing the CAs.
+	RenewSecrets bool
+	// FirstBuild says that the user should be told to back up the key.
+	FirstBuild bool
+	// Notes is what to tell the user once the steps have run.
+	Notes []string
+}
+
+// Restore is the backup to recover etcd from.
+type Restore struct {
+	Path   string
+	Header backup.Header
+	// FormerCAs says that it is from before a destroy, so its CAs come back with it.
+	FormerCAs bool
+}
+
+// Node is a node that the steps may act on.
+type Node struct {
+	Name string
+	// Want is nil if it leaves the cluster.
+	Want *platform.Node
+	// Was is its record when the plan was made.
+	Was workspace.Node
+	// Machine is its machine as it should be.
+	Machine *platform.Resource
+	// NeedsImage says that it gets a Talos image from the factory.
+	NeedsImage bool
+	// NewConfig says that it is at work already, and that its config changes.
+	NewConfig bool
+	// WasReady says that Kubernetes called it Ready.
+	WasReady bool
+	// Excused says that it was unwell before the run, and has no part in it.
+	Excused bool
+}
+
+// IsControlPlane reports whether it is to be one.
+func (n *Node) IsControlPlane() bool { return n.Want != nil && n.Want.IsControlPlane() }
