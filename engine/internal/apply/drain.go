@@ -66,3 +66,15 @@ func (r *run) drain(ctx context.Context, node *step.Node, say task.Say) error {
 	}
 	return err
 }
+
+// evacuate drains a node that is not coming back.
+func (r *run) evacuate(ctx context.Context, node *step.Node, say task.Say) error {
+	return r.drain(ctx, node, say)
+}
+
+// deregister takes a node whose machine is gone out of Kubernetes.
+func (r *run) deregister(ctx context.Context, node *step.Node, say task.Say) error {
+	return r.poll(ctx, shortWait, say, func(ctx context.Context) error {
+		return r.withAPI(ctx, node.Name, func(api *kube.Client) error { return api.DeleteNode(ctx, node.Name) })
+	})
+}

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"github.com/talwiz/talwiz/engine/internal/cluster"
-	"github.com/talwiz/talwiz/engine/internal/kube"
 	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/internal/step"
 	"github.com/talwiz/talwiz/engine/internal/task"
@@ -35,10 +34,7 @@ func (r *run) forget(ctx context.Context, node *step.Node, say task.Say) error {
 		}
 	}
 	if !r.program.NewEtcd {
-		err := r.poll(ctx, shortWait, say, func(ctx context.Context) error {
-			return r.withAPI(ctx, node.Name, func(api *kube.Client) error { return api.DeleteNode(ctx, node.Name) })
-		})
-		if err != nil {
+		if err := r.deregister(ctx, node, say); err != nil {
 			return err
 		}
 	}

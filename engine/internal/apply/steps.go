@@ -91,7 +91,7 @@ func (r *run) do(ctx context.Context, s step.Step, say task.Say) error {
 	case step.SnapshotMember:
 		return r.snapshotBeforeLeaving(ctx, node, say)
 	case step.Evacuate:
-		return r.drain(ctx, node, say)
+		return r.evacuate(ctx, node, say)
 	case step.LeaveEtcd:
 		return r.leaveEtcd(ctx, node, say)
 	case step.Delete:

@@ -40,7 +40,7 @@ func preflight(ctx context.Context, c *cluster.Cluster, driver platform.Driver, 
 		func(ctx context.Context, found *platform.Findings) {
 			*found, err = driver.Check(ctx, c.Want, d.Changes)
 		},
-		k.checkImages, k.checkAddresses, k.checkBudgets, k.checkClusterCredentials,
+		k.checkImages, k.checkAddresses, k.checkWorkloads, k.checkClusterCredentials,
 	}
 	found := make([]platform.Findings, len(checks))
 	var wg sync.WaitGroup
@@ -135,23 +135,5 @@ func (k checker) checkAddresses(ctx context.Context, f *platform.Findings) {
 	if newVIP && !k.c.Want.Spec.Network.AddressRange.Contains(vip) {
 		f.Problems.Warn("network.vip", "once you have, set network.addressRange to a range outside that pool that holds the VIP",
 			"talwiz cannot see your DHCP pool; keep the VIP %s and the nodes' addresses outside it", vip)
-	}
-}
-
-// checkBudgets warns of a disruption budget that would block a drain now.
-func (k checker) checkBudgets(ctx context.Context, f *platform.Findings) {
-	if k.facts.world.api == nil || k.facts.request.IgnoreBudgets || len(k.facts.world.registered) < 2 {
-		return
-	}
-	asked := map[string]bool{}
-	for _, s := range k.program.Steps {
-		drains := s.Op == step.Drain || s.Op == step.Evacuate || s.Op == step.UpgradeTalos
-		if !drains || asked[s.Node] || !k.facts.world.registered[s.Node].Ready {
-			continue
-		}
-		asked[s.Node] = true
-		if budget, _ := k.facts.world.api.Blocker(ctx, s.Node); budget != nil {
-			f.Problems.Warn("", budget.Hint(), "%s may not drain: %v", s.Node, budget)
-		}
 	}
 }

@@ -26,6 +26,8 @@ type Request struct {
 	Purge bool
 	// IgnoreBudgets deletes the pods that a disruption budget will not let be evicted.
 	IgnoreBudgets bool
+	// AllowDataLoss names the nodes whose machines may go although they hold data that talwiz did not make.
+	AllowDataLoss []string
 	// Peek only finds whether changes are pending. It takes no lock, skips
 	// preflight and writes nothing, and its plan cannot be applied.
 	Peek bool

@@ -171,6 +171,10 @@ type Resource struct {
 	Kept string
 	// Blocks, on an observed resource, says why it keeps this computer from the nodes.
 	Blocks string
+	// Disposable says that it holds nothing, so any run may delete it, unasked, once it is not needed.
+	Disposable bool
+	// Extras lists what others added to an observed machine, and what would be lost with it.
+	Extras []Extra
 	// Erases says that creating it destroys data, as installing on a real disk does.
 	Erases bool
 	// Assigns says that the platform gives it an address, which machine configs name.
@@ -180,8 +184,18 @@ type Resource struct {
 
 	// Unreachable says that it exists, but that its fields could not be read.
 	Unreachable bool
+	// Cause says why, if the platform does, as in "its host pve3 is offline".
+	Cause string
 	// Machine is set on an observed machine.
 	Machine Machine
+}
+
+// Extra is a part of a machine that talwiz did not make.
+type Extra struct {
+	// Name is the platform's, such as scsi1 or net1.
+	Name, Summary string
+	// Data says that it holds data, so that losing it needs a consent of its own.
+	Data bool
 }
 
 // Key identifies a resource within its cluster.

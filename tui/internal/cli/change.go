@@ -39,6 +39,7 @@ func (c *cli) changing(cmd *cobra.Command, run func(ctx context.Context, ch *cha
 	flags.BoolVar(&ch.json, "json", false, "print one JSON event a line")
 	flags.DurationVar(&c.timeout, "timeout", 0, "how long any one wait may take, such as 10m")
 	flags.BoolVar(&ch.options.IgnoreBudgets, "ignore-budgets", false, "drain nodes even if a disruption budget objects")
+	flags.StringSliceVar(&ch.options.AllowDataLoss, "allow-data-loss", nil, "let these `nodes` go with data that talwiz did not make")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if c.timeout < 0 {
 			return usagef("give a length of time such as 10m", "--timeout %s is negative", c.timeout)
