@@ -17,6 +17,7 @@ import (
 	"net/url"
 	"os"
 	"regexp"
+	"runtime"
 	"strings"
 	"sync"
 	"time"
@@ -129,7 +130,8 @@ func (d *Dialer) DialContext(ctx context.Context, network, address string) (net.
 	case err != nil:
 		return nil, err
 	case via == nil:
-		return d.direct(ctx, network, address)
+		conn, err := d.direct(ctx, network, address)
+		return conn, withLocalNetworkHint(runtime.GOOS, err)
 	case strings.HasPrefix(via.Scheme, "socks5"):
 		socks, err := proxy.FromURL(via, Func(d.reachProxy))
 		if err != nil {
@@ -191,13 +193,17 @@ func connect(conn net.Conn, reader *bufio.Reader, user *url.Userinfo, address st
 	if err != nil {
 		return err
 	}
-	if resp.StatusCode == http.StatusProxyAuthRequired {
-		return hint.Errorf("give the user and password in HTTPS_PROXY, as in http://user:password@host:3128", "%s", resp.Status)
+	refusal := &ProxyError{Code: resp.StatusCode, Status: resp.Status}
+	switch {
+	case resp.StatusCode/100 == 2:
+		return nil
+	case resp.StatusCode == http.StatusProxyAuthRequired:
+		return hint.Errorf("give the user and password in HTTPS_PROXY, as in http://user:password@host:3128", "%w", refusal)
+	case Forbidden(refusal):
+		host, port, _ := net.SplitHostPort(address)
+		return hint.Errorf("add "+host+" or its network to NO_PROXY, or have the proxy allow CONNECT to port "+port, "%w", refusal)
 	}
-	if resp.StatusCode/100 != 2 {
-		return fmt.Errorf("%s", resp.Status)
-	}
-	return nil
+	return refusal
 }
 
 // bufferedConn keeps what a server said right behind the proxy's reply.

@@ -3,7 +3,7 @@
 package talos
 
 import (
-	"cmp"
+	"bufio"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -28,8 +28,17 @@ import (
 	"github.com/talwiz/talwiz/engine/internal/hint"
 )
 
-// ErrForeign is a node that is configured, but not with our CA.
-var ErrForeign = errors.New("it belongs to another cluster")
+// ErrRefused is a node that answers, but that we cannot talk to as its admin. It is alive.
+var ErrRefused = errors.New("it refuses our certificate")
+
+// ErrForeign is a node that is configured, but not with our CA. It matches ErrRefused too.
+var ErrForeign error = refusal{errors.New("it belongs to another cluster")}
+
+// refusal matches ErrRefused, and keeps its own words.
+type refusal struct{ error }
+
+func (r refusal) Unwrap() error        { return r.error }
+func (r refusal) Is(target error) bool { return target == ErrRefused }
 
 // ErrUnconfigured is a node in maintenance mode where one of ours was expected.
 var ErrUnconfigured = errors.New("it is in maintenance mode")
@@ -112,13 +121,12 @@ func (c *Client) Call(ctx context.Context, ip netip.Addr, limit time.Duration, u
 	})
 }
 
-func (c *Client) handshake(ctx context.Context, ip netip.Addr, n *Node) (*tls.Conn, error) {
+func (c *Client) handshake(ctx context.Context, ip netip.Addr, n *Node) (net.Conn, error) {
 	var verdict error
+	var ours bool
 	raw, err := c.dialer.DialNode(ctx, "tcp", netip.AddrPortFrom(ip, constants.ApidPort).String())
-	if fix := hint.Of(err); fix != "" { // the trouble is the proxy's, so the node's console would not show it
-		return nil, hint.Errorf(fix, "%w at %s: %w", ErrSilent, ip, err)
-	} else if err != nil {
-		return nil, fmt.Errorf("%w at %s", ErrSilent, ip)
+	if err != nil {
+		return nil, silent(ip, err)
 	}
 	conn := tls.Client(raw, &tls.Config{
 		MinVersion:           tls.VersionTLS12,
@@ -129,18 +137,45 @@ func (c *Client) handshake(ctx context.Context, ip netip.Addr, n *Node) (*tls.Co
 			leaf := s.PeerCertificates[0]
 			if n.Maintenance = leaf.Subject.CommonName == constants.MaintenanceServiceCommonName; !n.Maintenance {
 				verdict = c.verify(leaf, ip, time.Now())
+				ours = verdict == nil
 			}
 			return verdict
 		},
 	})
 	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
 	defer cancel()
-	if conn.HandshakeContext(ctx) != nil {
-		_ = raw.Close()
-		return nil, cmp.Or(verdict, fmt.Errorf("%w at %s", ErrSilent, ip))
+	stop := context.AfterFunc(ctx, func() { _ = raw.Close() })
+	reader := bufio.NewReader(conn)
+	if err = conn.HandshakeContext(ctx); err == nil && !n.Maintenance {
+		_, err = reader.Peek(1) // in TLS 1.3, what a server makes of our certificate comes with its first bytes
 	}
-	return conn, nil
+	if !stop() {
+		err = ctx.Err()
+	}
+	if err == nil {
+		return peekedConn{conn, reader}, nil
+	}
+	_ = raw.Close()
+	if verdict != nil {
+		return nil, verdict
+	}
+	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" && ours {
+		return nil, hint.Errorf("check this computer's clock and the node's, and that these are the cluster's current secrets",
+			"%w: %w", ErrRefused, alert.Err)
+	}
+	return nil, silent(ip, err)
 }
+
+func silent(ip netip.Addr, err error) error {
+	return fmt.Errorf("%w at %s: %w", ErrSilent, ip, dial.Cause(err))
+}
+
+type peekedConn struct {
+	net.Conn
+	reader *bufio.Reader
+}
+
+func (c peekedConn) Read(p []byte) (int, error) { return c.reader.Read(p) }
 
 // verify says why a certificate is not that of our node at this address.
 func (c *Client) verify(leaf *x509.Certificate, ip netip.Addr, now time.Time) error {
@@ -159,12 +194,14 @@ func (c *Client) verify(leaf *x509.Certificate, ip netip.Addr, now time.Time) er
 	case leaf.CheckSignatureFrom(c.ca) != nil:
 		return ErrForeign
 	case now.Before(leaf.NotBefore):
-		return hint.Errorf(fixClock, "its certificate starts %s from now (%s; here it is %s); one of the two clocks is wrong",
-			leaf.NotBefore.Sub(now).Round(time.Second), utc(leaf.NotBefore), utc(now))
+		return refusal{hint.Errorf(fixClock, "its certificate starts %s from now (%s; here it is %s); one of the two clocks is wrong",
+			leaf.NotBefore.Sub(now).Round(time.Second), utc(leaf.NotBefore), utc(now))}
 	case now.After(leaf.NotAfter):
-		return hint.Errorf(fixClock, "its certificate ended at %s, and here it is %s; one of the two clocks is wrong", utc(leaf.NotAfter), utc(now))
+		return refusal{hint.Errorf(fixClock, "its certificate ended at %s, and here it is %s; one of the two clocks is wrong",
+			utc(leaf.NotAfter), utc(now))}
 	}
-	return hint.Errorf("if the address is translated on the way, add it to machine.certSANs in a patch", "its certificate is not valid for %s: %w", ip, err)
+	return refusal{hint.Errorf("if the address is translated on the way, add it to machine.certSANs in a patch",
+		"its certificate is not valid for %s: %w", ip, err)}
 }
 
 // callError is a failed call, worded without gRPC's wrapping.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/siderolabs/talos/pkg/machinery/api/common"
 	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
+	"github.com/siderolabs/talos/pkg/machinery/constants"
 )
 
 // Snapshot writes etcd's database to w. Only a SnapshotCheck tells whether it came whole.
@@ -20,6 +21,16 @@ func (n *Node) Snapshot(ctx context.Context, w io.Writer) error {
 		err = copyStream(w, stream)
 	}
 	return failed("take an etcd snapshot", err)
+}
+
+// EtcdDatabase writes the member's database file to w. It needs no quorum, nor a running etcd.
+// Unlike a snapshot, the file ends in no checksum, and may lack the latest writes.
+func (n *Node) EtcdDatabase(ctx context.Context, w io.Writer) error {
+	stream, err := n.api.Read(ctx, &machineapi.ReadRequest{Path: constants.EtcdDataPath + "/member/snap/db"})
+	if err == nil {
+		err = copyStream(w, stream)
+	}
+	return failed("copy etcd's database", err)
 }
 
 // SnapshotCheck tells a whole snapshot, which is written to it, from one that was cut or damaged.

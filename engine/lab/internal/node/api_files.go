@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"slices"
 	"strings"
 	"time"
 
@@ -33,7 +34,12 @@ func sendOnce(stream dataStream, f func(s *system) ([]byte, error)) error {
 	if err != nil {
 		return err
 	}
-	return stream.Send(&common.Data{Bytes: data})
+	for chunk := range slices.Chunk(data, 8*pageSize) {
+		if err := stream.Send(&common.Data{Bytes: chunk}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (machineAPI) Kubeconfig(_ *emptypb.Empty, stream dataStream) error {
@@ -91,6 +97,12 @@ func (machineAPI) Read(r *machine.ReadRequest, stream dataStream) error {
 		name := path.Clean(r.Path)
 		if name == "/proc/sys/kernel/random/boot_id" {
 			return []byte(s.bootID + "\n"), nil
+		}
+		if name == constants.EtcdDataPath+"/member/snap/db" {
+			if s.member() == nil {
+				return nil, fmt.Errorf("stat %s: no such file or directory", name)
+			}
+			return s.member().database()
 		}
 		if key, ok := strings.CutPrefix(name, "/proc/sys/"); ok {
 			if value, ok := s.config.Machine().Sysctls()[strings.ReplaceAll(key, "/", ".")]; ok {

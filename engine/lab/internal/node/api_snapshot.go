@@ -60,6 +60,13 @@ func snapshotHeader(etcdCA string) []byte {
 	return fmt.Appendf(nil, "simulated etcd snapshot %x", sha256.Sum256([]byte(etcdCA)))
 }
 
+// database is the member's file, which has no checksum.
+func (m *member) database() ([]byte, error) {
+	objects, err := m.cluster.kube.Snapshot()
+	data := slices.Concat(emptyDatabase(), snapshotHeader(m.cluster.ca), []byte("\n"), objects)
+	return append(data, make([]byte, 16*pageSize-len(data)%pageSize)...), err
+}
+
 func (machineAPI) EtcdSnapshot(_ *machine.EtcdSnapshotRequest, stream machine.MachineService_EtcdSnapshotServer) error {
 	var cut bool
 	data, err := look(stream.Context(), func(s *system) ([]byte, error) {
@@ -68,9 +75,7 @@ func (machineAPI) EtcdSnapshot(_ *machine.EtcdSnapshotRequest, stream machine.Ma
 			return nil, err
 		}
 		cut = s.machine.suffers(s.fleet.faults.cutSnapshot)
-		objects, err := local.cluster.kube.Snapshot()
-		data := slices.Concat(emptyDatabase(), snapshotHeader(local.cluster.ca), []byte("\n"), objects)
-		return append(data, make([]byte, 16*pageSize-len(data)%pageSize)...), err
+		return local.database()
 	})
 	if data, err = stall(stream.Context(), data, err); err != nil {
 		return err
