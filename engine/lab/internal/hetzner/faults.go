@@ -83,6 +83,7 @@ func (c *Cloud) registerFaults() {
 	home := c.operator
 	register("operator-moved", "", "Hetzner sees the operator come from "+home.Next().String(),
 		func(string) error { c.operator = home.Next(); return nil }, func() { c.operator = home })
+	register("delete-vm", "NODE", "Someone deletes a node's Hetzner server", c.deleteByHand, nil)
 	register("foreign-server", "NAME", "Someone else has a Hetzner server of this name",
 		func(name string) error { _, err := c.addStranger(name); return err }, nil)
 	register("existing-network", "[NAME]", "Someone else has the Hetzner network NAME (shared): 10.0.0.0/16, subnet 10.0.1.0/24, a server at 10.0.1.2",
@@ -95,6 +96,18 @@ func (c *Cloud) registerFaults() {
 			o.protected = false
 		}
 	})
+}
+
+func (c *Cloud) deleteByHand(name string) error {
+	s := c.servers.find(schema.IDOrName{Name: name})
+	if s == nil || s.foreign {
+		return fmt.Errorf("%w %q", world.ErrNoSuchMachine, name)
+	}
+	if s.machine != nil {
+		_ = c.world.Faults.Inject("power-off", name) // so that the client is not blamed
+	}
+	c.removeServer(s)
+	return nil
 }
 
 func (c *Cloud) limit(arg string) error {

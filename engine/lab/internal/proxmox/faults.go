@@ -167,7 +167,7 @@ func (c *Cluster) vmFault(name, help string, inject func(*vm) error, lift func(*
 			}
 			return inject(v)
 		}
-		return fmt.Errorf("no Proxmox VM is named %q", arg)
+		return fmt.Errorf("%w %q", world.ErrNoSuchMachine, arg)
 	}, func() {
 		for _, v := range c.vms {
 			if lift != nil {

@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"sync"
 
 	"github.com/talwiz/talwiz/engine/lab/internal/node"
@@ -79,7 +80,36 @@ func Start(w *world.World, fleet *node.Fleet) *Sites {
 		w.Serve(w.Net.NewHost(address).Listen(443), config, w.Watch("vsphere", describe, v))
 		s.vcenters = append(s.vcenters, v)
 	}
+	f.Register(world.Fault{Name: "delete-vm", Arg: "NODE", Help: "Someone deletes a node's vSphere VM", Inject: s.deleteByHand})
 	return s
+}
+
+func (s *Sites) deleteByHand(name string) error {
+	for _, v := range s.vcenters {
+		if found, err := v.deleteByHand(name); found {
+			return err
+		}
+	}
+	return fmt.Errorf("%w %q", world.ErrNoSuchMachine, name)
+}
+
+func (v *vcenter) deleteByHand(name string) (found bool, _ error) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, g := range v.guests {
+		if g.name != name && g.vm.Name != name {
+			continue
+		}
+		if g.machine != nil {
+			_ = v.world.Faults.Inject("power-off", g.name) // so that the client is not blamed
+		}
+		v.refreshGuest(v.context(), g)
+		if end := v.destroy(v.context(), g); end.fault != nil {
+			return true, fmt.Errorf("VM %s cannot be deleted: %T", g.vm.Name, end.fault)
+		}
+		return true, nil
+	}
+	return false, nil
 }
 
 func privateCertificate(name string) (tls.Certificate, error) {

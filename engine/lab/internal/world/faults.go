@@ -50,16 +50,29 @@ func (f Fault) fits(arg string) bool {
 	return strings.HasPrefix(f.Arg, "[") || (f.Arg == "") == (arg == "")
 }
 
+// ErrNoSuchMachine says that a fault's machine is not this model's. It is no error if another model has it.
+var ErrNoSuchMachine = errors.New("no VM or server is named")
+
 func combine(a, b Fault) Fault {
 	both := Fault{Name: a.Name, Arg: a.Arg, Help: a.Help + ". " + b.Help}
 	if a.Arg != b.Arg {
 		both.Arg = "[" + strings.Trim(cmp.Or(a.Arg, b.Arg), "[]") + "]"
 	}
 	both.Inject = func(arg string) (err error) {
+		var elsewhere error
+		found := false
 		for _, part := range []Fault{a, b} {
-			if part.fits(arg) {
-				err = errors.Join(err, part.Inject(arg))
+			if !part.fits(arg) {
+				continue
 			}
+			if outcome := part.Inject(arg); errors.Is(outcome, ErrNoSuchMachine) {
+				elsewhere = outcome
+			} else {
+				found, err = true, errors.Join(err, outcome)
+			}
+		}
+		if !found {
+			return elsewhere
 		}
 		return err
 	}
