@@ -152,7 +152,7 @@ func (g *designer) place(n platform.Node) string {
 }
 
 func groupResource(name string) platform.Resource {
-	return platform.Resource{Kind: kindGroup, Name: name, Summary: "keeps servers apart"}
+	return platform.Resource{Kind: kindGroup, Name: name, Summary: "keeps servers apart", Disposable: true}
 }
 
 func (d *driver) ensureGroup(ctx context.Context, c *platform.Cluster, name string) error {

@@ -184,7 +184,7 @@ func (v *view) describeServer(s *hcloud.Server) platform.Resource {
 	node := s.Labels[labelNode]
 	if node == "" {
 		return platform.Resource{
-			Kind: kindBuilder, Name: s.Name, Summary: "left from building a snapshot",
+			Kind: kindBuilder, Name: s.Name, Summary: "left from building a snapshot", Disposable: s.Labels[labelBuilds] != "",
 			Monthly: v.prices.money(v.prices.server(s.ServerType.Name, s.Location.Name)),
 		}
 	}
@@ -216,6 +216,6 @@ func (v *view) describeServer(s *hcloud.Server) platform.Resource {
 		}
 	}
 	r := m.resource(node, v.prices)
-	r.Machine = state
+	r.Machine, r.Extras = state, v.extras(s)
 	return r
 }

@@ -20,7 +20,7 @@ import (
 
 func keyResource(name string, ofBuilder bool) platform.Resource {
 	if ofBuilder {
-		return platform.Resource{Kind: kindKey, Name: name, Summary: "left from building a snapshot"}
+		return platform.Resource{Kind: kindKey, Name: name, Summary: "left from building a snapshot", Disposable: true}
 	}
 	return platform.Resource{Kind: kindKey, Name: name, Summary: "stops root password mails"}
 }

@@ -27,7 +27,7 @@ func setupName(c *platform.Cluster) string { return nameOf(c.Spec.Name, roleSetu
 
 func setupResource(c *platform.Cluster, sources string) platform.Resource {
 	return platform.Resource{
-		Kind: kindFirewall, Name: setupName(c), Summary: "guards new servers until they have a config",
+		Kind: kindFirewall, Name: setupName(c), Summary: "guards new servers until they have a config", Disposable: true,
 		Fields: []plan.Field{{Name: fieldListed, Value: sources, Impact: plan.Live}},
 	}
 }

@@ -35,6 +35,17 @@ type asRig struct {
 	rig *Rig
 }
 
+func (d asRig) Observe(ctx context.Context, c *platform.Cluster) ([]platform.Resource, error) {
+	shown, state := *c, workspace.State{Nodes: c.Remembered}.Clone()
+	if !d.rig.Installed && !d.rig.Kind.Unmarked {
+		for name := range state.Nodes {
+			state.Edit(name, func(record *workspace.Node) { record.Configured = false })
+		}
+	}
+	shown.Remembered = state.Nodes
+	return d.Driver.Observe(ctx, &shown)
+}
+
 func (d asRig) Design(ctx context.Context, c *platform.Cluster) ([]platform.Resource, error) {
 	c.Owner = d.rig.Owner
 	for i, n := range c.Nodes {
@@ -56,7 +67,7 @@ func (r *Rig) TryPlan(ctx context.Context) (run *Run, err error) {
 	if run.Driver, err = r.Kind.Connect(c.Want.Spec, r.Env); err != nil {
 		return nil, err
 	}
-	if run.world, err = planner.Observe(ctx, c, run.Driver); err != nil {
+	if run.world, err = planner.Observe(ctx, c, asRig{run.Driver, r}); err != nil {
 		return nil, err
 	}
 	joinBuilt(&c.State, func(record workspace.Node) bool { return record.Installer == "" }) // as the nodes would show a lost state

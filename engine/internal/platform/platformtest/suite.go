@@ -28,7 +28,7 @@ type Suite struct {
 func (s Suite) Run(t *testing.T) {
 	for name, test := range map[string]func(*testing.T){
 		"Design": s.design, "EnsureTwice": s.ensureTwice, "Grow": s.grow, "Restart": s.restart, "Replace": s.replace,
-		"DeleteTwice": s.deleteTwice, "AnotherOwner": s.anotherOwner, "LostState": s.lostState,
+		"DeleteTwice": s.deleteTwice, "AnotherOwner": s.anotherOwner, "LostState": s.lostState, "Mishaps": s.mishaps,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -231,4 +231,27 @@ func (s Suite) lostState(t *testing.T) {
 	r.Converge()
 	r.State = workspace.State{}
 	r.Settled()
+}
+
+// mishaps holds that a machine is absent only once it has been deleted.
+func (s Suite) mishaps(t *testing.T) {
+	r := s.start(t)
+	name := r.Converge().Cluster.Nodes[0].Name
+	r.Booted()
+	if extras := r.Plan().Machine(name).Extras; len(extras) > 0 {
+		t.Errorf("nobody added %+v", extras)
+	}
+	if s.Kind.Unmarked {
+		return
+	}
+	for _, fault := range []string{"power-off", "power-on"} {
+		r.Fault(fault + "=" + name)
+		if m := r.Plan().Machine(name); m.Name != name || m.Unreachable || m.Machine.Running != (fault == "power-on") {
+			t.Errorf("after %s it is observed as %+v", fault, m)
+		}
+	}
+	r.Fault("delete-vm=" + name)
+	if m := r.Plan().Machine(name); m.Name != "" {
+		t.Errorf("a deleted machine is observed as %+v", m)
+	}
 }

@@ -17,11 +17,11 @@ import (
 // guest is a VM or container in the cluster's list. Its id, host, tags and lock
 // are live; the rest can be old or missing.
 type guest struct {
-	ID                             number `json:"vmid"`
-	Host                           string `json:"node"`
-	Type, Name, Tags, Lock, Status text
-	Template                       number
-	Memory                         number `json:"maxmem"`
+	ID                                   number `json:"vmid"`
+	Host                                 string `json:"node"`
+	Type, Name, Tags, Lock, Status, Pool text
+	Template                             number
+	Memory                               number `json:"maxmem"`
 }
 
 func (g guest) id() int { return int(g.ID) }

@@ -105,13 +105,17 @@ func (d *driver) ourVMs(ctx context.Context, c *platform.Cluster) ([]*vm, error)
 	var silent sync.Map // hosts that failed once, and would take as long again
 	err = each(ctx, candidates, func(ctx context.Context, i int, g guest) (err error) {
 		if _, failed := silent.Load(g.Host); r.online[g.Host] && !failed {
-			if vms[i], err = d.read(ctx, c, g.Host, g.id()); !is(err, unreachable, lostReply) {
+			if vms[i], err = d.read(ctx, c, g.Host, g.id()); vms[i] != nil {
+				vms[i].pool = string(g.Pool)
+			}
+			if !is(err, unreachable, lostReply) {
 				return err
 			}
 			silent.Store(g.Host, true)
 		}
 		if g.tagged(c) {
 			vms[i] = &vm{node: cmp.Or(pinned[g.id()], platform.Clean(string(g.Name))), host: g.Host, id: g.id()}
+			vms[i].cause = "its host " + platform.Clean(g.Host) + " is offline"
 		}
 		return nil
 	})
@@ -162,12 +166,13 @@ func onePerNode(c *platform.Cluster, vms []*vm) ([]*vm, error) {
 func (d *driver) describe(ctx context.Context, c *platform.Cluster, v *vm) (r platform.Resource, err error) {
 	if v.config == nil {
 		return platform.Resource{
-			Kind: plan.KindMachine, Name: v.node, Unreachable: true,
+			Kind: plan.KindMachine, Name: v.node, Unreachable: true, Cause: v.cause,
 			Summary: fmt.Sprintf("VM %d on %s, which is offline", v.id, v.host),
 			Machine: platform.Machine{Host: v.host, ID: v.id},
 		}, nil
 	}
 	r = observed(v, c.Node(v.node)).resource(v.node)
+	r.Extras = v.extras()
 	notes := v.config.get("description")
 	r.Machine = platform.Machine{Cluster: noteOf(notes, "cluster"), Host: v.host, ID: v.id, Running: v.running}
 	if role := spec.Role(noteOf(notes, "role")); role == spec.ControlPlane || role == spec.Worker {

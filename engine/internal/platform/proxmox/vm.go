@@ -72,17 +72,15 @@ type vm struct {
 	id         int
 	config     config
 	running    bool
+	managed    bool   // by HA
+	pool       string // known only to Observe, and to a token with Pool.Audit
+	cause      string // why it has no config
 }
 
 func (v *vm) path() string { return vmPath(v.host, v.id) }
 
 func (d *driver) readConfig(ctx context.Context, host string, id int) (config, error) {
 	return get[config](ctx, d.api, vmPath(host, id)+"/config?current=1")
-}
-
-func (d *driver) readPower(ctx context.Context, v *vm) (running bool, err error) {
-	state, err := get[struct{ Status string }](ctx, d.api, v.path()+"/status/current")
-	return state.Status == "running", err
 }
 
 // read returns the VM with an id, or nil if it is not ours.
@@ -95,9 +93,14 @@ func (d *driver) read(ctx context.Context, c *platform.Cluster, host string, id 
 	if v.node == "" {
 		return nil, nil
 	}
-	if v.running, err = d.readPower(ctx, v); err != nil {
+	state, err := get[struct {
+		Status string
+		HA     struct{ Managed number }
+	}](ctx, d.api, v.path()+"/status/current")
+	if err != nil {
 		return nil, err
 	}
+	v.running, v.managed = state.Status == "running", state.HA.Managed == 1
 	return v, nil
 }
 

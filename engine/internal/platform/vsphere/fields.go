@@ -106,10 +106,11 @@ func (s shape) resource(node string) platform.Resource {
 // describe gives a node's VM as Observe lists it.
 func describe(c *platform.Cluster, t *tree, v *vm, node string) platform.Resource {
 	if !v.isReadable() {
-		return outOfReach(v.vcenter, node)
+		return outOfReach(v.vcenter, node, v.whyUnreadable(t))
 	}
 	s := observed(c, t, v, node)
 	r := s.resource(node)
+	r.Extras = extras(c, t, v, node)
 	r.Machine = platform.Machine{Cluster: platform.Clean(v.marks[markCluster]), Host: s.host, Running: s.running, Address: s.link.address().Addr()}
 	_ = r.Machine.Role.UnmarshalText([]byte(v.marks[markRole])) // it stays empty if the mark is gone
 	if !r.Machine.Address.IsValid() && s.running {
@@ -118,10 +119,11 @@ func describe(c *platform.Cluster, t *tree, v *vm, node string) platform.Resourc
 	return r
 }
 
-func outOfReach(v *vcenter, node string) platform.Resource {
+func outOfReach(v *vcenter, node, cause string) platform.Resource {
 	return platform.Resource{
-		Kind: plan.KindMachine, Name: node, Unreachable: true, Summary: "a VM that vCenter " + v.host() + " cannot be asked about",
-		Fields: []plan.Field{platform.Shown(fieldVCenter, v.host())},
+		Kind: plan.KindMachine, Name: node, Unreachable: true, Cause: cause,
+		Summary: "a VM that vCenter " + v.host() + " cannot be asked about",
+		Fields:  []plan.Field{platform.Shown(fieldVCenter, v.host())},
 	}
 }
 

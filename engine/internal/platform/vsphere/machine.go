@@ -205,12 +205,9 @@ func (d *driver) deleteMachine(ctx context.Context, c *platform.Cluster, r platf
 
 // detachVolumes saves the disks that others attached, as vCenter deletes every disk with its VM.
 func (s *session) detachVolumes(ctx context.Context, v *vm, say task.Say) (*vm, error) {
-	ours := slices.Collect(maps.Values(v.dataDisks()))
 	var change types.VirtualMachineConfigSpec
-	for _, disk := range v.disks()[1:] {
-		if !slices.Contains(ours, disk) {
-			change.DeviceChange = append(change.DeviceChange, deviceChange(types.VirtualDeviceConfigSpecOperationRemove, disk))
-		}
+	for _, disk := range v.othersDisks() {
+		change.DeviceChange = append(change.DeviceChange, deviceChange(types.VirtualDeviceConfigSpecOperationRemove, disk))
 	}
 	if change.DeviceChange == nil {
 		return v, nil

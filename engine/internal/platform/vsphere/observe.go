@@ -56,7 +56,7 @@ func (d *driver) Observe(ctx context.Context, c *platform.Cluster) ([]platform.R
 	for _, one := range seen {
 		for node, record := range c.Remembered {
 			if _, listed := machines[node]; !listed && one.err != nil && record.Built && remembered(c, node).url == one.url {
-				machines[node] = outOfReach(one.vcenter, node)
+				machines[node] = outOfReach(one.vcenter, node, "its vCenter "+one.host()+" does not answer")
 			}
 		}
 	}

@@ -38,7 +38,7 @@ func ruleIn(c *platform.Cluster, cluster *entity) *types.ClusterAntiAffinityRule
 func ruleResource(v *vcenter, cluster *entity, members []string) platform.Resource {
 	slices.Sort(members)
 	return platform.Resource{
-		Kind: kindRule, Name: v.host() + cluster.path(), Summary: "DRS keeps the control planes apart in " + cluster.name,
+		Kind: kindRule, Name: v.host() + cluster.path(), Summary: "DRS keeps the control planes apart in " + cluster.name, Disposable: true,
 		Fields: []plan.Field{
 			platform.Shown(fieldVCenter, v.host()), platform.Shown(fieldCluster, cluster.path()),
 			{Name: "machines", Value: strings.Join(members, ", "), Impact: plan.Live},

@@ -100,6 +100,17 @@ func (v *vm) hasSnapshot() bool {
 // isReadable is false for a VM whose host is lost, or that is still being cloned.
 func (v *vm) isReadable() bool { return v.isConnected() && len(v.disks()) > 0 }
 
+func (v *vm) whyUnreadable(t *tree) string {
+	switch state := property[types.VirtualMachineConnectionState](v.entity, "runtime.connectionState"); state {
+	case types.VirtualMachineConnectionStateConnected:
+		return "vCenter shows its VM with no disk"
+	case types.VirtualMachineConnectionStateDisconnected:
+		return "its host " + spelled(t.all[v.host()]) + " is disconnected from vCenter"
+	default:
+		return "vCenter shows its VM as " + cmp.Or(platform.Clean(string(state)), "unknown")
+	}
+}
+
 func unitOf(d types.BaseVirtualDevice) int32 {
 	return *cmp.Or(d.GetVirtualDevice().UnitNumber, new(int32))
 }
