@@ -27,6 +27,12 @@ func (n *Node) Reboot(ctx context.Context) error {
 	return failed("reboot", err)
 }
 
+// Shutdown stops the node's services and powers it off, with no drain. It returns at once.
+func (n *Node) Shutdown(ctx context.Context) error {
+	_, err := n.api.Shutdown(ctx, &machineapi.ShutdownRequest{Force: true})
+	return failed("shut down", err)
+}
+
 // Reset erases the node's config and data, keeps Talos and the data disks, and
 // reboots into maintenance mode. It returns at once. Left to its defaults, Talos
 // would erase the bootloader too and power off.
