@@ -13,7 +13,8 @@ import (
 // switches are the faults that the model asks about when their moment comes.
 type switches struct {
 	selfSigned, reasonPhraseOnly, noQuorum, noInternet, nextIDRace, lockTimeout,
-	taskWarnings, loseReply, agentLate, agentAbsent, swapDisks, sdn, noPropagate, workerFails, resizeTimeout *world.Switch
+	taskWarnings, loseReply, agentLate, agentAbsent, swapDisks, sdn, noPropagate, workerFails, resizeTimeout,
+	diskBusy, drainBlocked *world.Switch
 }
 
 func (c *Cluster) registerFaults() {
@@ -29,12 +30,14 @@ func (c *Cluster) registerFaults() {
 		resizeTimeout:    f.Switch("resize-timeout", "", "The next Proxmox resize grows the volume, but times out before it is recorded"),
 		loseReply: f.Switch("lose-reply", "[OPERATION]", "The next Proxmox write takes effect but is answered 596; OPERATION is "+
 			"POST, PUT, DELETE, download, upload, create, config, resize, start, stop, shutdown, reboot or delete"),
-		agentLate:   f.Switch("agent-late", "", "QEMU guest agents miss their first three calls"),
-		agentAbsent: f.Switch("agent-absent", "", "QEMU guest agents never answer"),
-		swapDisks:   f.Switch("swap-disks", "", "Proxmox guests find their disks in reverse order, so scsi0 need not be sda"),
-		noPropagate: f.Switch("no-propagate", "", "The Proxmox token's rights are granted path by path, so each is listed with the value 0"),
-		workerFails: f.Switch("worker-fails", "", "Proxmox cannot start the next task"),
-		sdn:         f.Switch("sdn", "", "Proxmox has the SDN vnet "+vnetName+", on VLAN "+vlanTag),
+		diskBusy:     f.Switch("disk-busy", "[NODE]", "Proxmox cannot free the system disk of a VM that it deletes"),
+		drainBlocked: f.Switch("drain-blocked", "[NODE]", "A node that Proxmox shuts down through its agent first drains for 5 minutes"),
+		agentLate:    f.Switch("agent-late", "", "QEMU guest agents miss their first three calls"),
+		agentAbsent:  f.Switch("agent-absent", "", "QEMU guest agents never answer"),
+		swapDisks:    f.Switch("swap-disks", "", "Proxmox guests find their disks in reverse order, so scsi0 need not be sda"),
+		noPropagate:  f.Switch("no-propagate", "", "The Proxmox token's rights are granted path by path, so each is listed with the value 0"),
+		workerFails:  f.Switch("worker-fails", "", "Proxmox cannot start the next task"),
+		sdn:          f.Switch("sdn", "", "Proxmox has the SDN vnet "+vnetName+", on VLAN "+vlanTag),
 	}
 
 	resetRole := func() { c.role = builderRole(c.major) }

@@ -56,6 +56,17 @@ func (c *Cluster) workOn(ctx context.Context, s *store, d time.Duration) error {
 	return c.sleep(ctx, d)
 }
 
+// freeShared frees one volume under a shared storage's lock, which is one for all hosts.
+func (c *Cluster) freeShared(ctx context.Context, s *store) error {
+	waiting, cancel := context.WithTimeout(ctx, c.patience(10*time.Second))
+	defer cancel()
+	if c.occupy(waiting, s.freeing) != nil {
+		return fail("cfs-lock 'storage-%s' error: got lock request timeout", s.id)
+	}
+	defer func() { <-s.freeing }()
+	return c.sleep(ctx, 3*time.Second)
+}
+
 // forkVM runs work as a task, once the VM is free and if it is still there.
 func (c *Cluster) forkVM(r *request, kind string, work func(*task, *vm) error) string {
 	id := r.params.number("vmid", 0)

@@ -3,6 +3,7 @@ package proxmox
 import (
 	"errors"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -111,19 +112,27 @@ func vmOptions() table {
 // cpuLevel returns the x86-64 level that a CPU model offers, or 0 for a model
 // that does not exist. The models host and max offer that of the host.
 func cpuLevel(model string, hostLevel int) int {
-	switch model {
-	case "", "kvm64", "qemu64", "core2duo", "Conroe", "Penryn":
-		return 1
-	case "x86-64-v2", "x86-64-v2-AES", "Nehalem", "Westmere", "SandyBridge", "IvyBridge":
-		return 2
-	case "x86-64-v3", "Haswell", "Broadwell", "Skylake-Client", "EPYC", "EPYC-Rome", "EPYC-Milan":
-		return 3
-	case "x86-64-v4", "Skylake-Server", "Cascadelake-Server", "Icelake-Server":
-		return 4
-	case "host", "max":
+	if model == "host" || model == "max" {
 		return hostLevel
 	}
-	return 0
+	return 1 + slices.IndexFunc(cpuModelsByLevel(), func(models string) bool { return model == "" || slices.Contains(strings.Fields(models), model) })
+}
+
+func cpuModelsByLevel() []string {
+	return []string{
+		"kvm64 qemu64 core2duo Conroe Penryn",
+		"x86-64-v2 x86-64-v2-AES Nehalem Westmere SandyBridge IvyBridge",
+		"x86-64-v3 Haswell Broadwell Skylake-Client EPYC EPYC-Rome EPYC-Milan",
+		"x86-64-v4 Skylake-Server Cascadelake-Server Icelake-Server",
+	}
+}
+
+func (c *Cluster) cpuModels(*request) (any, error) {
+	var list []object
+	for name := range strings.FieldsSeq("host max " + strings.Join(cpuModelsByLevel(), " ")) {
+		list = append(list, object{"name": name, "custom": 0, "vendor": "default"})
+	}
+	return list, nil
 }
 
 func cpuCheck() check {

@@ -110,11 +110,22 @@ func (c *Cluster) stop(r *request) (any, error) {
 // powerDown asks the guest to switch itself off, and waits for that.
 func (c *Cluster) powerDown(t *task, v *vm, params values) error {
 	if machine := v.machine; machine != nil && v.running() {
-		ctx, cancel := context.WithTimeout(t.ctx, c.patience(time.Duration(params.number("timeout", 60))*time.Second))
-		defer cancel()
-		err := c.unlocked(func() error { return machine.Shutdown(ctx) })
+		timeout := time.Duration(params.number("timeout", 60)) * time.Second
+		drain := time.Duration(flag(v.agentEnabled() && c.faults.drainBlocked.On(v.name()))) * 5 * time.Minute
+		err := c.sleep(t.ctx, min(drain, timeout))
+		if drain >= timeout {
+			err = context.DeadlineExceeded
+		}
+		if err == nil {
+			ctx, cancel := context.WithTimeout(t.ctx, c.patience(timeout-drain))
+			defer cancel()
+			err = c.unlocked(func() error { return machine.Shutdown(ctx) })
+		}
 		if err != nil && (!params.on("forceStop") || t.ctx.Err() != nil) {
 			return fail("VM quit/powerdown failed - got timeout")
+		}
+		if err != nil {
+			t.printf("VM still running - terminating now with SIGTERM")
 		}
 	}
 	c.powerOff(v)

@@ -62,6 +62,7 @@ func (c *Cluster) routeTable() []route {
 		{call: "GET" + n + "/version", handle: c.version},
 		{call: "GET" + n + "/status", need: nodeAudit, handle: c.nodeStatus},
 		{call: "GET" + n + "/dns", need: nodeAudit, handle: c.dns},
+		{call: "GET" + n + "/capabilities/qemu/cpu", handle: c.cpuModels},
 		{call: "GET" + n + "/certificates/info", handle: c.certificateInfo},
 		{
 			call:   "GET" + n + "/network",

@@ -14,7 +14,7 @@ type store struct {
 	id, kind, content string
 	total             int64
 	volumes           map[string]*volume
-	busy              chan struct{}
+	busy, freeing     chan struct{}
 	offline           bool
 }
 
@@ -30,7 +30,10 @@ type volume struct {
 }
 
 func newStore(id, kind, content string, total int64) *store {
-	return &store{id: id, kind: kind, content: content, total: total, volumes: map[string]*volume{}, busy: make(chan struct{}, 2)}
+	return &store{
+		id: id, kind: kind, content: content, total: total, volumes: map[string]*volume{},
+		busy: make(chan struct{}, 2), freeing: make(chan struct{}, 1),
+	}
 }
 
 func (s *store) shared() bool { return s.kind == "nfs" }

@@ -220,7 +220,37 @@ func (c *Cluster) destroy(r *request) (any, error) {
 		if err := removable(v); err != nil {
 			return err
 		}
+		leaked := c.freeDisks(t, v)
 		c.remove(v)
+		for vol, s := range leaked {
+			s.add(vol)
+		}
 		return nil
 	}), nil
+}
+
+// freeDisks gives the disks that could not be freed. That is only logged, and from 9 on is a warning.
+func (c *Cluster) freeDisks(t *task, v *vm) map[*volume]*store {
+	leaked := map[*volume]*store{}
+	for _, slot := range v.driveSlots() {
+		s, vol, err := v.host.volume(parseDrive(v.config[slot]).file())
+		switch {
+		case err != nil || vol.owner != v.id:
+			continue
+		case slot == "scsi0" && c.faults.diskBusy.On(v.name()):
+			err = fail("the volume is in use")
+		case s.shared():
+			err = c.freeShared(t.ctx, s)
+		}
+		if err == nil {
+			continue
+		}
+		leaked[vol] = s
+		if text := fmt.Sprintf("Could not remove disk '%s', check manually: %v", vol.id, err); c.major >= 9 {
+			t.warn(text)
+		} else {
+			t.printf("%s", text)
+		}
+	}
+	return leaked
 }
