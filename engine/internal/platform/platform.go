@@ -184,6 +184,8 @@ type Resource struct {
 
 	// Unreachable says that it exists, but that its fields could not be read.
 	Unreachable bool
+	// Hidden says that it is Unreachable because the platform does not show it as ours, so it cannot be deleted.
+	Hidden bool
 	// Cause says why, if the platform does, as in "its host pve3 is offline".
 	Cause string
 	// Machine is set on an observed machine.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"net"
 	"net/netip"
 	"slices"
 	"strconv"
@@ -35,7 +36,15 @@ func (d *driver) Check(ctx context.Context, c *platform.Cluster, changes []plan.
 	k := &checker{view: v, changes: changes}
 	k.Run("Hetzner token", func() string { return "it can read the project" })
 	k.deletions()
+	if k.closesAWayIn() && d.noneHears(ctx, v, k.privateAddress) {
+		k.Problems.Refuse("hetzner.access", "connect to your VPN first, or put hetzner.access back",
+			"no node answers in %s, so with private access nothing would reach the cluster", c.Spec.Network.Subnet)
+	}
 	if !slices.ContainsFunc(changes, func(change plan.Change) bool { return change.Action != plan.Delete }) {
+		return k.Findings, nil
+	}
+	if vms := k.namesakes(); vms != nil && c.FirstBuild() {
+		k.RefuseNamesakes(c, vms)
 		return k.Findings, nil
 	}
 	if k.catalog, err = d.offers(ctx); err != nil {
@@ -62,6 +71,38 @@ func (k *checker) will(action plan.Action, kind, name string) bool {
 }
 
 func (k *checker) path(n platform.Node, key string) string { return k.c.Spec.PathOf(n.Member, key) }
+
+// namesakes lists the servers of another cluster of this name.
+func (k *checker) namesakes() (names []string) {
+	for _, s := range k.servers {
+		if s.Labels[labelCluster] == k.c.Spec.Name && s.Labels[labelOwner] != "" && !k.owns(s.Labels) {
+			names = append(names, "the server "+s.Name)
+		}
+	}
+	return names
+}
+
+// closesAWayIn reports whether the changes take public access from a cluster that stays, and is to be private.
+func (k *checker) closesAWayIn() bool {
+	stays := slices.ContainsFunc(k.servers, func(s *hcloud.Server) bool {
+		return k.owns(s.Labels) && s.Labels[labelNode] != "" && !k.will(plan.Delete, plan.KindMachine, s.Labels[labelNode])
+	})
+	if !stays || k.c.Spec.Hetzner.Access != spec.Private {
+		return false
+	}
+	if f := k.firewall(); f != nil && k.willChangeFirewall() {
+		kept := sourcesIn(k.designFirewall(), fieldListed, fieldAuto)
+		if slices.ContainsFunc(sourcesIn(k.describeFirewall(f), fieldListed, fieldAuto), func(p netip.Prefix) bool { return !slices.Contains(kept, p) }) {
+			return true
+		}
+	}
+	return k.will(plan.Delete, kindFloating, endpointName(k.c)) || k.will(plan.Delete, kindBalancer, endpointName(k.c))
+}
+
+func (k *checker) privateAddress(s *hcloud.Server) net.IP {
+	link, _ := privateLinkOf(s, k.network(k.c))
+	return link.IP
+}
 
 func (k *checker) deletions() {
 	protected := map[string]bool{}
@@ -163,7 +204,7 @@ func (k *checker) names() string {
 		clash(kindBalancer, b.Name, b.Labels)
 	}
 	for _, n := range k.c.Nodes {
-		if find(k.servers, func(s *hcloud.Server) bool { return s.Name == n.Name && !k.owns(s.Labels) }) != nil {
+		if !n.Exists && find(k.servers, func(s *hcloud.Server) bool { return s.Name == n.Name && !k.owns(s.Labels) }) != nil {
 			fix := "name the node otherwise, such as " + nameOf(k.c.Spec.Name, n.Name) + "; the cloud controller needs a server to have its node's name"
 			k.Problems.Refuse(n.Path+".name", fix, "the project already has a server named %s, which is not this cluster's", n.Name)
 		}
@@ -188,6 +229,8 @@ func (k *checker) privateNetwork() string {
 		k.Problems.Refuse("hetzner.existingNetwork", suggest.Fix(name, names), "the project has no network %s", name)
 	} else if name != "" {
 		k.existingNetwork(n)
+	} else if n != nil {
+		k.newSubnets(n)
 	}
 	if n != nil && len(n.Subnets) > 0 {
 		if zone, home := string(n.Subnets[0].NetworkZone), k.catalog.location(s.Hetzner.Location); home.Name != "" && zone != home.Zone {
@@ -202,9 +245,28 @@ func (k *checker) privateNetwork() string {
 	}
 	claim("network.vip", "the VIP", s.Network.VIP)
 	for _, node := range k.c.Nodes {
-		claim(node.Path+".address", node.Name+"'s address", node.Address.IP)
+		if !node.Exists || k.server(k.c, node.Name) != nil { // a hidden server holds its own
+			claim(node.Path+".address", node.Name+"'s address", node.Address.IP)
+		}
 	}
 	return "the addresses are free in " + networkName(s)
+}
+
+// newSubnets finds those that Hetzner would not add to the cluster's own network.
+func (k *checker) newSubnets(n *hcloud.Network) {
+	for _, subnet := range where(subnets(k.c), func(subnet netip.Prefix) bool { return !hasSubnet(n, subnet) }) {
+		for _, other := range n.Subnets {
+			if p := prefixOf(other.IPRange); p.Overlaps(subnet) {
+				k.Problems.Refuse("network.subnet", "put back "+p.String()+", or give a new pool a subnet beside it",
+					"%s overlaps the subnet %s of the network %s, and Hetzner cannot resize a subnet", subnet, p, n.Name)
+			}
+		}
+		for _, route := range n.Routes {
+			if to := prefixOf(route.Destination); to.Bits() > 0 && to.Overlaps(subnet) {
+				k.Problems.Refuse("network.subnet", "choose another subnet", "%s overlaps the route to %s in the network %s", subnet, to, n.Name)
+			}
+		}
+	}
 }
 
 func (k *checker) existingNetwork(n *hcloud.Network) {

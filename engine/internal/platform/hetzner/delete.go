@@ -19,6 +19,9 @@ var errNotOurs = errors.New("it does not carry this cluster's label")
 
 // Delete implements platform.Driver. Each kind is read again first, to see that it is still the cluster's.
 func (d *driver) Delete(ctx context.Context, c *platform.Cluster, r platform.Resource, say task.Say) error {
+	if r.Hidden {
+		return r.Deletable()
+	}
 	id, err := strconv.ParseInt(r.Value("id"), 10, 64)
 	remove := map[string]func(context.Context, *platform.Cluster, int64) error{
 		plan.KindMachine: d.deleteMachine, kindBuilder: d.deleteMachine, kindVolume: d.deleteLooseVolume, kindSnapshot: d.deleteSnapshot,

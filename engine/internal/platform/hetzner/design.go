@@ -90,7 +90,7 @@ func (g *designer) keepWhatServes() {
 	for _, n := range g.c.Nodes {
 		for _, vol := range g.disksOf(n.Name) {
 			wanted := slices.ContainsFunc(n.DataDisks, func(disk spec.DataDisk) bool { return disk.Name == vol.Labels[labelDisk] })
-			if wanted && g.server(g.c, n.Name) == nil {
+			if wanted && !n.Exists && g.server(g.c, n.Name) == nil {
 				r := g.describeVolume(vol) // the node's new server takes it over, and its price
 				r.Monthly = plan.Money{}
 				g.add(r)
@@ -130,6 +130,9 @@ func (g *designer) machine(n platform.Node) platform.Resource {
 				r.Fields[i].Impact = plan.Live
 			}
 		}
+		return r
+	}
+	if n.Exists { // its server is hidden
 		return r
 	}
 	group := g.place(n)

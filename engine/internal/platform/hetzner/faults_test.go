@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/internal/platform/platformtest"
 	"github.com/talwiz/talwiz/engine/lab"
 	"github.com/talwiz/talwiz/engine/plan"
@@ -131,7 +132,7 @@ func TestWhatHetznerDoesNotSellIsRefused(t *testing.T) {
 func TestAnUnheededShutdownIsForcedAndASoldOutTypeLeavesTheServerRunning(t *testing.T) {
 	r := start(t, pair, "ignore-shutdown")
 	r.Converge()
-	r.impatient(shutdownDeadline)
+	r.impatient(platform.ShutdownTime)
 	r.Fault("sold-out=cpx32")
 	grow(&r.Spec)
 	r.fails("cpx32 cannot be ordered")

@@ -38,12 +38,11 @@ const (
 
 // The usual deadlines.
 const (
-	retryDeadline    = 5 * time.Minute  // for a lock to clear, or the API to come back
-	lagDeadline      = 15 * time.Second // for Hetzner to catch up with a change
-	actionDeadline   = 20 * time.Minute
-	shutdownDeadline = 3 * time.Minute
-	sshDeadline      = 4 * time.Minute
-	writeDeadline    = 30 * time.Minute // the factory builds an image when it is first asked for
+	retryDeadline  = 5 * time.Minute  // for a lock to clear, or the API to come back
+	lagDeadline    = 15 * time.Second // for Hetzner to catch up with a change
+	actionDeadline = 20 * time.Minute
+	sshDeadline    = 4 * time.Minute
+	writeDeadline  = 30 * time.Minute // the factory builds an image when it is first asked for
 )
 
 // Kind describes Hetzner Cloud.

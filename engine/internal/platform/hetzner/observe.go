@@ -43,9 +43,13 @@ func (d *driver) Observe(ctx context.Context, c *platform.Cluster) ([]platform.R
 	}
 	v.shutOut = d.isShutOut(ctx, v)
 	d.mu.Lock()
-	defer d.mu.Unlock()
 	d.observed = v
-	return v.resources(), nil
+	d.mu.Unlock()
+	listed, err := d.withUnlabelled(ctx, v, v.resources())
+	if err != nil {
+		return nil, err
+	}
+	return d.env.WithUnlisted(ctx, c, listed, "Hetzner"), nil
 }
 
 // resources lists each after those that it needs.

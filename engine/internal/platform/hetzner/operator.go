@@ -77,9 +77,14 @@ func (d *driver) isShutOut(ctx context.Context, v *view) bool {
 	if v.operator.address.IsValid() || v.c.Spec.Hetzner.Access == spec.Private {
 		return false
 	}
+	return d.noneHears(ctx, v, func(s *hcloud.Server) net.IP { return s.PublicNet.IPv4.IP })
+}
+
+// noneHears reports whether nodes run, and not one takes or refuses a connection at an address.
+func (d *driver) noneHears(ctx context.Context, v *view, at func(*hcloud.Server) net.IP) bool {
 	settled := where(v.servers, func(s *hcloud.Server) bool {
 		record := v.c.Remembered[s.Labels[labelNode]]
-		return s.Status == hcloud.ServerStatusRunning && record.Joined && record.Restarting == ""
+		return s.Status == hcloud.ServerStatusRunning && v.owns(s.Labels) && record.Joined && record.Restarting == ""
 	})
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -87,7 +92,7 @@ func (d *driver) isShutOut(ctx context.Context, v *view) bool {
 	var heard atomic.Bool
 	for _, s := range settled {
 		probes.Go(func() {
-			conn, err := d.env.Dialer.DialNode(ctx, "tcp", net.JoinHostPort(s.PublicNet.IPv4.IP.String(), strconv.Itoa(talosPort)))
+			conn, err := d.env.Dialer.DialNode(ctx, "tcp", net.JoinHostPort(at(s).String(), strconv.Itoa(talosPort)))
 			if err == nil {
 				_ = conn.Close()
 			}

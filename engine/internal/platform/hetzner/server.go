@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"strconv"
-	"time"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 
@@ -94,8 +93,10 @@ func (f *reconciler) reconcile(ctx context.Context) error {
 	if f.network(f.c) == nil || f.guard() == nil {
 		return f.missing("network " + networkName(f.c.Spec) + ", or no firewall")
 	}
+	if f.s == nil && (f.node.Exists || f.installed || f.restart) {
+		return hint.Errorf("run this again, and the plan will rebuild it", "it was deleted after the plan was made")
+	}
 	if f.s == nil {
-		f.restart = false
 		if err := f.create(ctx); err != nil {
 			return err
 		}
@@ -109,7 +110,6 @@ func (f *reconciler) reconcile(ctx context.Context) error {
 		return f.settle(ctx, s)
 	}
 	if f.restart && !off {
-		f.say("shutting down")
 		if err := f.stop(ctx, s); err != nil {
 			return err
 		}
@@ -229,19 +229,15 @@ func (f *reconciler) reconcileVolume(ctx context.Context, disk spec.DataDisk, of
 	return changed, err
 }
 
-// stop presses the power button, and pulls the plug if that is not heeded.
-func (d *driver) stop(ctx context.Context, s *hcloud.Server) error {
-	if err := d.done(ctx)(d.api.Server.Shutdown(ctx, s)); err != nil {
-		return err
-	}
-	end := time.Now().Add(d.env.Deadline(shutdownDeadline))
-	for pause := 20 * time.Millisecond; time.Now().Before(end); pause = min(pause*3, 3*time.Second) {
-		if now, _, err := d.api.Server.GetByID(ctx, s.ID); err != nil || now == nil || now.Status == hcloud.ServerStatusOff {
-			return err
-		}
-		if err := task.Sleep(ctx, pause); err != nil {
-			return err
-		}
-	}
-	return d.done(ctx)(d.api.Server.Poweroff(ctx, s))
+// stop ends a running server in good order.
+func (f *reconciler) stop(ctx context.Context, s *hcloud.Server) error {
+	return f.env.PowerDown(ctx, platform.PowerSwitch{
+		Address: f.describeServer(s).Machine.Address,
+		Press:   func(ctx context.Context) error { return f.done(ctx)(f.api.Server.Shutdown(ctx, s)) },
+		Cut:     func(ctx context.Context) error { return f.done(ctx)(f.api.Server.Poweroff(ctx, s)) },
+		IsOff: func(ctx context.Context) (bool, error) {
+			now, _, err := f.api.Server.GetByID(ctx, s.ID)
+			return now == nil || now.Status == hcloud.ServerStatusOff, err
+		},
+	}, f.say)
 }

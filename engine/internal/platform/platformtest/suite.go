@@ -3,6 +3,7 @@ package platformtest
 import (
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/talwiz/talwiz/engine/internal/platform"
@@ -28,7 +29,8 @@ type Suite struct {
 func (s Suite) Run(t *testing.T) {
 	for name, test := range map[string]func(*testing.T){
 		"Design": s.design, "EnsureTwice": s.ensureTwice, "Grow": s.grow, "Restart": s.restart, "Replace": s.replace,
-		"DeleteTwice": s.deleteTwice, "AnotherOwner": s.anotherOwner, "LostState": s.lostState, "Mishaps": s.mishaps,
+		"DeleteTwice": s.deleteTwice, "AnotherOwner": s.anotherOwner, "LostState": s.lostState,
+		"Mishaps": s.mishaps, "Namesake": s.namesake,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -253,5 +255,19 @@ func (s Suite) mishaps(t *testing.T) {
 	r.Fault("delete-vm=" + name)
 	if m := r.Plan().Machine(name); m.Name != "" {
 		t.Errorf("a deleted machine is observed as %+v", m)
+	}
+}
+
+// namesake has the same spec in a folder with no state and other secrets.
+func (s Suite) namesake(t *testing.T) {
+	if s.Kind.Unmarked {
+		t.Skip("its machines have no marks")
+	}
+	r := s.start(t)
+	r.Converge()
+	r.Owner, r.State = "ba9876543210", workspace.State{}
+	problems := r.Plan().Findings.Problems
+	if !slices.ContainsFunc(problems, func(p spec.Problem) bool { return p.Severity == spec.Error && strings.Contains(p.Hint, "secrets.age") }) {
+		t.Errorf("a second build meets only: %v", problems)
 	}
 }

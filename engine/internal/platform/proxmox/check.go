@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
+	"regexp"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -56,6 +57,11 @@ func (d *driver) Check(ctx context.Context, c *platform.Cluster, changes []plan.
 	if err := k.read(ctx); err != nil {
 		return platform.Findings{}, err
 	}
+	if len(k.created) > 0 && c.FirstBuild() {
+		if k.RefuseNamesakes(c, k.namesakes(ctx)); k.Problems.Failed() {
+			return k.Findings, nil
+		}
+	}
 	k.Run("Privileges", k.privileges)
 	k.Run("Hosts", k.hostsAreUp)
 	if len(k.changed) > 0 {
@@ -100,6 +106,26 @@ func (k *checker) read(ctx context.Context) (err error) {
 		return k.readPrivileges(ctx)
 	})
 	return group.Wait()
+}
+
+var anyOwnerTag = regexp.MustCompile(`^talwiz-[0-9a-f]{12}$`)
+
+// namesakes lists the VMs of another cluster of this name.
+func (k *checker) namesakes(ctx context.Context) (vms []string) {
+	for _, g := range k.roster.guests {
+		tags := words(string(g.Tags))
+		if g.Template == 1 || g.tagged(k.c) || !slices.Contains(tags, k.c.Spec.Name) || !slices.ContainsFunc(tags, anyOwnerTag.MatchString) {
+			continue
+		}
+		var cfg config
+		if k.roster.online[g.Host] {
+			cfg, _ = k.d.readConfig(ctx, g.Host, g.id()) // its tags will do, but anyone may have added the name
+		}
+		if of := noteOf(cfg.get("description"), "cluster"); of == "" || of == k.c.Spec.Name {
+			vms = append(vms, g.String())
+		}
+	}
+	return vms
 }
 
 // readCPUTypes leaves out a host that cannot list them: then the start will tell.
@@ -161,7 +187,9 @@ func (k *checker) hostsAreUp() string {
 		if n := k.c.Node(v.node); slices.Contains(k.created, n) {
 			path, report = n.Path, k.Problems.Refuse
 		}
-		if v.config == nil {
+		if v.hidden {
+			report(path, "put that back, or delete the VM yourself", "%s cannot be deleted: %s", v.node, v.cause)
+		} else if v.config == nil {
 			report(path, fixOffline, "VM %d (%s) cannot be deleted while its host %s is offline", v.id, v.node, v.host)
 		} else if v.config.get("protection") == "1" {
 			k.Problems.Refuse(path, fixProtection, "VM %d (%s) is protected from deletion", v.id, v.node)

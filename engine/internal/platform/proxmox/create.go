@@ -38,7 +38,7 @@ func (d *driver) find(ctx context.Context, c *platform.Cluster, node string, id 
 			continue
 		}
 		if !r.online[g.Host] {
-			if g.tagged(c) && (its || string(g.Name) == node) {
+			if its && (g.tagged(c) || last != nil) {
 				return nil, nil, hint.Errorf(fixOffline, "VM %d is on %s, which is offline", g.ID, g.Host)
 			}
 			continue
@@ -47,7 +47,7 @@ func (d *driver) find(ctx context.Context, c *platform.Cluster, node string, id 
 		if err != nil {
 			return nil, nil, err
 		}
-		if v != nil && v.node == node {
+		if v != nil && v.node == node && (its || v.madeAs() == v.id) { // any other is a copy
 			d.remember(c, v)
 			return v, nil, nil
 		}
@@ -102,7 +102,7 @@ func (d *driver) claim(c *platform.Cluster, r *roster, lost int) int {
 func createParams(c *platform.Cluster, n *platform.Node, id int, image volume, cpuType string) params {
 	s := wanted(n)
 	p := params{
-		"vmid": strconv.Itoa(id), "name": n.Name, "tags": tagsOf(c), "description": descriptionOf(c, n),
+		"vmid": strconv.Itoa(id), "name": n.Name, "tags": tagsOf(c), "description": descriptionOf(c, n, id),
 		"smbios1": "uuid=" + uuidOf(c, n.Name),
 		"cpu":     cpuType, "cores": strconv.Itoa(s.cores), "sockets": "1",
 		"memory": mebibytes(s.memory), "balloon": "0",

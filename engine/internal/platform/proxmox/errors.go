@@ -34,6 +34,7 @@ const (
 	notHere           // the VM is not on that host, which does not prove it gone
 	idTaken
 	fileExists
+	unheeded   // the guest did not shut down
 	noDownload // the host could not fetch a URL
 )
 
@@ -60,6 +61,7 @@ var texts = []struct {
 	{regexp.MustCompile(`(VM|CT) \d+ already exists|unable to create VM \d+.*File exists`), idTaken, ""},
 	{regexp.MustCompile(`refusing to override existing file`), fileExists, ""},
 	{regexp.MustCompile(`download failed`), noDownload, ""},
+	{regexp.MustCompile(`VM quit/powerdown failed`), unheeded, ""},
 	{regexp.MustCompile(`VM is locked`), busy, "wait for the task that holds it; if there is none, run  qm unlock <id>  on its host"},
 	{regexp.MustCompile(`can't lock file|lock request timeout|got no worker upid`), busy, fixBusy},
 	{regexp.MustCompile(`file change by other user|detected modified configuration|VM \d+ already running|is running - destroy failed`), outdated, ""},

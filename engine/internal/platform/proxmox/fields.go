@@ -18,6 +18,7 @@ const (
 	fieldHost    = "host"
 	fieldImage   = "image"
 	fieldCPUType = "cpuType"
+	fieldVolume  = "volume"
 	fieldURL     = "url"
 )
 

@@ -3,6 +3,7 @@ package proxmox
 import (
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -32,9 +33,9 @@ func tagsOf(c *platform.Cluster) string {
 }
 
 // descriptionOf is Markdown, and noteOf reads it back.
-func descriptionOf(c *platform.Cluster, n *platform.Node) string {
-	return fmt.Sprintf("Managed by talwiz. Change it in %s.\n\n- cluster: %s\n- node: %s\n- role: %s\n- owner: %s",
-		spec.FileName, c.Spec.Name, n.Name, n.Role, ownerTag(c))
+func descriptionOf(c *platform.Cluster, n *platform.Node, id int) string {
+	return fmt.Sprintf("Managed by talwiz. Change it in %s.\n\n- cluster: %s\n- node: %s\n- role: %s\n- owner: %s\n- vmid: %d",
+		spec.FileName, c.Spec.Name, n.Name, n.Role, ownerTag(c), id)
 }
 
 func noteOf(description, key string) string {
@@ -46,16 +47,13 @@ func noteOf(description, key string) string {
 	return ""
 }
 
-// nodeOf names the node that a VM is, or is empty if the VM is not ours. A
-// clone keeps the marks, but gets a UUID of its own. Either mark will do, and
-// any source of the name, since people edit tags, notes and names.
+// nodeOf names the node whose UUID a VM has, or is empty. Only the cluster's secrets lead to
+// that UUID, and a clone gets another. Any source of the name will do, since people edit notes and names.
 func nodeOf(c *platform.Cluster, cfg config) string {
-	description := cfg.get("description")
-	marked := slices.Contains(words(cfg.get("tags")), ownerTag(c)) || noteOf(description, "owner") == ownerTag(c)
-	if !marked || cfg.get("template") == "1" {
+	if cfg.get("template") == "1" {
 		return ""
 	}
-	names := []string{noteOf(description, "node"), cfg.get("name")}
+	names := slices.AppendSeq([]string{noteOf(cfg.get("description"), "node"), cfg.get("name")}, maps.Keys(c.Remembered))
 	for _, n := range c.Nodes {
 		names = append(names, n.Name)
 	}
@@ -64,6 +62,24 @@ func nodeOf(c *platform.Cluster, cfg config) string {
 		return names[i]
 	}
 	return ""
+}
+
+// madeAs is the id with which a VM was created, or zero if its notes do not say.
+func (v *vm) madeAs() int { return atoi(noteOf(v.config.get("description"), "vmid")) }
+
+// isCopy tells a backup that was restored to another id, which keeps the UUID and all marks, from the node's own VM.
+func (v *vm) isCopy(c *platform.Cluster) bool {
+	recorded := c.Remembered[v.node].ID
+	switch n := c.Node(v.node); {
+	case v.id == recorded, n != nil && n.FixedID && v.id == n.VMID:
+		return false
+	case v.madeAs() != 0:
+		return v.madeAs() != v.id
+	case recorded != 0:
+		return true
+	}
+	// Of a node that the state does not know, one that runs is a colleague's work, and one that is stopped outlived its node.
+	return !v.running && c.KnowsMachines()
 }
 
 const serialPrefix = "tw-"

@@ -13,12 +13,8 @@ import (
 	"github.com/talwiz/talwiz/engine/internal/hint"
 	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/internal/task"
-	"github.com/talwiz/talwiz/engine/plan"
 	"github.com/talwiz/talwiz/engine/spec"
 )
-
-// shutdownSeconds is how long Talos gets to stop its pods before the power is cut.
-const shutdownSeconds = "180"
 
 // ensureMachine changes a VM only while it is stopped, apart from what works
 // live. So nothing is ever left pending, and whatever an interrupted run did
@@ -30,6 +26,7 @@ func (d *driver) ensureMachine(ctx context.Context, c *platform.Cluster, req pla
 	}
 	id, restart := n.VMID, req.Restart
 	var result platform.Resource
+	var stopped *vm
 	err := d.retry(ctx, say, func(ctx context.Context) error {
 		v, r, err := d.find(ctx, c, n.Name, id, say)
 		if err == nil && v == nil {
@@ -43,22 +40,26 @@ func (d *driver) ensureMachine(ctx context.Context, c *platform.Cluster, req pla
 		}
 		d.remember(c, v)
 		if restart && v.running {
-			if v, err = d.power(ctx, c, v, "shutdown", params{"timeout": shutdownSeconds, "forceStop": "1"}, say); err != nil {
+			if v, err = d.shutDown(ctx, c, v, say); err != nil {
 				return err
 			}
+			stopped = v
 		}
 		restart = false
 		if v, err = d.adjust(ctx, c, n, v, req.Installed || n.Exists && n.Installed, say); err != nil {
 			return err
 		}
 		if !v.running {
-			if v, err = d.power(ctx, c, v, "start", nil, say); err != nil {
+			if v, err = d.power(ctx, c, v, "start", say); err != nil {
 				return err
 			}
 		}
 		result, err = d.describe(ctx, c, v)
 		return err
 	})
+	if err != nil && stopped != nil && ctx.Err() == nil {
+		_, _ = d.power(ctx, c, stopped, "start", task.Quiet) // a change that is refused must not leave the node down
+	}
 	if err != nil {
 		return platform.Resource{}, fmt.Errorf("VM of %s: %w", n.Name, err)
 	}
@@ -195,11 +196,11 @@ func (d *driver) reread(ctx context.Context, c *platform.Cluster, v *vm) (*vm, e
 	return now, nil
 }
 
-// power runs start, shutdown or stop, and waits for the effect: under HA the
+// power runs start or stop, and waits for the effect: under HA the
 // task ends as soon as the request is queued.
-func (d *driver) power(ctx context.Context, c *platform.Cluster, v *vm, action string, p params, say task.Say) (now *vm, err error) {
-	doing := fmt.Sprintf("%s VM %d", map[string]string{"start": "starting", "shutdown": "shutting down", "stop": "stopping"}[action], v.id)
-	if err := d.do(ctx, say, doing, http.MethodPost, v.path()+"/status/"+action, p); err != nil {
+func (d *driver) power(ctx context.Context, c *platform.Cluster, v *vm, action string, say task.Say) (now *vm, err error) {
+	doing := fmt.Sprintf("%s VM %d", map[string]string{"start": "starting", "stop": "stopping"}[action], v.id)
+	if err := d.do(ctx, say, doing, http.MethodPost, v.path()+"/status/"+action, nil); err != nil {
 		return nil, fmt.Errorf("%s: %w", action, err)
 	}
 	err = task.Poll(ctx, d.env.Deadline(retryDeadline), say, func(ctx context.Context) error {
@@ -211,37 +212,28 @@ func (d *driver) power(ctx context.Context, c *platform.Cluster, v *vm, action s
 	return now, err
 }
 
-// Delete implements platform.Driver. Images stay, as other clusters may use them.
-func (d *driver) Delete(ctx context.Context, c *platform.Cluster, r platform.Resource, say task.Say) error {
-	if r.Kind != plan.KindMachine {
-		return nil
-	}
-	err := d.retry(ctx, say, func(ctx context.Context) error {
-		v, _, err := d.find(ctx, c, r.Name, r.Machine.ID, say)
-		if v == nil || r.Machine.ID != 0 && v.id != r.Machine.ID {
+// shutDown stops a running VM in good order.
+func (d *driver) shutDown(ctx context.Context, c *platform.Cluster, v *vm, say task.Say) (*vm, error) {
+	address, _ := d.addressOf(ctx, c, v) // without one, Proxmox asks
+	now := v
+	err := d.env.PowerDown(ctx, platform.PowerSwitch{
+		Address: address, UUID: uuidOf(c, v.node), Watched: v.managed,
+		Press: func(ctx context.Context) error {
+			p := params{"timeout": strconv.Itoa(int(platform.ShutdownTime.Seconds()))}
+			err := d.do(ctx, say, fmt.Sprintf("shutting down VM %d", v.id), http.MethodPost, v.path()+"/status/shutdown", p)
+			if is(err, unheeded) {
+				return platform.ErrUnheeded
+			}
 			return err
-		}
-		if v.config.get("protection") == "1" { // before the stop, so that it keeps running
-			return hint.Errorf(fixProtection, "VM %d is protected", v.id)
-		}
-		if v.running {
-			if v, err = d.power(ctx, c, v, "stop", nil, say); err != nil {
-				return err
-			}
-		}
-		return d.onStorage(ctx, v.host, v.config.volume(systemSlot).storage(), func() error {
-			// Its turn may have been long in coming, and ids are used again.
-			if _, err := d.reread(ctx, c, v); err != nil {
-				return err
-			}
-			return d.do(ctx, say, fmt.Sprintf("deleting VM %d", v.id), http.MethodDelete, v.path(), params{"purge": "1"})
-		})
-	})
-	if err != nil {
-		return fmt.Errorf("delete the VM of %s: %w", r.Name, err)
-	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	delete(d.known, identity{c.Owner, r.Name})
-	return nil
+		},
+		Cut: func(ctx context.Context) (err error) {
+			now, err = d.power(ctx, c, v, "stop", say)
+			return err
+		},
+		IsOff: func(ctx context.Context) (_ bool, err error) {
+			now, err = d.reread(ctx, c, v)
+			return err == nil && !now.running, err
+		},
+	}, say)
+	return now, err
 }

@@ -22,12 +22,13 @@ import (
 // Observe implements platform.Driver.
 func (d *driver) Observe(ctx context.Context, c *platform.Cluster) ([]platform.Resource, error) {
 	var vms []*vm
+	var guests *roster
 	group, groupCtx := errgroup.WithContext(ctx)
 	group.Go(func() error { return d.requireSight(groupCtx) })
 	var listErr error // a token that sees nothing is the better explanation
 	group.Go(func() error {
 		listErr = task.Poll(groupCtx, d.env.Deadline(retryDeadline), task.Quiet, func(ctx context.Context) (err error) {
-			if vms, err = d.ourVMs(ctx, c); is(err, notHere, outdated) {
+			if vms, guests, err = d.ourVMs(ctx, c); is(err, notHere, outdated) {
 				return err // one moved or went while we read
 			}
 			return task.Permanent(err)
@@ -50,7 +51,10 @@ func (d *driver) Observe(ctx context.Context, c *platform.Cluster) ([]platform.R
 		}
 		return err
 	})
-	return resources, err
+	if err != nil {
+		return nil, err
+	}
+	return append(d.leftDisks(ctx, c, guests), d.env.WithUnlisted(ctx, c, resources, "Proxmox")...), nil
 }
 
 // requireSight fails if the token's list of VMs would be silently filtered.
@@ -66,7 +70,7 @@ func (d *driver) requireSight(ctx context.Context) error {
 }
 
 // ourVMs reads every VM that bears our tag or has a node's id.
-func (d *driver) ourVMs(ctx context.Context, c *platform.Cluster) ([]*vm, error) {
+func (d *driver) ourVMs(ctx context.Context, c *platform.Cluster) ([]*vm, *roster, error) {
 	pinned := map[int]string{}
 	for _, name := range slices.Sorted(maps.Keys(c.Remembered)) {
 		if id := c.Remembered[name].ID; id != 0 {
@@ -91,38 +95,69 @@ func (d *driver) ourVMs(ctx context.Context, c *platform.Cluster) ([]*vm, error)
 		return id != "" || pinned[g.id()] != "", nil
 	})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	absent := slices.DeleteFunc(slices.Sorted(maps.Keys(pinned)), func(id int) bool { _, listed := r.guest(id); return listed })
 	if err := each(ctx, absent, func(ctx context.Context, _, id int) error { return d.confirmGone(ctx, id) }); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
+	vms, err := d.readCandidates(ctx, c, r, pinned)
+	if err == nil {
+		vms, err = onePerNode(c, vms)
+	}
+	return vms, r, err
+}
 
+// readCandidates leaves out strangers and copies.
+func (d *driver) readCandidates(ctx context.Context, c *platform.Cluster, r *roster, pinned map[int]string) ([]*vm, error) {
 	candidates := slices.DeleteFunc(slices.Clone(r.guests), func(g guest) bool {
 		return g.Type != "qemu" || g.Template == 1 || !g.tagged(c) && pinned[g.id()] == ""
 	})
 	vms := make([]*vm, len(candidates))
 	var silent sync.Map // hosts that failed once, and would take as long again
-	err = each(ctx, candidates, func(ctx context.Context, i int, g guest) (err error) {
+	err := each(ctx, candidates, func(ctx context.Context, i int, g guest) (err error) {
 		if _, failed := silent.Load(g.Host); r.online[g.Host] && !failed {
-			if vms[i], err = d.read(ctx, c, g.Host, g.id()); vms[i] != nil {
-				vms[i].pool = string(g.Pool)
-			}
+			v, err := d.read(ctx, c, g.Host, g.id())
 			if !is(err, unreachable, lostReply) {
+				vms[i] = asRead(c, g, v, pinned[g.id()])
 				return err
 			}
 			silent.Store(g.Host, true)
 		}
-		if g.tagged(c) {
-			vms[i] = &vm{node: cmp.Or(pinned[g.id()], platform.Clean(string(g.Name))), host: g.Host, id: g.id()}
-			vms[i].cause = "its host " + platform.Clean(g.Host) + " is offline"
-		}
+		vms[i] = asListed(c, g, pinned[g.id()])
 		return nil
 	})
-	if err != nil {
-		return nil, err
+	return slices.DeleteFunc(vms, func(v *vm) bool { return v == nil }), err
+}
+
+// isRecorded reports whether the state says that a node was built with a guest's id.
+func isRecorded(c *platform.Cluster, g guest, node string) bool {
+	return c.Remembered[node].Built && c.Remembered[node].ID == g.id()
+}
+
+// asRead gives the guest if it is ours. The VM is nil if it has no node's UUID.
+func asRead(c *platform.Cluster, g guest, v *vm, pinned string) *vm {
+	switch {
+	case v == nil && g.tagged(c) && isRecorded(c, g, pinned):
+		cause := fmt.Sprintf("VM %d no longer has the SMBIOS UUID %s", g.ID, uuidOf(c, pinned))
+		return &vm{node: pinned, host: g.Host, id: g.id(), hidden: true, cause: cause}
+	case v == nil || v.isCopy(c):
+		return nil
 	}
-	return onePerNode(c, slices.DeleteFunc(vms, func(v *vm) bool { return v == nil }))
+	v.pool = string(g.Pool)
+	return v
+}
+
+// asListed gives a guest on an offline host, if it may be ours.
+func asListed(c *platform.Cluster, g guest, pinned string) *vm {
+	if !g.tagged(c) && !isRecorded(c, g, pinned) {
+		return nil
+	}
+	v := &vm{node: pinned, host: g.Host, id: g.id(), cause: "its host " + platform.Clean(g.Host) + " is offline"}
+	if name := platform.Clean(string(g.Name)); pinned == "" && c.Remembered[name].ID == 0 { // a copy has its original's name
+		v.node = name
+	}
+	return v
 }
 
 // onePerNode settles which VM is which node. A restored backup has its
@@ -131,6 +166,9 @@ func onePerNode(c *platform.Cluster, vms []*vm) ([]*vm, error) {
 	rank := func(v *vm) (rank int) {
 		if n := c.Node(v.node); n != nil && n.VMID == v.id {
 			rank += 2
+		}
+		if c.Remembered[v.node].ID == v.id {
+			rank += 4
 		}
 		if v.config != nil {
 			rank++
@@ -151,8 +189,9 @@ func onePerNode(c *platform.Cluster, vms []*vm) ([]*vm, error) {
 				"VMs %d and %d both claim to be %s", first.id, v.id, v.node)
 		}
 	}
+	lost := !c.KnowsMachines() // otherwise a node with no id has never had a VM
 	for _, v := range nameless {
-		if i := slices.IndexFunc(c.Nodes, func(n platform.Node) bool { return byNode[n.Name] == nil && n.VMID == 0 }); i >= 0 {
+		if i := slices.IndexFunc(c.Nodes, func(n platform.Node) bool { return byNode[n.Name] == nil && n.VMID == 0 }); i >= 0 && lost {
 			return nil, hint.Errorf("bring the host back online, or give each node its vmid in "+spec.FileName,
 				"cannot tell whether VM %d is %s: its host %s is offline", v.id, c.Nodes[i].Name, v.host)
 		}
@@ -164,6 +203,9 @@ func onePerNode(c *platform.Cluster, vms []*vm) ([]*vm, error) {
 
 // describe gives a VM as a resource. With an error, only the address is missing.
 func (d *driver) describe(ctx context.Context, c *platform.Cluster, v *vm) (r platform.Resource, err error) {
+	if v.hidden {
+		return platform.HiddenMachine(v.node, v.cause), nil
+	}
 	if v.config == nil {
 		return platform.Resource{
 			Kind: plan.KindMachine, Name: v.node, Unreachable: true, Cause: v.cause,

@@ -101,16 +101,3 @@ func (d *driver) retry(ctx context.Context, say task.Say, step func(context.Cont
 		return task.Permanent(err)
 	})
 }
-
-// onStorage runs work that allocates or frees disks. Proxmox gives up on a
-// storage's lock after 10 s, so only two such tasks run on one at a time.
-func (d *driver) onStorage(ctx context.Context, host, storage string, work func() error) error {
-	d.mu.Lock()
-	key := storeOf(host, storage, d.shared[storage])
-	if d.turns[key] == nil {
-		d.turns[key] = semaphore.NewWeighted(2)
-	}
-	turns := d.turns[key]
-	d.mu.Unlock()
-	return platform.WithSlot(ctx, turns, work)
-}

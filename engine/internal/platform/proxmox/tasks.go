@@ -65,14 +65,14 @@ func (d *driver) taskFailure(ctx context.Context, id upid, exit string) error {
 	if transient(f) {
 		return f
 	}
-	log, _ := get[[]struct{ T string }](ctx, d.api, id.path()+"/log?start=0&limit=5000") // the exit status will do without it
+	log, _ := d.logOf(ctx, id) // the exit status will do without it
 	var tail []string
 	for _, line := range log {
 		// Proxmox 8 looks for the exit status in only the last 4 KiB, and so misses a long one.
-		if reason, ok := strings.CutPrefix(line.T, "TASK ERROR: "); ok && exit == "unexpected status" {
+		if reason, ok := strings.CutPrefix(line, "TASK ERROR: "); ok && exit == "unexpected status" {
 			f = classify(reason)
 		}
-		if s := platform.Clean(line.T); s != "" && s != "no content" && !strings.HasPrefix(s, "TASK ") {
+		if s := platform.Clean(line); s != "" && s != "no content" && !strings.HasPrefix(s, "TASK ") {
 			tail = append(tail, s)
 		}
 	}
@@ -83,6 +83,14 @@ func (d *driver) taskFailure(ctx context.Context, id upid, exit string) error {
 		f.fix = classify(f.text).fix
 	}
 	return f
+}
+
+func (d *driver) logOf(ctx context.Context, id upid) (lines []string, _ error) {
+	log, err := get[[]struct{ T string }](ctx, d.api, id.path()+"/log?start=0&limit=5000")
+	for _, line := range log {
+		lines = append(lines, line.T)
+	}
+	return lines, err
 }
 
 // running returns this token's running task of a type and subject, if it has

@@ -74,6 +74,7 @@ type vm struct {
 	running    bool
 	managed    bool   // by HA
 	pool       string // known only to Observe, and to a token with Pool.Audit
+	hidden     bool   // it has lost the node's UUID
 	cause      string // why it has no config
 }
 

@@ -38,6 +38,12 @@ func (d *driver) Check(ctx context.Context, c *platform.Cluster, changes []plan.
 			}
 		}
 	}
+	if c.FirstBuild() && slices.ContainsFunc(changes, func(change plan.Change) bool { return change.Action == plan.Create }) {
+		vms, err := namesakes(ctx, c, order)
+		if f.RefuseNamesakes(c, vms); err != nil || vms != nil {
+			return f, err
+		}
+	}
 	checkMACs(c, &f)
 	for _, v := range order {
 		err := v.use(ctx, func(s *session) (err error) {
@@ -65,6 +71,27 @@ func (d *driver) Check(ctx context.Context, c *platform.Cluster, changes []plan.
 		}
 	}
 	return f, nil
+}
+
+// namesakes lists the VMs of another cluster of this name.
+func namesakes(ctx context.Context, c *platform.Cluster, vcenters []*vcenter) (names []string, _ error) {
+	for _, v := range vcenters {
+		candidates := v.tree.Load().where("VirtualMachine", func(e *entity) bool { return hasUUIDPrefix(property[string](e, uuidProperty)) })
+		var vms []*vm
+		err := v.use(ctx, func(s *session) (err error) {
+			vms, err = s.readVMs(ctx, refsOf(candidates))
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		for _, other := range vms {
+			if other.marks[markCluster] == c.Spec.Name && other.marks[markOwner] != c.Owner && !other.isTemplate() {
+				names = append(names, "VM "+other.name)
+			}
+		}
+	}
+	return names, nil
 }
 
 func (d *driver) vcenterOfChange(c *platform.Cluster, change plan.Change) *vcenter {

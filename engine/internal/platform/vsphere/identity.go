@@ -35,6 +35,11 @@ func uuidPrefix(c *platform.Cluster) string {
 	return fmt.Sprintf("%x-%x-%x-", []byte{b[0], b[1], b[1], b[0]}, []byte{b[2], b[2]}, []byte{version, version})
 }
 
+// hasUUIDPrefix reports whether a UUID begins as that of any cluster's VM does.
+func hasUUIDPrefix(uuid string) bool {
+	return len(uuid) > 18 && uuid[0:2] == uuid[6:8] && uuid[2:4] == uuid[4:6] && uuid[9:11] == uuid[11:13] && uuid[14:16] == uuid[16:18]
+}
+
 // uuidOf is both the BIOS UUID and vCenter's own. A copy of the VM keeps the marks, but never the latter.
 func uuidOf(c *platform.Cluster, node string) string {
 	b := c.Seed(node)

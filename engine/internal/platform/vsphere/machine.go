@@ -1,8 +1,8 @@
 package vsphere
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -22,6 +22,7 @@ func (d *driver) ensureMachine(ctx context.Context, c *platform.Cluster, req pla
 		return result, fmt.Errorf("%s is not a node of the cluster", req.Resource.Name)
 	}
 	restart := req.Restart
+	var stopped *vm
 	err = d.vcenterOf(c, n).retry(ctx, say, func(s *session) error {
 		t, err := s.view(ctx)
 		if err != nil {
@@ -38,7 +39,8 @@ func (d *driver) ensureMachine(ctx context.Context, c *platform.Cluster, req pla
 			err = v.workable()
 		}
 		if err == nil && restart && v.isOn() {
-			v, err = s.shutDown(ctx, v, say)
+			v, err = s.shutDown(ctx, c, t, v, n.Name, say)
+			stopped = v
 		}
 		if err != nil {
 			return err
@@ -48,17 +50,19 @@ func (d *driver) ensureMachine(ctx context.Context, c *platform.Cluster, req pla
 			return err
 		}
 		if !v.isOn() {
-			res, err := methods.PowerOnVM_Task(ctx, s, &types.PowerOnVM_Task{This: v.ref})
-			if err != nil {
-				return err
-			}
-			if v, err = s.after(ctx, say, "starting the VM", res.Returnval, v); err != nil {
+			if v, err = s.powerOn(ctx, v, say); err != nil {
 				return err
 			}
 		}
 		result = describe(c, t, v, n.Name)
 		return nil
 	})
+	if err != nil && stopped != nil && !stopped.isOn() && ctx.Err() == nil {
+		_ = stopped.vcenter.use(ctx, func(s *session) error { // a change that is refused must not leave the node down
+			_, err := s.powerOn(ctx, stopped, task.Quiet)
+			return err
+		})
+	}
 	if err != nil {
 		return platform.Resource{}, fmt.Errorf("VM of %s: %w", n.Name, err)
 	}
@@ -135,24 +139,36 @@ func options(values map[string]string) (list []types.BaseOptionValue) {
 	return list
 }
 
-// shutDown asks Talos to stop, and cuts the power if it cannot be asked or takes too long.
-func (s *session) shutDown(ctx context.Context, v *vm, say task.Say) (*vm, error) {
-	_, err := methods.ShutdownGuest(ctx, s, &types.ShutdownGuest{This: v.ref})
-	if err == nil {
-		err = task.Poll(ctx, s.env.Deadline(shutdownDeadline), say, func(ctx context.Context) error {
-			now, err := s.readVM(ctx, v.ref)
-			if err != nil {
-				return task.Permanent(err)
-			} else if v = now; v.isOn() {
-				return errors.New("shutting down")
+// shutDown stops a running VM in good order.
+func (s *session) shutDown(ctx context.Context, c *platform.Cluster, t *tree, v *vm, node string, say task.Say) (*vm, error) {
+	now := v
+	err := s.env.PowerDown(ctx, platform.PowerSwitch{
+		Address: cmp.Or(describe(c, t, v, node).Machine.Address, c.Remembered[node].Dial()), UUID: uuidOf(c, node),
+		Press: func(ctx context.Context) error {
+			_, err := methods.ShutdownGuest(ctx, s, &types.ShutdownGuest{This: v.ref})
+			if is[*types.ToolsUnavailable](err) {
+				return platform.ErrUnheeded
 			}
-			return nil
-		})
+			return err
+		},
+		Cut: func(ctx context.Context) (err error) {
+			now, err = s.powerOff(ctx, v, say)
+			return err
+		},
+		IsOff: func(ctx context.Context) (_ bool, err error) {
+			now, err = s.readVM(ctx, v.ref)
+			return err == nil && !now.isOn(), err
+		},
+	}, say)
+	return now, err
+}
+
+func (s *session) powerOn(ctx context.Context, v *vm, say task.Say) (*vm, error) {
+	res, err := methods.PowerOnVM_Task(ctx, s, &types.PowerOnVM_Task{This: v.ref})
+	if err != nil {
+		return nil, err
 	}
-	if _, late := errors.AsType[*task.TimeoutError](err); late || is[*types.ToolsUnavailable](err) {
-		return s.powerOff(ctx, v, say)
-	}
-	return v, err
+	return s.after(ctx, say, "starting the VM", res.Returnval, v)
 }
 
 func (s *session) powerOff(ctx context.Context, v *vm, say task.Say) (*vm, error) {
@@ -172,6 +188,9 @@ func (s *session) destroy(ctx context.Context, v *vm, say task.Say) error {
 }
 
 func (d *driver) deleteMachine(ctx context.Context, c *platform.Cluster, r platform.Resource, say task.Say) error {
+	if r.Hidden {
+		return r.Deletable()
+	}
 	at, err := d.vcenterFor(c, r)
 	if err != nil {
 		return err

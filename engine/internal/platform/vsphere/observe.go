@@ -55,8 +55,12 @@ func (d *driver) Observe(ctx context.Context, c *platform.Cluster) ([]platform.R
 	}
 	for _, one := range seen {
 		for node, record := range c.Remembered {
-			if _, listed := machines[node]; !listed && one.err != nil && record.Built && remembered(c, node).url == one.url {
+			switch _, listed := machines[node]; {
+			case listed || !record.Built || remembered(c, node).url != one.url:
+			case one.err != nil:
 				machines[node] = outOfReach(one.vcenter, node, "its vCenter "+one.host()+" does not answer")
+			case one.tree.hasBlank(vmName(c, node)):
+				machines[node] = platform.HiddenMachine(node, "vCenter cannot read the files of VM "+vmName(c, node))
 			}
 		}
 	}
@@ -70,7 +74,12 @@ func (d *driver) Observe(ctx context.Context, c *platform.Cluster) ([]platform.R
 			distinct = append(distinct, r)
 		}
 	}
-	return distinct, nil
+	return d.env.WithUnlisted(ctx, c, distinct, "vCenter"), nil
+}
+
+// hasBlank reports whether a VM of a name shows no UUID, as when its datastore is lost.
+func (t *tree) hasBlank(name string) bool {
+	return t.where("VirtualMachine", func(e *entity) bool { return e.name == name && property[string](e, uuidProperty) == "" }) != nil
 }
 
 // fatal lets a run go on without a vCenter that is down, if another answers

@@ -23,12 +23,11 @@ const (
 
 // The usual deadlines.
 const (
-	requestDeadline  = 2 * time.Minute
-	retryDeadline    = 10 * time.Minute // outlasts the lease of an import that was cut off
-	taskDeadline     = time.Hour        // zeroing a large disk is slow
-	shutdownDeadline = 3 * time.Minute  // then the power is cut
-	imageDeadline    = 45 * time.Minute // the factory builds an image when it is first asked for
-	bootDeadline     = 15 * time.Minute // after a tenth of it, a node with DHCP is looked for on its subnet
+	requestDeadline = 2 * time.Minute
+	retryDeadline   = 10 * time.Minute // outlasts the lease of an import that was cut off
+	taskDeadline    = time.Hour        // zeroing a large disk is slow
+	imageDeadline   = 45 * time.Minute // the factory builds an image when it is first asked for
+	bootDeadline    = 15 * time.Minute // after a tenth of it, a node with DHCP is looked for on its subnet
 )
 
 // Kind describes vSphere.

@@ -1,0 +1,50 @@
+package vsphere
+
+import (
+	"context"
+	"strings"
+	"testing"
+
+	"github.com/vmware/govmomi/vim25/methods"
+	"github.com/vmware/govmomi/vim25/types"
+
+	"github.com/talwiz/talwiz/engine/internal/task"
+	"github.com/talwiz/talwiz/engine/internal/workspace"
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+func TestASnapshotAndWhatItHoldsAreData(t *testing.T) {
+	r := start(t, single)
+	r.Converge()
+	r.Fault("vsphere-volume=cp-1")
+	if extras := r.Plan().Machine("cp-1").Extras; len(extras) > 0 {
+		t.Errorf("a CSI volume outlives its VM, yet: %+v", extras)
+	}
+	r.asAdmin("cp-1", func(ctx context.Context, s *session, v *vm) error {
+		res, err := methods.CreateSnapshot_Task(ctx, s, &types.CreateSnapshot_Task{This: v.ref, Name: "before"})
+		if err == nil {
+			_, err = s.await(ctx, task.Quiet, "", res.Returnval)
+		}
+		return err
+	})
+	if extras := r.Plan().Machine("cp-1").Extras; len(extras) != 2 || !extras[0].Data || !extras[1].Data {
+		t.Errorf("observed %+v", extras)
+	}
+}
+
+func TestAVMLeftOnALostHostIsNamedAndNeverReused(t *testing.T) {
+	r := start(t, single+"  - {name: w, role: worker, nodes: [{name: w-1, address: 192.0.2.21, host: DC0_C0_H2}]}\n")
+	r.Spec.Pools[0].Nodes[0].Host = "DC0_C0_H0"
+	r.Converge()
+	r.Fault("esxi-disconnected=DC0_C0_H2")
+	r.State.Edit("w-1", func(record *workspace.Node) { record.Configured, record.Joined, record.Leaving = false, false, true })
+	r.Spec.Pools[1].Nodes[0] = spec.Node{Name: "w-2", Address: spec.Address{DHCP: true}}
+	r.Must(r.Plan().Apply(t.Context()))
+	run := r.Plan()
+	if old := run.Machine("w-1"); !old.Unreachable || !strings.Contains(old.Cause, "its host DC0_C0_H2") {
+		t.Errorf("the old node is %+v", old)
+	}
+	if m := run.Machine("w-2").Machine; !m.Running || m.Host == "DC0_C0_H2" || len(r.Lab.Report().Machines) != 3 {
+		t.Errorf("the new node is %+v", m)
+	}
+}
