@@ -36,9 +36,11 @@ func (d *driver) Check(ctx context.Context, c *platform.Cluster, changes []plan.
 	k := &checker{view: v, changes: changes}
 	k.Run("Hetzner token", func() string { return "it can read the project" })
 	k.deletions()
-	if k.closesAWayIn() && d.noneHears(ctx, v, k.privateAddress) {
-		k.Problems.Refuse("hetzner.access", "connect to your VPN first, or put hetzner.access back",
-			"no node answers in %s, so with private access nothing would reach the cluster", c.Spec.Network.Subnet)
+	if k.closesAWayIn() {
+		if _, answered := d.knock(ctx, v, k.privateAddress); !answered {
+			k.Problems.Refuse("hetzner.access", "put hetzner.access back, and switch once the nodes run and your VPN reaches them",
+				"no node answers in %s, so with private access nothing would reach the cluster", c.Spec.Network.Subnet)
+		}
 	}
 	if !slices.ContainsFunc(changes, func(change plan.Change) bool { return change.Action != plan.Delete }) {
 		return k.Findings, nil

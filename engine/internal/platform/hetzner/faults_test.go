@@ -214,7 +214,9 @@ func TestAFirewallCanLoseItsLastRule(t *testing.T) {
 	r := start(t, header)
 	r.Converge()
 	r.Spec.Hetzner.Access = spec.Private
-	r.Converge()
+	run := r.Plan() // which is refused, as the lab has no VPN
+	_, err := run.Driver.Ensure(t.Context(), run.Cluster, platform.Request{Resource: *platform.Find(run.Designed, kindFirewall, "cloud")}, func(string) {})
+	r.Must(err)
 	if sent := r.Matching("POST /set_rules"); len(sent) != 1 || string(sent[0].Body) != `{"rules":[]}` {
 		t.Errorf("the rules were set by %+v", sent)
 	}

@@ -77,11 +77,12 @@ func (d *driver) isShutOut(ctx context.Context, v *view) bool {
 	if v.operator.address.IsValid() || v.c.Spec.Hetzner.Access == spec.Private {
 		return false
 	}
-	return d.noneHears(ctx, v, func(s *hcloud.Server) net.IP { return s.PublicNet.IPv4.IP })
+	asked, heard := d.knock(ctx, v, func(s *hcloud.Server) net.IP { return s.PublicNet.IPv4.IP })
+	return asked && !heard
 }
 
-// noneHears reports whether nodes run, and not one takes or refuses a connection at an address.
-func (d *driver) noneHears(ctx context.Context, v *view, at func(*hcloud.Server) net.IP) bool {
+// knock reports whether any node runs, and whether one takes or refuses a connection at an address.
+func (d *driver) knock(ctx context.Context, v *view, at func(*hcloud.Server) net.IP) (asked, answered bool) {
 	settled := where(v.servers, func(s *hcloud.Server) bool {
 		record := v.c.Remembered[s.Labels[labelNode]]
 		return s.Status == hcloud.ServerStatusRunning && v.owns(s.Labels) && record.Joined && record.Restarting == ""
@@ -103,5 +104,5 @@ func (d *driver) noneHears(ctx context.Context, v *view, at func(*hcloud.Server)
 		})
 	}
 	probes.Wait()
-	return len(settled) > 0 && !heard.Load()
+	return len(settled) > 0, heard.Load()
 }
