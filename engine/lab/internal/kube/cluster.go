@@ -46,6 +46,7 @@ type Kubelet struct {
 	ProviderID string
 	Budgeted   bool // it runs a pod that a disruption budget protects
 	StaticPods []StaticPod
+	Restarts   int // since the boot
 
 	Arch, BootID, UUID, Version, OSImage, Kernel string
 	Cores                                        int

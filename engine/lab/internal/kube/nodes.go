@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/siderolabs/talos/pkg/machinery/constants"
@@ -22,7 +23,8 @@ func (r *round) registerNodes() {
 	}
 	for _, k := range r.view.Kubelets {
 		// A kubelet registers once, so a deleted Node returns only after a restart.
-		if k.Silent || r.registered[k.Name] == k.BootID+k.Version {
+		process := k.BootID + k.Version + "/" + strconv.Itoa(k.Restarts)
+		if k.Silent || r.registered[k.Name] == process {
 			continue
 		}
 		if r.named[k.Name] == nil {
@@ -30,7 +32,7 @@ func (r *round) registerNodes() {
 				continue
 			}
 		}
-		r.registered[k.Name] = k.BootID + k.Version
+		r.registered[k.Name] = process
 	}
 }
 

@@ -252,15 +252,20 @@ func (s *store) delete(q request, options metav1.DeleteOptions) (*unstructured.U
 	if p := options.Preconditions; p != nil && p.UID != nil && *p.UID != o.GetUID() {
 		return nil, apierrors.NewConflict(q.kind.resource(), q.name, errors.New("the UID in the precondition does not match the UID in record"))
 	}
+	if p := options.Preconditions; p != nil && p.ResourceVersion != nil && *p.ResourceVersion != o.GetResourceVersion() {
+		stale := errors.New("the ResourceVersion in the precondition does not match the ResourceVersion in record")
+		return nil, apierrors.NewConflict(q.kind.resource(), q.name, stale)
+	}
 	forced := options.GracePeriodSeconds != nil && *options.GracePeriodSeconds == 0
 	switch {
 	case q.dryRun || len(options.DryRun) > 0:
-	case q.resource == podResource && fieldOf(o, "spec.nodeName") != "" && !forced:
-		// The pod stays until its kubelet has stopped it, which a dead one never does.
-		now := metav1.Now()
-		o = o.DeepCopy()
-		o.SetDeletionTimestamp(cmp.Or(o.GetDeletionTimestamp(), &now))
-		s.put(q, o)
+	case q.resource == podResource && (fieldOf(o, "spec.nodeName") != "" && !forced || len(o.GetFinalizers()) > 0):
+		// The pod stays until its kubelet has stopped it, which a dead one never does, and its finalizers are off.
+		if o.GetDeletionTimestamp() == nil {
+			o = o.DeepCopy()
+			o.SetDeletionTimestamp(new(metav1.Now()))
+			s.put(q, o)
+		}
 	default:
 		for k := range s.objects {
 			if k == q.key || q.resource == namespaces && k.namespace == q.name || q.resource == definitions && k.resource == q.name {

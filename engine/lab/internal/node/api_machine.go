@@ -61,6 +61,16 @@ func (machineAPI) Reboot(ctx context.Context, r *machine.RebootRequest) (*machin
 	})
 }
 
+func (machineAPI) ServiceRestart(ctx context.Context, r *machine.ServiceRestartRequest) (*machine.ServiceRestartResponse, error) {
+	return change(ctx, func(s *system) (*machine.ServiceRestartResponse, error) {
+		if r.Id != "kubelet" {
+			return nil, errNoModel("a restart of " + r.Id)
+		}
+		s.kubelet.restarts++
+		return &machine.ServiceRestartResponse{Messages: []*machine.ServiceRestart{{Resp: `Service "kubelet" restarted`}}}, nil
+	})
+}
+
 func (machineAPI) Shutdown(ctx context.Context, _ *machine.ShutdownRequest) (*machine.ShutdownResponse, error) {
 	return change(ctx, func(s *system) (*machine.ShutdownResponse, error) {
 		s.machine.disturb("shutting down")

@@ -90,7 +90,7 @@ func rolesFor(method string) role.Set {
 		return role.MakeSet(role.Admin, role.Operator, role.Reader, role.EtcdBackup)
 	case "EtcdSnapshot":
 		return role.MakeSet(role.Admin, role.Operator, role.EtcdBackup)
-	case "ImagePull", "Reboot", "Shutdown":
+	case "ImagePull", "Reboot", "ServiceRestart", "Shutdown":
 		return role.MakeSet(role.Admin, role.Operator)
 	}
 	return role.MakeSet(role.Admin)
@@ -100,7 +100,8 @@ func isWrite(request any) bool {
 	switch r := request.(type) {
 	case *machine.ApplyConfigurationRequest:
 		return !r.DryRun
-	case *machine.BootstrapRequest, *machine.RebootRequest, *machine.ShutdownRequest, *machine.ResetRequest, *machine.UpgradeRequest,
+	case *machine.ServiceRestartRequest,
+		*machine.BootstrapRequest, *machine.RebootRequest, *machine.ShutdownRequest, *machine.ResetRequest, *machine.UpgradeRequest,
 		*machine.ImagePullRequest, *machine.RollbackRequest,
 		*machine.EtcdForfeitLeadershipRequest, *machine.EtcdLeaveClusterRequest, *machine.EtcdRemoveMemberByIDRequest:
 		return true

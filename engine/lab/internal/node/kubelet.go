@@ -19,6 +19,7 @@ import (
 type kubeletProcess struct {
 	running, ready, apiServer bool
 	cluster                   *etcdCluster // the one it reports to now
+	restarts                  int
 	networked, etcdHealthy    time.Time
 	report                    *kube.Kubelet // as last published; nil if it makes none
 }
@@ -147,7 +148,7 @@ func (s *system) kubeletReport() *kube.Kubelet {
 		providerID = data.ProviderID
 	}
 	return &kube.Kubelet{
-		Name: s.nodeName(), Address: s.nodeIP(), Config: s.config, Ready: s.kubelet.ready,
+		Name: s.nodeName(), Address: s.nodeIP(), Config: s.config, Ready: s.kubelet.ready, Restarts: s.kubelet.restarts,
 		Arch: s.machine.arch(), BootID: s.bootID, UUID: hw.UUID, Cores: hw.Cores, Memory: hw.Memory,
 		Version: tagOf(s.config.Machine().Kubelet().Image()),
 		OSImage: fmt.Sprintf("Talos (%s)", s.image.Version), Kernel: s.release.kernel + "-talos",

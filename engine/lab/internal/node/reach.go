@@ -67,7 +67,7 @@ func (s *system) connect(addr netip.Addr, port int) *system {
 			if m.sys == nil {
 				continue
 			}
-			if l := m.sys.linkAt(addr); l != nil && l.lan == lan {
+			if l := m.sys.linkAt(addr); l != nil && l.lan == lan && m.sys.letsIn(s, port) {
 				return m.sys
 			}
 		}
@@ -78,6 +78,9 @@ func (s *system) connect(addr netip.Addr, port int) *system {
 		return nil
 	}
 	firewall := other.linkAt(addr).firewall
+	if !other.letsIn(s, port) {
+		return nil
+	}
 	if other == s || slices.ContainsFunc(s.exposedAt(), func(from netip.Addr) bool { return firewall.admits(from, port) }) {
 		return other
 	}
@@ -101,12 +104,24 @@ func (f *Firewall) admits(from netip.Addr, port int) bool {
 	})
 }
 
-// doorFilter returns what the system's firewalls make of the door's clients.
+func (s *system) letsIn(client *system, port int) bool {
+	in := s.ingress()
+	return client == s || (!in.blocks && len(in.rules) == 0) || in.admitsAny(client.reachableAt(), port)
+}
+
+// doorFilter returns what the system's firewalls make of the door's clients. On a LAN they count as its members too.
 func (s *system) doorFilter() func(address string, port int) bool {
-	firewalls := map[string]*Firewall{}
+	firewalls, lans := map[string]*Firewall{}, map[string]netip.Prefix{}
 	for _, addr := range s.exposedAt() {
-		firewalls[addr.String()] = s.linkAt(addr).firewall
+		l := s.linkAt(addr)
+		firewalls[addr.String()] = l.firewall
+		if !l.lan.Routed {
+			lans[addr.String()] = l.lan.Subnet
+		}
 	}
-	from := netip.MustParseAddr(world.Operator)
-	return func(address string, port int) bool { return firewalls[address].admits(from, port) }
+	from, in := netip.MustParseAddr(world.Operator), s.ingress()
+	return func(address string, port int) bool {
+		lan, onLAN := lans[address]
+		return firewalls[address].admits(from, port) && (in.admitsAny([]netip.Addr{from}, port) || onLAN && in.admits(lan, port))
+	}
 }
