@@ -12,3 +12,9 @@ uninstall: >-
 values:
   defaultSettings:
     defaultDataPath: /var/lib/longhorn # where the longhorn profile mounts it
+variants:
+  # A data disk outlives a restore, which erases /var/lib.
+  - when: {longhornDisk: /var/mnt/longhorn}
+    values:
+      defaultSettings:
+        defaultDataPath: /var/mnt/longhorn

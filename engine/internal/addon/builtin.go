@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -57,7 +58,7 @@ func Removal(name string) (loses, first string) {
 type facts map[string]string
 
 func (in Input) facts(listed []spec.Addon) (facts, error) {
-	f := facts{"owner": in.Owner, "nodeAddresses": nodeAddresses(in.Spec)}
+	f := facts{"owner": in.Owner, "nodeAddresses": nodeAddresses(in.Spec), "longhornDisk": commonDisk(in.Spec, "longhorn")}
 	s := in.Spec
 	s.Pools, s.Addons, s.Manifests, s.Patching = nil, nil, nil, spec.Patching{}
 	file, err := spec.Format(s)
@@ -77,6 +78,21 @@ func (in Input) facts(listed []spec.Addon) (facts, error) {
 		f["checksum."+variable] = fmt.Sprintf("%.6x", sha256.Sum256([]byte(in.Owner+value)))
 	}
 	return f, nil
+}
+
+// commonDisk is the mount of the named data disk, if every node that runs workloads has it.
+func commonDisk(s spec.Cluster, name string) (mount string) {
+	onControlPlanes := *cmp.Or(s.Kubernetes.ScheduleOnControlPlanes, new(false))
+	for _, m := range s.Members() {
+		if m.IsControlPlane() && !onControlPlanes {
+			continue
+		}
+		if !slices.ContainsFunc(m.DataDisks, func(d spec.DataDisk) bool { return d.Name == name }) {
+			return ""
+		}
+		mount = "/var/mnt/" + name
+	}
+	return mount
 }
 
 func (f facts) add(prefix string, n *yaml.Node) {

@@ -3,6 +3,7 @@ package apply
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	"github.com/talwiz/talwiz/engine/internal/health"
@@ -30,8 +31,12 @@ func (r *run) mayStop(ctx context.Context, node *step.Node, say task.Say) error 
 // drain cordons a node and evicts its pods. A dead node's pods never finish,
 // and the only node's have nowhere to go, so those are left.
 func (r *run) drain(ctx context.Context, node *step.Node, say task.Say) error {
+	return r.empty(ctx, node, &kube.Drain{Node: node.Name, IgnoreBudgets: r.program.IgnoreBudgets}, say)
+}
+
+func (r *run) empty(ctx context.Context, node *step.Node, drain *kube.Drain, say task.Say) error {
 	var blockedSince time.Time
-	cordoned, drain := false, &kube.Drain{Node: node.Name, IgnoreBudgets: r.program.IgnoreBudgets}
+	cordoned := false
 	err := r.poll(ctx, shortWait, say, func(ctx context.Context) error {
 		return r.withAPI(ctx, node.Name, func(api *kube.Client) error {
 			if !cordoned {
@@ -61,20 +66,12 @@ func (r *run) drain(ctx context.Context, node *step.Node, say task.Say) error {
 			return err
 		})
 	})
+	if err == nil && drain.Stuck != nil {
+		r.note("The drain of %s did not wait for what is stuck in Terminating: %s. Look for a finalizer.",
+			node.Name, strings.Join(drain.Stuck, ", "))
+	}
 	if err == nil && cordoned {
 		say("drained")
 	}
 	return err
-}
-
-// evacuate drains a node that is not coming back.
-func (r *run) evacuate(ctx context.Context, node *step.Node, say task.Say) error {
-	return r.drain(ctx, node, say)
-}
-
-// deregister takes a node whose machine is gone out of Kubernetes.
-func (r *run) deregister(ctx context.Context, node *step.Node, say task.Say) error {
-	return r.poll(ctx, shortWait, say, func(ctx context.Context) error {
-		return r.withAPI(ctx, node.Name, func(api *kube.Client) error { return api.DeleteNode(ctx, node.Name) })
-	})
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/talwiz/talwiz/engine/internal/health"
 	"github.com/talwiz/talwiz/engine/internal/kube"
@@ -45,10 +46,13 @@ func (r *run) awaitReady(ctx context.Context, node *step.Node, say task.Say) err
 		return r.withLog(ctx, node, err)
 	}
 	var n kube.Node
+	registration := registration{since: time.Now()}
 	err := r.poll(ctx, longWait, say, func(ctx context.Context) error {
 		return r.withAPI(ctx, "", func(api *kube.Client) (err error) {
-			n, err = r.checkReady(ctx, api, node)
-			return err
+			if n, err = r.checkRegistered(ctx, api, node, &registration); err != nil {
+				return err
+			}
+			return r.checkReady(ctx, api, node, n)
 		})
 	})
 	if err == nil && n.Ready {
@@ -78,30 +82,24 @@ func (r *run) withLog(ctx context.Context, node *step.Node, err error) error {
 	return err
 }
 
-func (r *run) checkReady(ctx context.Context, api *kube.Client, node *step.Node) (kube.Node, error) {
-	n, registered, err := api.Node(ctx, node.Name)
-	if err != nil {
-		return n, err
-	} else if !registered {
-		return n, health.Kubernetes{}.Ready(node.Name)
-	}
+func (r *run) checkReady(ctx context.Context, api *kube.Client, node *step.Node, n kube.Node) error {
 	if !n.Has(node.Want.Marks()) {
 		if err := api.Mark(ctx, node.Name, node.Want.Marks()); err != nil {
-			return n, fmt.Errorf("set its labels and taints: %w", err)
+			return fmt.Errorf("set its labels and taints: %w", err)
 		}
 	}
 	if old := r.oldBoot(node.Name); old != "" && n.BootID == old {
-		return n, errors.New("its kubelet has not reported since the reboot")
+		return errors.New("its kubelet has not reported since the reboot")
 	}
 	if node.IsControlPlane() {
 		if err := r.checkServing(ctx, api, node); err != nil {
-			return n, err
+			return err
 		}
 	}
 	if r.cluster.Want.Spec.Kubernetes.CNI == spec.NoCNI && !node.WasReady {
-		return n, nil
+		return nil
 	}
-	return n, health.Kubernetes{Nodes: map[string]kube.Node{node.Name: n}}.Ready(node.Name)
+	return health.Kubernetes{Nodes: map[string]kube.Node{node.Name: n}}.Ready(node.Name)
 }
 
 // checkServing says why a control plane's components are not at work. After a

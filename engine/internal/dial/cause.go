@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"net/http"
+	"net/url"
 	"syscall"
 
 	"github.com/talwiz/talwiz/engine/internal/hint"
@@ -55,4 +56,16 @@ func withLocalNetworkHint(goos string, err error) error {
 		return err
 	}
 	return hint.Errorf("if the machine is on, allow your terminal under System Settings, Privacy & Security, Local Network", "%w", err)
+}
+
+// AskProxy returns what the proxy says to a connection. It sends nothing if no proxy is in the way.
+func (d *Dialer) AskProxy(ctx context.Context, address string) error {
+	if via, err := d.proxyFor(&url.URL{Scheme: "https", Host: address}); via == nil {
+		return err
+	}
+	conn, err := d.DialContext(ctx, "tcp", address)
+	if err != nil {
+		return err
+	}
+	return conn.Close()
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -21,6 +22,8 @@ type BudgetError struct {
 	Budget, Pod string
 	// Lasting says that all its pods are healthy and no operator looks after it, so waiting will not free it.
 	Lasting bool
+	// Operated says that an operator looks after it, and so that it may guard data.
+	Operated bool
 }
 
 func (e *BudgetError) Error() string {
@@ -29,6 +32,10 @@ func (e *BudgetError) Error() string {
 
 // Hint gives the ways on.
 func (e *BudgetError) Hint() string {
+	if e.Operated {
+		return "its operator may be guarding the last copy of some data: let it finish, with a longer --timeout, " +
+			"or move the data off the node (in Longhorn, raise the replica count or evict the node) and run this again"
+	}
 	return "add a replica or loosen the budget and run this again, or override it with --ignore-budgets"
 }
 
@@ -74,7 +81,7 @@ func (c *Client) blocker(ctx context.Context, pods []corev1.Pod, operatorsToo bo
 					continue
 				}
 				lasting := !operated && budget.Status.CurrentHealthy >= budget.Status.ExpectedPods
-				return &BudgetError{Budget: budget.Namespace + "/" + budget.Name, Pod: pod.Name, Lasting: lasting}, nil
+				return &BudgetError{Budget: budget.Namespace + "/" + budget.Name, Pod: pod.Name, Lasting: lasting, Operated: operated}, nil
 			}
 		}
 	}
@@ -95,9 +102,38 @@ func isOperated(budget *policyv1.PodDisruptionBudget, pod *corev1.Pod) bool {
 type Drain struct {
 	Node          string
 	IgnoreBudgets bool
+	// LeaveLonghorn leaves Longhorn's own pods, whose budget never lifts while they serve a last replica.
+	LeaveLonghorn bool
+	// Stuck names the pods that were given up on, since they should have ended long ago.
+	Stuck []string
 	// found holds the pods that were there at first. One that tolerates the
 	// cordon may get its replacement on the same node, again and again.
 	found []types.UID
+}
+
+// overdue is how long a pod is awaited past its deletion time, which includes its grace period.
+const overdue = time.Minute
+
+// awaited keeps the pods that hold up the drain.
+func (d *Drain) awaited(pods []corev1.Pod, now time.Time) (left []corev1.Pod) {
+	d.Stuck = nil
+	for _, pod := range pods {
+		switch {
+		case !slices.Contains(d.found, pod.UID), d.LeaveLonghorn && isLonghorns(pod):
+		case pod.DeletionTimestamp != nil && now.Sub(pod.DeletionTimestamp.Time) > overdue:
+			d.Stuck = append(d.Stuck, pod.Namespace+"/"+pod.Name)
+		default:
+			left = append(left, pod)
+		}
+	}
+	return left
+}
+
+// isLonghorns reports whether a pod is the instance manager that runs a node's replicas.
+func isLonghorns(pod corev1.Pod) bool {
+	return slices.ContainsFunc(pod.OwnerReferences, func(owner metav1.OwnerReference) bool {
+		return owner.Kind == "InstanceManager" && strings.HasPrefix(owner.APIVersion, longhornGroup+"/")
+	})
 }
 
 // Evict asks each pod that can move to leave. It returns nil once none is left,
@@ -111,7 +147,7 @@ func (c *Client) Evict(ctx context.Context, d *Drain) error {
 			d.found = append(d.found, pod.UID)
 		}
 	}
-	pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return !slices.Contains(d.found, pod.UID) })
+	pods = d.awaited(pods, time.Now())
 	if err != nil || len(pods) == 0 {
 		return err
 	}

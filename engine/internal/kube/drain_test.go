@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -45,6 +46,8 @@ func TestOperatorsGetTimeToLiftTheirBudgets(t *testing.T) {
 			pods := []corev1.Pod{{ObjectMeta: c.pod}}
 			if budget, err := client.blocker(t.Context(), pods, true); budget == nil || budget.Lasting != c.lasting {
 				t.Errorf("a drain sees %#v, %v", budget, err)
+			} else if strings.Contains(budget.Hint(), "--ignore-budgets") != c.lasting {
+				t.Errorf("an operator's budget, and no other, may guard data; the hint is %q", budget.Hint())
 			}
 			if budget, err := client.blocker(t.Context(), pods, false); err != nil || (budget != nil) != c.lasting {
 				t.Errorf("a plan sees %#v, %v", budget, err)

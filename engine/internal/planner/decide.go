@@ -164,6 +164,7 @@ func (d *decider) begin() {
 func (d *decider) nodeOf(w *work) step.Node {
 	n := step.Node{Name: w.name, Want: w.node, Was: w.was, Machine: w.want, NeedsImage: w.needsImage()}
 	n.NewConfig = w.config != "" && !w.build
+	n.Data = d.facts.dataOf(w)
 	n.WasReady = d.facts.world.registered[w.name].Ready
 	if w.node != nil {
 		up := w.live.Up(health.Member{Name: w.name, Role: w.node.Role}) == nil

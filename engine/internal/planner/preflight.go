@@ -40,7 +40,7 @@ func preflight(ctx context.Context, c *cluster.Cluster, driver platform.Driver, 
 		func(ctx context.Context, found *platform.Findings) {
 			*found, err = driver.Check(ctx, c.Want, d.Changes)
 		},
-		k.checkImages, k.checkAddresses, k.checkWorkloads, k.checkClusterCredentials,
+		k.checkImages, k.checkAddresses, k.checkProxy, k.checkWorkloads, k.checkClusterCredentials,
 	}
 	found := make([]platform.Findings, len(checks))
 	var wg sync.WaitGroup

@@ -165,6 +165,7 @@ func (r *renderer) node(t subject, base config.Provider) (*Config, spec.Problems
 	for _, f := range t.check(c.Provider) {
 		problems = append(problems, r.blame(t, c, f))
 	}
+	problems = append(problems, t.checkExtensions(c.Provider)...)
 	if !problems.Failed() && t.lacksDisk(c.Provider) {
 		const hint = "set installDisk; or talos.platform, if it runs in a cloud"
 		problems.Warn(t.Path, hint, "%s has no installDisk, so a config that you give it yourself cannot install Talos", t.Name)

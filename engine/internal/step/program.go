@@ -73,6 +73,7 @@ type Node struct {
 	WasReady bool
 	// Excused says that it was unwell before the run, and has no part in it.
 	Excused bool
+	Data    Data
 }
 
 // IsControlPlane reports whether it is to be one.

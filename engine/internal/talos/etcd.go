@@ -66,7 +66,12 @@ func (n *Node) HasEtcdData(ctx context.Context) (bool, error) {
 	if !slices.ContainsFunc(services, func(s status.Service) bool { return s.Name == "cri" && s.State == "Running" }) {
 		return false, errors.New("its container runtime is not up yet")
 	}
-	stream, err := n.api.List(ctx, &machineapi.ListRequest{Root: constants.EtcdDataPath})
+	return n.HasFiles(ctx, constants.EtcdDataPath)
+}
+
+// HasFiles reports whether a folder exists and holds anything.
+func (n *Node) HasFiles(ctx context.Context, folder string) (bool, error) {
+	stream, err := n.api.List(ctx, &machineapi.ListRequest{Root: folder})
 	for entries := 0; err == nil; entries++ {
 		if entries > 1 { // the first is the folder itself
 			return true, nil
@@ -76,7 +81,7 @@ func (n *Node) HasEtcdData(ctx context.Context) (bool, error) {
 	if errors.Is(err, io.EOF) || strings.Contains(err.Error(), "no such file or directory") {
 		return false, nil
 	}
-	return false, failed("look for etcd's data", err)
+	return false, failed("look in "+folder, err)
 }
 
 // Bootstrap starts etcd, from an uploaded snapshot if recovering. A node that

@@ -1,0 +1,26 @@
+package kube
+
+import (
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+)
+
+// TakesPods reports whether a pod with no tolerations could be scheduled on the node now.
+func (n Node) TakesPods() bool { return n.Ready && !n.Cordoned && !n.Reserved() }
+
+// Reserved reports whether a taint keeps ordinary pods off the node, even when it is well and not cordoned.
+func (n Node) Reserved() bool {
+	return n.object != nil && slices.ContainsFunc(n.object.Spec.Taints, func(t corev1.Taint) bool {
+		return t.Effect != corev1.TaintEffectPreferNoSchedule && !strings.HasPrefix(t.Key, "node.kubernetes.io/")
+	})
+}
+
+// ProviderID names the node's server to a cloud controller. Once set, it cannot be changed.
+func (n Node) ProviderID() string {
+	if n.object == nil {
+		return ""
+	}
+	return n.object.Spec.ProviderID
+}
