@@ -7,6 +7,7 @@ import (
 
 	"github.com/talwiz/talwiz/engine/internal/ipam"
 	"github.com/talwiz/talwiz/engine/internal/planner"
+	"github.com/talwiz/talwiz/engine/internal/workspace"
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/engine/status"
 )
@@ -44,8 +45,13 @@ func (e *Engine) SuggestNodes(ctx context.Context, f *spec.File, pool string, co
 		}
 	}
 	dhcp := len(inPool) > 0 && !slices.ContainsFunc(inPool, func(m spec.Member) bool { return !m.Address.DHCP })
+	// A node that is leaving, or was left on a dead host, keeps its name.
+	state, err := e.env.Folder.State()
+	if err != nil {
+		return nil, err
+	}
 	for range count {
-		node := spec.Node{Name: f.Cluster.NextName(pool), Address: spec.Address{DHCP: dhcp}}
+		node := spec.Node{Name: f.Cluster.NextName(pool, inUse(state)...), Address: spec.Address{DHCP: dhcp}}
 		if f, err = f.AddNode(pool, node); err != nil {
 			return nil, err
 		}
@@ -64,4 +70,13 @@ func (e *Engine) SuggestNodes(ctx context.Context, f *spec.File, pool string, co
 		nodes[i].Address, nodes[i].Host, nodes[i].VMID = n.Address, n.Host, n.VMID
 	}
 	return nodes, nil
+}
+
+func inUse(state workspace.State) (names []string) {
+	for name, record := range state.Nodes {
+		if record.Built || record.Configured {
+			names = append(names, name)
+		}
+	}
+	return names
 }

@@ -25,6 +25,9 @@ func (e *Engine) ImportTalhelper(ctx context.Context, from TalhelperFiles) (*Imp
 // recovers only the secrets.
 func (e *Engine) ImportCluster(ctx context.Context, from RunningCluster) (*Imported, error) {
 	imported, err := importer.Cluster(ctx, e.env, from)
+	if err == nil && imported.Spec != nil {
+		_, _ = e.Plan(ctx, imported.Spec, Request{}) // rebuilds the state; the user's own plan says what is wrong
+	}
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}

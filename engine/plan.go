@@ -22,9 +22,13 @@ type Op = planner.Op
 // The operations.
 const (
 	Apply   = planner.Apply
+	Add     = planner.Add
+	Remove  = planner.Remove
 	Replace = planner.Replace
+	Upgrade = planner.Upgrade
 	Restore = planner.Restore
 	Destroy = planner.Destroy
+	Cancel  = planner.Cancel
 )
 
 // Plan is what an apply would do. If its Problems have Failed, it cannot be applied.
@@ -85,16 +89,11 @@ func (e *Engine) plan(ctx context.Context, f *spec.File, req Request) (*Plan, er
 	return p, nil
 }
 
-// open checks the spec and the request, and opens the folder for them.
+// open checks the spec, and opens the folder for it.
 func (e *Engine) open(f *spec.File, req Request) (*cluster.Cluster, error) {
-	if req.Op != Destroy { // it must be possible to take down a cluster whose spec no longer passes
+	if req.Op != Destroy && req.Op != Cancel { // it must be possible to take down a cluster whose spec no longer passes
 		if problems := f.Validate(); problems.Failed() {
 			return nil, problems
-		}
-	}
-	for _, name := range req.Nodes {
-		if _, err := f.Cluster.Member(name); err != nil {
-			return nil, err
 		}
 	}
 	return e.env.Open(f)

@@ -1,14 +1,17 @@
 package engine
 
 import (
+	"bytes"
 	"context"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/talwiz/talwiz/engine/internal/cluster"
 	"github.com/talwiz/talwiz/engine/internal/health"
 	"github.com/talwiz/talwiz/engine/internal/task"
+	"github.com/talwiz/talwiz/engine/internal/workspace"
 	"github.com/talwiz/talwiz/engine/status"
 )
 
@@ -23,12 +26,39 @@ func (e *Engine) Status(ctx context.Context) (status.Cluster, error) {
 }
 
 // Watch reports a snapshot that knows only the spec, and then a new one as
-// answers arrive, until ctx ends.
+// answers arrive, until ctx ends. It starts afresh when the folder lists other nodes.
 func (e *Engine) Watch(ctx context.Context, report func(status.Cluster)) error {
 	c, err := e.env.OpenBuilt()
-	if err != nil {
-		return err
+	for err == nil && ctx.Err() == nil {
+		watching, stop := context.WithCancel(ctx)
+		watched, members := c, c.Target().Members
+		var wg sync.WaitGroup
+		wg.Go(func() { watch(watching, watched, report) })
+		c = e.awaitOtherNodes(ctx, members)
+		stop()
+		wg.Wait()
 	}
+	return err
+}
+
+// awaitOtherNodes gives nil if ctx ends first.
+func (e *Engine) awaitOtherNodes(ctx context.Context, members []health.Member) *cluster.Cluster {
+	same := func(a, b health.Member) bool { return a.Name == b.Name && a.Reach == b.Reach }
+	var seen []byte
+	for task.Sleep(ctx, time.Second) == nil {
+		text, _ := e.env.Folder.Read(workspace.StateFile)
+		if bytes.Equal(text, seen) {
+			continue
+		}
+		seen = text
+		if c, err := e.env.OpenBuilt(); err == nil && !slices.EqualFunc(c.Target().Members, members, same) {
+			return c
+		}
+	}
+	return nil
+}
+
+func watch(ctx context.Context, c *cluster.Cluster, report func(status.Cluster)) {
 	var latest atomic.Pointer[health.Target]
 	latest.Store(new(c.Target()))
 	latest.Load().Certificates = c.Certificates()
@@ -51,5 +81,4 @@ func (e *Engine) Watch(ctx context.Context, report func(status.Cluster)) error {
 		report(snapshot)
 	})
 	wg.Wait()
-	return nil
 }

@@ -73,8 +73,11 @@ func TestKilledAtTheWorstMoments(t *testing.T) {
 	kill(syscall.SIGKILL, "/qemu POST", "apply")
 	settled(5)
 	kill(syscall.SIGKILL, "DELETE", "destroy")
+	if now, _ := os.ReadFile(filepath.Join(dir, "secrets.age")); len(now) == 0 || string(now) != string(secrets) {
+		t.Error("the secrets changed while the cluster had machines")
+	}
 	succeeds(t, talwiz("destroy", "--yes", "--allow-destroy"))
-	if now, _ := os.ReadFile(filepath.Join(dir, "secrets.age")); len(now) == 0 || string(now) != string(secrets) || len(l.Report().Machines) > 0 {
-		t.Errorf("the secrets changed, or the lab still has %v", l.Report().Machines)
+	if left := l.Report().Machines; len(left) > 0 {
+		t.Errorf("the lab still has %v", left)
 	}
 }

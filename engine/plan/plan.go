@@ -83,6 +83,10 @@ type Plan struct {
 	Nodes []Node `json:"nodes"`
 	// Cost is set where the platform has prices.
 	Cost *Cost `json:"cost,omitempty"`
+	// Unsettled says what may not match the spec, and what this plan leaves as it is.
+	Unsettled []string `json:"unsettled,omitempty"`
+	// Cancel says that the plan calls off an unfinished run.
+	Cancel bool `json:"cancel,omitempty"`
 	// Destroy says that the plan takes down the whole cluster.
 	Destroy bool `json:"destroy,omitempty"`
 }
@@ -113,7 +117,7 @@ func (p *Plan) Count(action Action) int {
 func (p *Plan) Confirmation() string {
 	name := ""
 	for _, c := range p.Changes {
-		if c.Action != Delete && c.Impact != Wipe {
+		if c.Impact != Wipe && (c.Action != Delete || (c.Impact == None && c.Kind != KindNode)) { // what holds nothing goes unasked
 			continue
 		}
 		isNode := slices.ContainsFunc(p.Nodes, func(n Node) bool { return n.Name == c.Name })

@@ -110,7 +110,7 @@ func overlay(dst, src reflect.Value) {
 
 // NextName proposes a name for a new node of the pool that no node has yet,
 // following the pool's own numbering.
-func (c *Cluster) NextName(pool string) string {
+func (c *Cluster) NextName(pool string, reserved ...string) string {
 	stem, highest := pool+"-", 0
 	taken := map[string]bool{}
 	width := 1
@@ -123,7 +123,7 @@ func (c *Cluster) NextName(pool string) string {
 		}
 	}
 	for n := highest + 1; ; n++ {
-		if name := fmt.Sprintf("%s%0*d", cmp.Or(stem, pool+"-"), width, n); !taken[name] {
+		if name := fmt.Sprintf("%s%0*d", cmp.Or(stem, pool+"-"), width, n); !taken[name] && !slices.Contains(reserved, name) {
 			return name
 		}
 	}

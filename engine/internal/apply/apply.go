@@ -19,10 +19,15 @@ import (
 type Result struct {
 	Cluster   string
 	Destroyed bool
+	// Cancelled says that the run called off an unfinished one. Cancellable says that talwiz cancel can call off this one.
+	Cancelled, Cancellable bool
+	// Unchecked names the nodes that could not be compared with the spec. Unsettled says that some part may not match it.
+	Unchecked []string
+	Unsettled bool
 	Changes   int
 	Elapsed   time.Duration
 	Health    status.Cluster
-	// More says that the run only made the nodes reachable, and that a new plan has further changes.
+	// More says that a new plan has further changes, which this run had to come before.
 	More bool
 	// Notes says what is left for the user to do or know.
 	Notes []string
@@ -45,6 +50,7 @@ type Job struct {
 // nothing back, and the result then says only where the log is.
 func Run(ctx context.Context, job Job) (Result, error) {
 	r := newRun(job)
+	r.result.Cancellable, r.result.Unchecked = job.Program.Cancellable, job.Program.Unchecked
 	err := r.carryOut(ctx, job.Report)
 	return r.result, err
 }
@@ -56,10 +62,15 @@ func Steps(ctx context.Context, job Job) error {
 }
 
 func (r *run) carryOut(ctx context.Context, report func(status.Event)) error {
+	r.result.Cancelled = r.program.Goal == step.Nothing
+	if r.result.Cancelled {
+		return nil
+	}
 	if r.program.Goal == step.Confirm {
 		if err := r.saveInputs(); err != nil {
 			return err
 		}
+		r.result.Notes = r.program.Notes
 		return r.finishAsFound(ctx)
 	}
 	if err := ctx.Err(); err != nil {
@@ -72,16 +83,37 @@ func (r *run) carryOut(ctx context.Context, report func(status.Event)) error {
 	defer func() { _ = log.Close() }()
 	r.result.Log = log.Name()
 	report = r.reporter(log, report)
-	switch r.program.Goal {
-	case step.Destroy:
-		return r.destroy(ctx, report)
-	case step.Unblock:
-		if err := r.runSteps(ctx, report); err != nil {
-			return err
+	return r.withLease(ctx, report, func(ctx context.Context) error {
+		switch r.program.Goal {
+		case step.Destroy:
+			return r.destroy(ctx, report)
+		case step.Cancel:
+			return r.cancel(ctx, report)
+		case step.Unblock:
+			if err := r.runSteps(ctx, report); err != nil || !r.cluster.State.Created {
+				return err
+			}
+			return r.finishAsFound(ctx)
 		}
-		return r.finishAsFound(ctx)
+		return r.converge(ctx, report)
+	})
+}
+
+func (r *run) cancel(ctx context.Context, report func(status.Event)) error {
+	if err := r.cluster.Env.WriteSpec(r.cluster.File); err != nil {
+		return err
 	}
-	return r.converge(ctx, report)
+	if err := r.cluster.Save(); err != nil {
+		return err
+	}
+	if err := r.runSteps(ctx, report); err != nil {
+		return err
+	}
+	if r.program.LastRecord != nil {
+		r.remember(ctx)
+	}
+	r.result.Cancelled = true
+	return r.finishAsFound(ctx)
 }
 
 // converge runs the steps under the eye of a health watcher.
@@ -99,6 +131,9 @@ func (r *run) converge(ctx context.Context, report func(status.Event)) error {
 	if err := r.saveInputs(); err != nil {
 		return err
 	}
+	if r.program.LastRecord != nil {
+		r.remember(ctx)
+	}
 
 	watching, stop := context.WithCancel(ctx)
 	var wg sync.WaitGroup
@@ -111,7 +146,9 @@ func (r *run) converge(ctx context.Context, report func(status.Event)) error {
 		return err
 	}
 	report(status.Event{Time: time.Now(), Kind: status.HealthEvent, Health: &r.result.Health})
-	c.State.FinishApply()
+	c.State.FinishApply(r.program.Pins)
+	r.remember(ctx)
+	r.result.More = r.program.More
 	return r.finish()
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/talwiz/talwiz/engine/internal/backup"
 	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/safefile"
 	"github.com/talwiz/talwiz/engine/internal/step"
 	"github.com/talwiz/talwiz/engine/internal/talos"
 	"github.com/talwiz/talwiz/engine/internal/task"
@@ -36,6 +37,33 @@ func (r *run) safetyBackup(ctx context.Context, reason string, say task.Say) err
 		say("saved " + name)
 	}
 	return err
+}
+
+// saveDatabase keeps a member's own copy of etcd, which may be newer than the backup. With no quorum there is no snapshot to be had.
+func (r *run) saveDatabase(ctx context.Context, node *step.Node, say task.Say) error {
+	folder := r.cluster.Env.Folder
+	name := filepath.Join(workspace.BackupsDir, time.Now().UTC().Format("20060102-150405-")+"before-restore-"+node.Name+".db.age")
+	outcome := "it holds no etcd data"
+	err := r.poll(ctx, shortWait, say, func(ctx context.Context) error {
+		return r.call(ctx, node.Name, longWait, func(ctx context.Context, n *talos.Node) error {
+			if has, err := n.HasEtcdData(ctx); err != nil || !has {
+				return err
+			}
+			outcome = "saved " + name
+			return safefile.File{Path: folder.Path(name), Access: safefile.Private}.Stream(func(w io.Writer) error {
+				sealed, err := folder.Seal(w)
+				if err != nil {
+					return err
+				}
+				return errors.Join(n.EtcdDatabase(ctx, sealed), sealed.Close())
+			})
+		})
+	})
+	if err != nil {
+		return hint.Errorf("its data was not erased; to go on without a copy, run talwiz restore again with --force", "%w", err)
+	}
+	say(outcome)
+	return nil
 }
 
 // wipe erases a control plane's etcd data, with the rest of its EPHEMERAL partition.

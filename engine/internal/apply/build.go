@@ -97,7 +97,7 @@ func (r *run) install(ctx context.Context, node *step.Node, resend bool, say tas
 		return err
 	}
 	if resend {
-		if err := r.sendConfig(ctx, node, talos.Now, nil, say); err != nil && !errors.Is(err, errNeedsReboot) {
+		if err := r.sendConfig(ctx, node, delivery{mode: talos.Now}, say); err != nil && !errors.Is(err, errNeedsPlan) {
 			return err
 		}
 	}

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,13 +28,13 @@ func (r *run) renderAgain() error {
 	return nil
 }
 
-// config gives a node's config. While an upgrade is due, Kubernetes stays at
-// the versions given, or else at the cluster's oldest.
+// config gives a node's config with Kubernetes at the versions given. Without any,
+// it is at the cluster's oldest while an upgrade is due.
 func (r *run) config(node *step.Node, versions render.Versions) (*render.Config, error) {
 	r.mu.Lock()
 	config := r.final[node.Name]
 	r.mu.Unlock()
-	if r.program.HoldKubernetes == "" {
+	if versions == nil && r.program.HoldKubernetes == "" {
 		return config, nil
 	}
 	if versions == nil {
@@ -45,35 +46,98 @@ func (r *run) config(node *step.Node, versions render.Versions) (*render.Config,
 	return config.At(versions)
 }
 
-var errNeedsReboot = errors.New("its config now differs in a way that needs a reboot")
+var errNeedsPlan = errors.New("its config differs in a way that needs a reboot, or could cut it off")
 
-// sendConfig sends the node its whole config, if the live one differs. Kubernetes
-// stays at the versions that the node has, but for those in move.
-func (r *run) sendConfig(ctx context.Context, node *step.Node, mode talos.Mode, move render.Versions, say task.Say) error {
-	return r.poll(ctx, shortWait, say, func(ctx context.Context) error {
+// delivery says how to send a config.
+type delivery struct {
+	mode talos.Mode
+	// move holds the components that get another version. The others keep theirs.
+	move render.Versions
+	// planned says that the plan has shown the change, and checked quorum for it.
+	planned bool
+}
+
+// sendConfig sends the node its whole config, if the live one differs, or if an earlier run may have left another on its disk.
+func (r *run) sendConfig(ctx context.Context, node *step.Node, how delivery, say task.Say) error {
+	var risky *render.Config
+	err := r.poll(ctx, shortWait, say, func(ctx context.Context) error {
 		return r.call(ctx, node.Name, time.Minute, func(ctx context.Context, n *talos.Node) error {
-			live, err := n.Config(ctx)
-			if err != nil {
+			config, drift, err := r.compare(ctx, n, node, how.move)
+			atOnce := how.mode == talos.Now
+			switch {
+			case err != nil || (drift.Diff == "" && !node.Was.Changing):
 				return err
+			case drift.Forbidden != "" || drift.Wipes != "":
+				return task.Permanent(fmt.Errorf("its config would change %s", cmp.Or(drift.Forbidden, drift.Wipes)))
+			case atOnce && (drift.Impact == plan.Reboot || (drift.CutsOff && !how.planned)):
+				return task.Permanent(hint.Errorf("apply again, to see it in the plan", "%w", errNeedsPlan))
+			case atOnce && drift.CutsOff:
+				risky = config
+				return nil
 			}
-			if live.Provider == nil || live.Unread != nil {
-				return task.Permanent(hint.Errorf("install a newer talwiz", "it has a config that this talwiz cannot read in full"))
-			}
-			versions := render.VersionsOf(live.Provider)
-			maps.Copy(versions, move)
-			config, err := r.config(node, versions)
-			if err != nil {
-				return task.Permanent(err)
-			}
-			switch drift, err := config.Compare(live.Provider); {
-			case err != nil || drift.Diff == "":
-				return task.Permanent(err)
-			case drift.Forbidden != "":
-				return task.Permanent(fmt.Errorf("its config would change %s", drift.Forbidden))
-			case drift.Impact == plan.Reboot && mode == talos.Now:
-				return task.Permanent(hint.Errorf("apply again, to see it in the plan", "%w", errNeedsReboot))
-			}
-			return n.Apply(ctx, config.YAML, mode)
+			return n.Apply(ctx, config.YAML, how.mode)
 		})
 	})
+	if err != nil || risky == nil {
+		return err
+	}
+	return r.try(ctx, node, risky, say)
+}
+
+func (r *run) compare(ctx context.Context, n *talos.Node, node *step.Node, move render.Versions) (*render.Config, render.Drift, error) {
+	live, err := n.Config(ctx)
+	if err != nil {
+		return nil, render.Drift{}, err
+	}
+	if live.Provider == nil || live.Unread != nil {
+		return nil, render.Drift{}, task.Permanent(hint.Errorf("install a newer talwiz", "it has a config that this talwiz cannot read in full"))
+	}
+	versions := render.VersionsOf(live.Provider)
+	maps.Copy(versions, move)
+	config, err := r.config(node, versions)
+	if err != nil {
+		return nil, render.Drift{}, task.Permanent(err)
+	}
+	drift, err := config.Compare(live.Provider)
+	return config, drift, task.Permanent(err)
+}
+
+// settleTime is how long Talos gets to change the network, so that an answer afterwards proves something.
+const settleTime = 2 * time.Second
+
+// try sends a config in Talos's try mode, and confirms it only over a new connection.
+func (r *run) try(ctx context.Context, node *step.Node, config *render.Config, say task.Say) error {
+	if err := r.mayStop(ctx, node, say); err != nil {
+		return err
+	}
+	trial := min(max(r.cluster.Env.Deadline(time.Minute), 3*settleTime), time.Minute)
+	say("trying its new network settings")
+	// The reply may be the first thing that the change cuts off.
+	err := r.call(ctx, node.Name, requestTimeout, func(ctx context.Context, n *talos.Node) error { return n.Try(ctx, config.YAML, trial) })
+	if talos.Rejected(err) {
+		return err
+	}
+	if err := task.Sleep(ctx, settleTime); err != nil {
+		return err
+	}
+	answered := false
+	err = task.Poll(ctx, trial+3*settleTime, say, func(ctx context.Context) error {
+		return r.call(ctx, node.Name, requestTimeout, func(ctx context.Context, n *talos.Node) error {
+			_, drift, err := r.compare(ctx, n, node, nil)
+			if answered = err == nil; !answered {
+				return err
+			} else if drift.CutsOff {
+				return task.Permanent(errors.New("it has gone back to its old config"))
+			}
+			return n.Apply(ctx, config.YAML, talos.Now)
+		})
+	})
+	if err == nil || ctx.Err() != nil {
+		return err
+	}
+	if !answered {
+		err = errors.New("it should go back to its old config by itself")
+	}
+	const fix = "correct the network settings, or put them back, and apply; no other node was touched"
+	return hint.Errorf(fix, "it did not answer with its new network settings; %v", err)
 }

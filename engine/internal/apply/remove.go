@@ -26,8 +26,8 @@ func (r *run) abandonMachine(node *step.Node) error {
 	return r.record(node.Name, (*workspace.Node).BeginLeaving)
 }
 
-// forget removes the last traces of a node whose machine is gone.
-func (r *run) forget(ctx context.Context, node *step.Node, say task.Say) error {
+// forget removes the last traces of a node whose machine is gone, or was left.
+func (r *run) forget(ctx context.Context, node *step.Node, left *platform.Resource, say task.Say) error {
 	if node.Was.Role == spec.ControlPlane && !r.program.NewEtcd {
 		if err := r.removeMember(ctx, node.Name, say); err != nil { // a reboot after leaving would have let it in again
 			return err
@@ -39,7 +39,11 @@ func (r *run) forget(ctx context.Context, node *step.Node, say task.Say) error {
 		}
 	}
 	say("removed")
-	return r.save(func(s *workspace.State) { s.Forget(node.Name, successorOf(node)) })
+	next := successorOf(node)
+	if was := node.Was; left != nil { // only its record tells whose machine that is, while its host is down
+		next = &workspace.Node{Role: was.Role, Address: was.Address, Host: was.Host, ID: was.ID, Facts: was.Facts, Built: true}
+	}
+	return r.save(func(s *workspace.State) { s.Forget(node.Name, next) })
 }
 
 // successorOf is the record of a node that is about to be built again, or nil.

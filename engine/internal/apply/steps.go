@@ -46,6 +46,8 @@ func (r *run) do(ctx context.Context, s step.Step, say task.Say) error {
 		return r.safetyBackup(ctx, s.Text, say)
 	case step.SyncManifests:
 		return r.syncManifests(ctx, r.nodes[s.Target], s.Version, s.Last, say)
+	case step.ApplyManifests:
+		return r.applyManifests(ctx, s.Manifests, say)
 	case step.InstallAddon:
 		return r.installAddon(ctx, s.Addon, s.Wait, say)
 	case step.UnmanageAddon:
@@ -58,6 +60,8 @@ func (r *run) do(ctx context.Context, s step.Step, say task.Say) error {
 		return r.planAgain(ctx, s.Text)
 	case step.Create:
 		return r.create(ctx, node, s.Machine == plan.Reboot, say)
+	case step.SaveDatabase:
+		return r.saveDatabase(ctx, node, say)
 	case step.WipeEtcd:
 		return r.wipe(ctx, node, say)
 	case step.Boot:
@@ -83,11 +87,13 @@ func (r *run) do(ctx context.Context, s step.Step, say task.Say) error {
 	case step.Reboot:
 		return r.reboot(ctx, node, s, say)
 	case step.UpgradeTalos:
-		return r.upgradeTalos(ctx, node, s.Version, say)
+		return r.upgradeTalos(ctx, node, s.Version, s.Last, say)
 	case step.UpgradeComponent:
 		return r.upgradeComponent(ctx, node, s.Target, s.Version, say)
 	case step.Rejoin:
 		return r.rejoin(ctx, node, say)
+	case step.Uncordon:
+		return r.uncordon(ctx, node, say)
 	case step.SnapshotMember:
 		return r.snapshotBeforeLeaving(ctx, node, say)
 	case step.Evacuate:
@@ -99,7 +105,7 @@ func (r *run) do(ctx context.Context, s step.Step, say task.Say) error {
 	case step.Abandon:
 		return r.abandonMachine(node)
 	case step.Forget:
-		return r.forget(ctx, node, say)
+		return r.forget(ctx, node, s.Resource, say)
 	}
 	panic(fmt.Sprint("no step does op ", s.Op))
 }

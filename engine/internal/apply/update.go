@@ -20,19 +20,30 @@ import (
 // whatever of its config needs no reboot.
 func (r *run) start(ctx context.Context, node *step.Node, s step.Step, say task.Say) error {
 	if s.Machine != "" {
-		if err := r.ensureMachine(ctx, node, platform.Request{Installed: true}, say); err != nil {
+		if err := r.ensureMachine(ctx, node, platform.Request{Installed: true, Restart: s.Machine == plan.Reboot}, say); err != nil {
 			return err
 		}
 	}
-	if err := r.awaitUp(ctx, node, say); err != nil || !s.Config {
+	if !s.Config {
+		return r.awaitUp(ctx, node, say)
+	}
+	// Its old config may be what keeps it from booting, so only its API is waited for.
+	err := r.pollNode(ctx, longWait, "booting Talos", say, func(ctx context.Context) error {
+		err := r.call(ctx, node.Name, requestTimeout, func(context.Context, *talos.Node) error { return nil })
+		if errors.Is(err, talos.ErrSilent) {
+			r.locate(ctx, node)
+		}
+		return err
+	})
+	if err == nil {
+		err = r.sendConfig(ctx, node, delivery{mode: talos.Now}, say)
+	}
+	if errors.Is(err, errNeedsPlan) {
+		r.note("%s has a change of config left; apply again to make it.", node.Name)
+	} else if err != nil {
 		return err
 	}
-	err := r.sendConfig(ctx, node, talos.Now, nil, say)
-	if errors.Is(err, errNeedsReboot) {
-		r.note("%s has a change of config left that needs a reboot; apply again to make it.", node.Name)
-		return nil
-	}
-	return err
+	return r.awaitUp(ctx, node, say)
 }
 
 func (r *run) update(ctx context.Context, node *step.Node, s step.Step, say task.Say) error {
@@ -44,11 +55,19 @@ func (r *run) update(ctx context.Context, node *step.Node, s step.Step, say task
 	if !s.Config {
 		return nil
 	}
-	if err := r.sendConfig(ctx, node, talos.Now, nil, say); err != nil {
+	if err := r.change(ctx, node, talos.Now, say); err != nil {
 		return err
 	}
 	say("config applied")
 	return nil
+}
+
+// change sends the config that the plan showed.
+func (r *run) change(ctx context.Context, node *step.Node, mode talos.Mode, say task.Say) error {
+	if err := r.record(node.Name, (*workspace.Node).BeginChange); err != nil {
+		return err
+	}
+	return r.sendConfig(ctx, node, delivery{mode: mode, planned: true}, say)
 }
 
 // restart runs what makes a node reboot, and waits until it is back. Trigger
@@ -108,7 +127,7 @@ func (r *run) restart(ctx context.Context, node *step.Node, say task.Say, trigge
 // platform to stop and start the machine; a reboot from inside would keep the old.
 func (r *run) reboot(ctx context.Context, node *step.Node, s step.Step, say task.Say) error {
 	if s.Config {
-		if err := r.sendConfig(ctx, node, talos.AtNextBoot, nil, say); err != nil {
+		if err := r.change(ctx, node, talos.AtNextBoot, say); err != nil {
 			return err
 		}
 	}
@@ -129,13 +148,20 @@ func (r *run) rejoin(ctx context.Context, node *step.Node, say task.Say) error {
 		return err
 	}
 	if _, record := r.current(node.Name); record.Cordoned {
-		err := r.poll(ctx, shortWait, say, func(ctx context.Context) error {
-			return r.withAPI(ctx, "", func(api *kube.Client) error { return api.Cordon(ctx, node.Name, false) })
-		})
-		if err != nil {
+		if err := r.uncordon(ctx, node, say); err != nil {
 			return err
 		}
 	}
 	r.setOldBoot(node.Name, "")
 	return r.record(node.Name, (*workspace.Node).FinishRestart)
+}
+
+func (r *run) uncordon(ctx context.Context, node *step.Node, say task.Say) error {
+	err := r.poll(ctx, shortWait, say, func(ctx context.Context) error {
+		return r.withAPI(ctx, "", func(api *kube.Client) error { return api.Cordon(ctx, node.Name, false) })
+	})
+	if err != nil {
+		return err
+	}
+	return r.record(node.Name, (*workspace.Node).FinishDrain)
 }

@@ -3,10 +3,7 @@ package apply
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/talwiz/talwiz/engine/internal/health"
 	"github.com/talwiz/talwiz/engine/internal/hint"
@@ -20,7 +17,7 @@ import (
 	"github.com/talwiz/talwiz/engine/spec"
 )
 
-func (r *run) upgradeTalos(ctx context.Context, node *step.Node, version string, say task.Say) error {
+func (r *run) upgradeTalos(ctx context.Context, node *step.Node, version string, last bool, say task.Say) error {
 	image := node.Want.Image
 	image.Version = spec.Version(version)
 	installer := cmp.Or(node.Want.Talos.Installer, image.Installer())
@@ -59,7 +56,12 @@ func (r *run) upgradeTalos(ctx context.Context, node *step.Node, version string,
 		return hint.Errorf(fix, "it came back without the extensions that the spec names")
 	}
 	say("runs " + runs)
-	return r.record(node.Name, func(record *workspace.Node) { record.Talos, record.Installer = runs, installer })
+	return r.save(func(s *workspace.State) {
+		s.Edit(node.Name, func(record *workspace.Node) { record.Talos, record.Installer = runs, installer })
+		if last {
+			s.FinishTalosUpgrade(spec.Version(version))
+		}
+	})
 }
 
 func (r *run) installTalos(ctx context.Context, node *step.Node, installer string, say task.Say) error {
@@ -104,7 +106,10 @@ func (r *run) upgradeComponent(ctx context.Context, node *step.Node, component, 
 			return err
 		}
 	}
-	if err := r.sendConfig(ctx, node, talos.Now, render.Versions{component: version}, say); err != nil || !runsHere {
+	if err := r.save(func(s *workspace.State) { s.BeginKubernetesUpgrade(spec.Version(version)) }); err != nil {
+		return err
+	}
+	if err := r.sendConfig(ctx, node, delivery{mode: talos.Now, move: render.Versions{component: version}}, say); err != nil || !runsHere {
 		return err
 	}
 	err := r.poll(ctx, shortWait, say, func(ctx context.Context) error {
@@ -131,28 +136,4 @@ func (r *run) upgradeComponent(ctx context.Context, node *step.Node, component, 
 		say(component + " " + version)
 	}
 	return err
-}
-
-// syncManifests updates kube-proxy, CoreDNS and Flannel, which Talos creates but never changes.
-func (r *run) syncManifests(ctx context.Context, node *step.Node, version string, last bool, say task.Say) error {
-	err := r.poll(ctx, shortWait, say, func(ctx context.Context) error {
-		var objects []map[string]any
-		err := r.call(ctx, node.Name, requestTimeout, func(ctx context.Context, n *talos.Node) (err error) {
-			objects, err = n.Manifests(ctx)
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		if config := r.program.Configs[node.Name]; config.Follows(render.Proxy) && config.Provider.Cluster().Proxy().Enabled() &&
-			!strings.Contains(fmt.Sprint(objects), config.Image(render.Proxy, version)) {
-			return errors.New("waiting for Talos to render the new manifests")
-		}
-		return r.withAPI(ctx, "", func(api *kube.Client) error { return api.Apply(ctx, "talos", objects) })
-	})
-	if err != nil || !last {
-		return err
-	}
-	say("kube-proxy and CoreDNS are up to date")
-	return r.save((*workspace.State).FinishKubernetesUpgrade)
 }

@@ -22,9 +22,15 @@ func (c *Cluster) BackupContents() (backup.Contents, error) {
 	if err != nil {
 		return backup.Contents{}, err
 	}
+	atRest := c.State.Clone() // a restore must not carry on with the run that took the backup
+	atRest.CallOff(func(string) bool { return true })
+	state, err := atRest.Encode()
+	if err != nil {
+		return backup.Contents{}, err
+	}
 	b := backup.Contents{
 		Header: backup.Header{Cluster: c.File.Cluster.Name, Owner: c.Secrets.Owner(), Taken: time.Now().UTC()},
-		Files:  map[string][]byte{spec.FileName: c.File.Text, workspace.StateFile: c.State.Encode(), workspace.SecretsFile: sealed},
+		Files:  map[string][]byte{spec.FileName: c.File.Text, workspace.StateFile: state, workspace.SecretsFile: sealed},
 	}
 	for _, name := range c.File.Cluster.Files() {
 		// A plan has read all that a node needs, so one that is missing is an empty pool's.

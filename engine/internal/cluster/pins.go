@@ -8,6 +8,9 @@ func (c *Cluster) CheckPins() (problems spec.Problems) {
 	if !c.State.Created {
 		return nil
 	}
+	if old.Endpoint == old.Issuer && now.Endpoint.Host() == now.VIP { // it is moving to its VIP
+		old.Endpoint = now.Endpoint
+	}
 	const inTokens = "every service-account token names it; for another name in the kubeconfig, set kubernetes.publicEndpoint"
 	for _, pin := range []struct{ path, was, is, why string }{
 		{"kubernetes.endpoint", string(old.Endpoint), string(now.Endpoint), inTokens},
@@ -27,5 +30,13 @@ func (c *Cluster) CheckPins() (problems spec.Problems) {
 		const fix = "put it back; swapping the pod network takes steps that talwiz does not do"
 		problems.Refuse("kubernetes.cni", fix, "kubernetes.cni cannot change from %s to %s in a cluster that exists", old.CNI, now.CNI)
 	}
+	for i := range problems {
+		if !c.State.EtcdWasHealthy {
+			problems[i].Hint = StartOver
+		}
+	}
 	return problems
 }
+
+// StartOver is the fix for what cannot change in a cluster that has never been up.
+const StartOver = "the first build has not finished, so nothing is lost by starting over: run talwiz destroy, then talwiz apply"

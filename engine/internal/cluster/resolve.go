@@ -63,11 +63,15 @@ func (c *Cluster) Resolve() {
 		noWorker := !slices.ContainsFunc(c.Want.Nodes, func(n platform.Node) bool { return !n.IsControlPlane() })
 		k.ScheduleOnControlPlanes = new(old.ScheduleOnControlPlanes || (!c.State.Created && noWorker))
 	}
+	if k.Endpoint == "" && old.Issuer != "" && s.Network.VIP.IsValid() {
+		k.Endpoint = spec.EndpointAt(s.Network.VIP.String())
+	}
+	c.Want.Issuer = old.Issuer
 	k.Endpoint = cmp.Or(k.Endpoint, old.Endpoint, c.defaultEndpoint(s.Network.VIP))
 	c.Want.Spec = s
 	c.Pins = workspace.Pins{
 		Talos: s.Talos.Version, TalosIsDefault: old.TalosIsDefault && s.Talos.Version == old.Talos, Contract: s.Talos.Contract,
-		Kubernetes: k.Version, CNI: k.CNI, Endpoint: k.Endpoint, VIP: AddressText(s.Network.VIP),
+		Kubernetes: k.Version, CNI: k.CNI, Endpoint: k.Endpoint, Issuer: old.Issuer, VIP: AddressText(s.Network.VIP),
 		PodSubnet: k.PodSubnet.String(), ServiceSubnet: k.ServiceSubnet.String(), Domain: k.Domain,
 		ScheduleOnControlPlanes: *k.ScheduleOnControlPlanes,
 	}

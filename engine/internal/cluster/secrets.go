@@ -18,7 +18,7 @@ func (e *Env) LoadSecrets(state workspace.State) (s *workspace.Secrets, onDisk b
 	switch {
 	case err != nil:
 		return nil, false, err
-	case s == nil && (state.Created || state.Damaged):
+	case s == nil && (state.Created || state.DamagedAt > 0):
 		return nil, false, hint.Errorf(fix, "this cluster's secrets are missing: there is no %s", e.Folder.Path(workspace.SecretsFile))
 	case s != nil && state.Created && state.Owner != s.Owner():
 		return nil, false, hint.Errorf(fix, "%s holds the secrets of another cluster", e.Folder.Path(workspace.SecretsFile))

@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"net/netip"
@@ -38,7 +37,7 @@ func (c *Cluster) Target() health.Target {
 func (c *Cluster) Member(name string) health.Member {
 	record := c.State.Nodes[name]
 	address, _ := netip.ParseAddr(record.Address)
-	return health.Member{Name: name, Role: record.Role, Host: record.Host, Address: address, Reach: record.Dial()}
+	return health.Member{Name: name, Role: record.Role, Host: record.Host, Address: address, Reach: record.Dial(), Destroying: c.State.Destroying}
 }
 
 // publicEndpoint is what the kubeconfig names.
@@ -83,25 +82,8 @@ func (c *Cluster) ObservedTarget(ctx context.Context) health.Target {
 	if r := platform.Blocker(resources); r != nil {
 		t.Blocked = r.Blocks
 	}
-	machines := map[string]platform.Resource{}
-	for _, r := range resources {
-		if r.Kind == plan.KindMachine {
-			machines[r.Name] = r
-		}
-	}
-	for i := range t.Members {
-		m := &t.Members[i]
-		r, exists := machines[m.Name]
-		m.Host, m.Reach = cmp.Or(r.Machine.Host, m.Host), cmp.Or(r.Machine.Address, m.Reach)
-		switch {
-		case !exists:
-			m.Power = health.Missing
-		case r.Unreachable:
-		case r.Machine.Running:
-			m.Power = health.Running
-		default:
-			m.Power = health.Stopped
-		}
+	for i, m := range t.Members {
+		t.Members[i].Observe(platform.Find(resources, plan.KindMachine, m.Name))
 	}
 	return t
 }

@@ -114,6 +114,9 @@ func (j *judge) vip() status.Check {
 			check.State = status.Pending
 		}
 	}
+	if !slices.ContainsFunc(j.out.Nodes, func(n status.Node) bool { return n.Reachable && n.Role == spec.ControlPlane }) && !j.Building {
+		check.State = status.Pending // nobody could be asked
+	}
 	if check.State == status.Failed && !j.Building {
 		check.Detail = "no control plane holds " + j.out.VIP
 		check.Hint = "it needs etcd's quorum and a running API server, and takes a minute to move after a crash"

@@ -24,6 +24,10 @@ type judge struct {
 
 // Judge turns answers into a snapshot. It does no I/O.
 func Judge(t Target, a Answers) status.Cluster {
+	t.Members = slices.Clone(t.Members)
+	for i, m := range t.Members {
+		t.Members[i].Lost = a.Kubernetes != nil && a.Kubernetes.Nodes != nil && !a.Kubernetes.Nodes[m.Name].Ready
+	}
 	j := judge{Target: t, Answers: a, quorum: QuorumOf(t, a.Nodes)}
 	j.out = status.Cluster{Name: t.Name, Platform: string(t.Platform), Endpoint: string(t.Endpoint), Certificates: t.Certificates, At: time.Now()}
 	for _, m := range t.Members {
@@ -83,16 +87,9 @@ func (j *judge) node(m Member) status.Node {
 
 // Up says why the sampled node has not finished booting as that member.
 func (s Sample) Up(m Member) error {
-	replace := "talwiz node replace " + m.Name
 	switch {
-	case s.Err != nil && m.Power == Stopped:
-		return hint.Errorf("talwiz apply starts it", "its machine is stopped")
-	case s.Err != nil && m.Power == Missing:
-		return hint.Errorf("talwiz apply builds it", "it has no machine")
-	case errors.Is(s.Err, talos.ErrUnconfigured):
-		return hint.Errorf("talwiz apply sets up a new node; one that lost its config needs "+replace, "%w", s.Err)
 	case s.Err != nil:
-		return hint.Errorf(cmp.Or(hint.Of(s.Err), "look at its console; if it is lost for good, run "+replace), "%w", s.Err)
+		return s.whyNoAnswer(m)
 	case s.AwaitedTime != nil:
 		return s.noTime()
 	case s.Stage == talos.Running && s.Hostname != "" && s.Hostname != m.Name:

@@ -1,6 +1,7 @@
 package health
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/url"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/talwiz/talwiz/engine/internal/hint"
 	"github.com/talwiz/talwiz/engine/internal/talos"
+	"github.com/talwiz/talwiz/engine/spec"
 )
 
 // Quorum is etcd's membership, and who of it is well.
@@ -19,6 +21,8 @@ type Quorum struct {
 	Size    int64
 	// Split names two control planes whose members have nothing in common.
 	Split []string
+	// without says why there are no members.
+	without error
 }
 
 // Voter is a member of etcd, or a learner that is to be one.
@@ -59,7 +63,39 @@ func QuorumOf(t Target, samples map[string]Sample) (q Quorum) {
 		}
 	}
 	slices.SortFunc(q.Members, func(a, b Voter) int { return strings.Compare(a.Name, b.Name) })
+	if len(q.Members) == 0 {
+		q.without = whyNoQuorum(t, samples)
+	}
 	return q
+}
+
+// whyNoQuorum tells "nobody answered" from "no quorum", and advises a restore only for control planes that are lost.
+func whyNoQuorum(t Target, samples map[string]Sample) error {
+	by := map[Standing][]Member{}
+	total := 0
+	for _, m := range t.Members {
+		if s, asked := samples[m.Name]; asked && m.Role == spec.ControlPlane {
+			by[s.Standing(m)] = append(by[s.Standing(m)], m)
+			total++
+		}
+	}
+	unknown := slices.Concat(by[Refusing], by[Silent])
+	const none = "etcd has no quorum"
+	switch {
+	case len(by[Answering]) == 0 && len(unknown) > total/2:
+		cause := samples[unknown[0].Name].Err
+		fix := SuspectThisComputer
+		if len(by[Refusing]) > 0 || hint.Of(cause) != "" {
+			fix = hint.Of(samples[unknown[0].Name].Up(unknown[0]))
+		}
+		return hint.Errorf(fix, "no control plane can be asked, so nothing is known of etcd; %s: %w", unknown[0].Name, cause)
+	case len(by[Gone])+len(by[Blank]) > (total-1)/2:
+		return hint.Errorf("too many control planes are gone; talwiz restore brings the cluster back from a backup", none)
+	case len(by[Off]) > 0:
+		cause := samples[by[Off][0].Name].Up(by[Off][0])
+		return hint.Errorf(hint.Of(cause), none+"; %s: %w", by[Off][0].Name, cause)
+	}
+	return hint.Errorf("bring most of the control planes back; their consoles and etcd's log say what keeps them", none)
 }
 
 func advertises(m talos.Member, host string) bool {
@@ -122,7 +158,7 @@ func (q Quorum) unwell() (names []string) {
 }
 
 func (q Quorum) mendFirst() string {
-	return "first bring " + strings.Join(q.unwell(), " and ") + " back (talwiz apply starts a stopped machine), or use talwiz node replace"
+	return "first bring " + strings.Join(q.unwell(), " and ") + " back; talwiz status says how"
 }
 
 // Works says why etcd cannot take a change.
@@ -132,7 +168,7 @@ func (q Quorum) Works() error {
 		return hint.Errorf("talwiz will not choose between them; keep the one with your data and replace the other node",
 			"%s and %s belong to different etcd clusters", q.Split[0], q.Split[1])
 	case len(q.Members) == 0:
-		return hint.Errorf("bring most of the control planes back; if they are lost for good, use talwiz restore", "etcd has no quorum")
+		return cmp.Or(q.without, errors.New("etcd has no quorum"))
 	}
 	return nil
 }

@@ -1,8 +1,10 @@
 package health
 
 import (
+	"cmp"
 	"net/netip"
 
+	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/engine/status"
 )
@@ -37,6 +39,12 @@ type Member struct {
 	Role                    spec.Role
 	// Address is the node's own, and Reach is where we dial it.
 	Address, Reach netip.Addr
+	// Cause says why the platform cannot reach its machine, if it does.
+	Cause string
+	// Lost says that Kubernetes does not hear from it either, so its silence is not this computer's fault.
+	Lost bool
+	// Destroying says that a destroy has begun and not finished.
+	Destroying bool
 	// Excused marks a node that was unwell before a run and is none of its business.
 	Excused bool
 }
@@ -49,4 +57,20 @@ func (t Target) Servers() (servers []spec.Endpoint) {
 		}
 	}
 	return servers
+}
+
+// Observe adds what the platform says of the member's machine, which is nil if it has none.
+func (m *Member) Observe(machine *platform.Resource) {
+	switch {
+	case machine == nil:
+		m.Power = Missing
+		return
+	case machine.Unreachable:
+		m.Cause = machine.Cause
+	case machine.Machine.Running:
+		m.Power = Running
+	default:
+		m.Power = Stopped
+	}
+	m.Host, m.Reach = cmp.Or(machine.Machine.Host, m.Host), cmp.Or(machine.Machine.Address, m.Reach)
 }

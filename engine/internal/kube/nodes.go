@@ -14,6 +14,8 @@ import (
 // Node is what Kubernetes knows of a node.
 type Node struct {
 	Ready, Cordoned bool
+	// OurCordon says that talwiz cordoned it, in this folder or another.
+	OurCordon bool
 	// Reason says why it is not Ready.
 	Reason          string
 	Kubelet, BootID string
@@ -24,6 +26,7 @@ type Node struct {
 func nodeOf(object *corev1.Node) Node {
 	info := object.Status.NodeInfo
 	n := Node{Cordoned: object.Spec.Unschedulable, Kubelet: info.KubeletVersion, BootID: info.BootID, object: object}
+	n.OurCordon = n.Cordoned && metav1.HasAnnotation(object.ObjectMeta, cordonMark)
 	for _, condition := range object.Status.Conditions {
 		if condition.Type == corev1.NodeReady {
 			n.Ready, n.Reason = condition.Status == corev1.ConditionTrue, condition.Message
@@ -64,12 +67,21 @@ func (c *Client) DeleteNode(ctx context.Context, name string) error {
 	return nil
 }
 
-// Cordon keeps new pods off a node, or lets them on again.
+// cordonMark is the annotation on a Node that we cordoned.
+const cordonMark = "talwiz.dev/cordoned"
+
+// Cordon keeps new pods off a node, or lets them on again. A cordon that is there already is not marked as ours.
 func (c *Client) Cordon(ctx context.Context, name string, on bool) error {
 	return c.update(ctx, name, func(object *corev1.Node) bool {
-		changed := object.Spec.Unschedulable != on
+		if object.Spec.Unschedulable == on {
+			return false
+		}
 		object.Spec.Unschedulable = on
-		return changed
+		delete(object.Annotations, cordonMark)
+		if on {
+			metav1.SetMetaDataAnnotation(&object.ObjectMeta, cordonMark, "true")
+		}
+		return true
 	})
 }
 

@@ -3,9 +3,12 @@ package planner
 import (
 	"cmp"
 	"errors"
+	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/talwiz/talwiz/engine/internal/cluster"
+	"github.com/talwiz/talwiz/engine/internal/health"
 	"github.com/talwiz/talwiz/engine/internal/kube"
 	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/internal/release"
@@ -15,17 +18,24 @@ import (
 	"github.com/talwiz/talwiz/engine/spec"
 )
 
-// adopt brings a lost or stale state in line with what the nodes said.
-func adopt(c *cluster.Cluster, w World) {
+// adopt brings a lost or stale state in line with what the cluster said. It
+// reports false if the state is lost and must stay so, as no control plane could be read.
+func adopt(c *cluster.Cluster, w World) bool {
 	lost := !c.State.Created && slices.ContainsFunc(w.Resources, func(r platform.Resource) bool { return !outlivesCluster(r) && !r.Erases })
 	if lost {
-		c.State.Created, c.State.Pins = true, c.Pins
-		recoverPins(c, w)
+		pins, known := recoverPins(c, w)
+		if !known && !w.neverRan(c.State) {
+			return false
+		}
+		c.State.Created, c.State.Rebuilt, c.State.Pins = true, true, pins
+	}
+	if w.record != nil && w.record.Serial > c.State.Serial {
+		c.State.Follow(*w.record)
 	}
 	c.State.EtcdWasHealthy = c.State.EtcdWasHealthy || len(w.quorum.Members) > 0
 	for name, o := range w.live {
 		c.State.EtcdWasHealthy = c.State.EtcdWasHealthy || (lost && o.hasEtcdData)
-		_, registered := w.registered[name]
+		object, registered := w.registered[name]
 		_, isMember := w.quorum.Member(name)
 		c.State.Edit(name, func(record *workspace.Node) {
 			// A node that no run of this state set up was finished by another, if it has joined.
@@ -36,6 +46,9 @@ func adopt(c *cluster.Cluster, w World) {
 				record.Configured, record.Talos = true, o.Version
 			}
 			record.Configured = record.Configured || (isMember && record.Installer == "")
+			if object.OurCordon {
+				record.BeginDrain()
+			}
 			// Only against this can a later edit of the spec's image be seen.
 			if n := c.Want.Node(name); n != nil && record.Installer == "" && record.Joined && o.Version == string(n.Image.Version) {
 				record.Installer = n.Installer()
@@ -43,11 +56,24 @@ func adopt(c *cluster.Cluster, w World) {
 		})
 	}
 	c.Resolve()
+	return true
 }
 
-// recoverPins reads the pins back from a control plane, so that a lost state plans no change.
-func recoverPins(c *cluster.Cluster, w World) {
-	pins := &c.State.Pins
+// neverRan reports whether the machines are those of a first build that stopped before any node had its config.
+func (w World) neverRan(state workspace.State) bool {
+	waiting := false
+	for name, standing := range w.standing {
+		if standing == health.Answering || standing == health.Refusing {
+			return false
+		}
+		waiting = waiting || (standing == health.Blank && state.Nodes[name].Role == spec.ControlPlane)
+	}
+	return waiting || !slices.ContainsFunc(slices.Collect(maps.Values(w.standing)), func(s health.Standing) bool { return s != health.Blank })
+}
+
+// recoverPins reads the pins back from a control plane, so that a lost state plans no change. If none answers, it gives the spec's.
+func recoverPins(c *cluster.Cluster, w World) (pins workspace.Pins, known bool) {
+	pins = c.Pins
 	for _, m := range c.Existing() {
 		o := w.live[m.Name]
 		if !o.answers() || m.Role != spec.ControlPlane || o.config.Provider == nil {
@@ -55,15 +81,45 @@ func recoverPins(c *cluster.Cluster, w World) {
 		}
 		cfg := o.config.Provider
 		network := cfg.Cluster().Network()
-		pins.Talos, pins.Kubernetes = spec.Version(o.Version), cmp.Or(spec.Version(render.VersionsOf(cfg)[kube.APIServer]), pins.Kubernetes)
-		pins.Endpoint, pins.Domain = spec.Endpoint(cfg.Cluster().Endpoint().String()), network.DNSDomain()
-		pins.ScheduleOnControlPlanes = cfg.Cluster().ScheduleOnControlPlanes()
+		pins.Talos = spec.Version(o.Version)
+		pins.Kubernetes = cmp.Or(spec.Version(render.VersionsOf(cfg)[kube.APIServer]), pins.Kubernetes)
+		pins.Endpoint, pins.Issuer = spec.Endpoint(cfg.Cluster().Endpoint().String()), render.IssuerOf(cfg)
+		pins.Domain, pins.ScheduleOnControlPlanes = network.DNSDomain(), cfg.Cluster().ScheduleOnControlPlanes()
 		if pods, services := network.PodCIDRs(), network.ServiceCIDRs(); len(pods) == 1 && len(services) == 1 {
 			pins.PodSubnet, pins.ServiceSubnet = pods[0], services[0]
 		}
 		if running, err := release.Find(o.Version); err == nil {
 			pins.Contract = spec.Version(render.ContractOf(cfg, running))
 		}
-		return
+		switch name := network.CNI().Name(); {
+		case name == string(spec.Flannel):
+			pins.CNI = spec.Flannel
+		case name == string(spec.NoCNI) && pins.CNI == spec.Flannel: // which one runs, only the add-ons' receipts tell
+			pins.CNI = spec.NoCNI
+		}
+		for _, link := range render.LinksOf(cfg) {
+			if link.VIP.IsValid() && (pins.VIP == "" || link.VIP.String() == pins.Endpoint.Host()) {
+				pins.VIP = link.VIP.String()
+			}
+		}
+		return pins, true
 	}
+	return pins, false
+}
+
+// whyNotRebuilt says what a lost state waits for.
+func whyNotRebuilt(c *cluster.Cluster, w World) (problems spec.Problems) {
+	fix := "talwiz restore brings the cluster back from a backup, and talwiz destroy starts afresh"
+	cause := "no control plane is left"
+	for _, m := range c.Existing() {
+		switch standing := w.standing[m.Name]; {
+		case m.Role != spec.ControlPlane:
+		case standing.Unknown():
+			fix, cause = health.SuspectThisComputer, fmt.Sprintf("no control plane can be asked; %s: %v", m.Name, w.live[m.Name].Err)
+		case standing == health.Off && fix != health.SuspectThisComputer:
+			fix, cause = "start "+m.Name+" on the platform, and run this again", "no control plane runs"
+		}
+	}
+	problems.Refuse("", fix+"; or take the file from git", "%s is missing or damaged, and cannot be rebuilt: %s", workspace.StateFile, cause)
+	return problems
 }

@@ -3,15 +3,17 @@ package planner
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/plan"
+	"github.com/talwiz/talwiz/engine/spec"
 )
 
 // compare turns differences into work and changes, in the order in which a person reads them.
 func (d *decider) compare() {
 	for _, want := range d.facts.Designed {
-		if want.Kind != plan.KindMachine {
+		if want.Kind != plan.KindMachine && d.concerns(want) {
 			d.compareResource(want)
 		}
 	}
@@ -19,8 +21,11 @@ func (d *decider) compare() {
 		if w.discard && (w.have != nil || w.node == nil) {
 			d.change(w.removal())
 		}
+		if w.was.Replacing && !w.was.Leaving && w.discard && w.have != nil && d.facts.restore == nil && !d.facts.request.replaces(w.name) {
+			d.warn("", "to keep its machine, run talwiz cancel", "a run that stopped was replacing %s", w.name)
+		}
 		switch {
-		case w.node == nil:
+		case w.node == nil || w.idle:
 		case !w.node.Exists:
 			c := creation(*w.want)
 			if w.discard && w.have == nil {
@@ -29,17 +34,30 @@ func (d *decider) compare() {
 				c.Impact = plan.Wipe
 			}
 			d.change(c)
+		case d.facts.restore != nil && !w.isControlPlane() && w.live.answers(): // the spec may be as old as the backup
 		default:
 			d.compareMachine(w)
 			d.compareNode(w)
 		}
 	}
 	for _, have := range slices.Backward(d.facts.world.Resources) {
-		if have.Kind != plan.KindMachine && !outlivesCluster(have) && platform.Find(d.facts.Designed, have.Kind, have.Name) == nil {
+		switch {
+		case have.Kind == plan.KindMachine || outlivesCluster(have) || platform.Find(d.facts.Designed, have.Kind, have.Name) != nil:
+		case have.Disposable || d.facts.deletesAny():
 			d.drop = append(d.drop, have)
 			d.change(deletion(have))
+		default:
+			d.unsettle("the %s %s is due to be deleted", have.Kind, have.Name)
 		}
 	}
+}
+
+// concerns reports whether a resource is part of the run. One for some nodes takes only what they need, or what needs them.
+func (d *decider) concerns(r platform.Resource) bool {
+	if !d.facts.isPartial() || d.facts.request.Op != Apply && !r.Cached {
+		return true
+	}
+	return d.works.some(func(w *work) bool { return w.build && slices.Contains(w.want.Needs, r.Key()) })
 }
 
 func creation(r platform.Resource) plan.Change {
@@ -57,6 +75,16 @@ func creation(r platform.Resource) plan.Change {
 
 func deletion(r platform.Resource) plan.Change {
 	c := plan.Change{Action: plan.Delete, Kind: r.Kind, Name: r.Name, Impact: plan.Wipe, Summary: r.Summary}
+	if r.Disposable {
+		c.Impact = plan.None
+	}
+	var extras []string
+	for _, extra := range r.Extras {
+		extras = append(extras, describeExtra(extra))
+	}
+	if extras != nil {
+		c.Summary += "; also lost, and not made by talwiz: " + strings.Join(extras, ", ")
+	}
 	for _, f := range r.Fields {
 		if f.Value != "" {
 			c.Fields = append(c.Fields, plan.FieldChange{Name: f.Name, From: f.Value})
@@ -92,4 +120,30 @@ func (d *decider) compareResource(want platform.Resource) {
 		d.ensure = append(d.ensure, want)
 		d.change(c)
 	}
+}
+
+// compareCluster adds the changes that belong to no node or resource.
+func (d *decider) compareCluster() {
+	f := d.facts
+	change := func(impact plan.Impact, summary string) {
+		d.change(plan.Change{Action: plan.Update, Kind: plan.KindCluster, Name: f.given.Name, Impact: impact, Summary: summary})
+	}
+	if f.movesToVIP() {
+		change(plan.Live, "once the VIP is up, make it the endpoint in a second run; tokens stay valid")
+		d.note("The VIP is up. talwiz apply now moves the endpoint to it.")
+	}
+	switch {
+	case len(d.out.Changes) > 0:
+	case f.state.Unfinished && !f.isPartial():
+		change(plan.None, "finish the run that stopped, and check health")
+	case !f.specOnDisk:
+		change(plan.None, "write the edit in "+spec.FileName+"; the cluster matches it already")
+	}
+}
+
+// movesToVIP reports whether the cluster has a VIP, while its endpoint is still its first node's address.
+func (f Facts) movesToVIP() bool {
+	isEndpoint := func(w work) bool { return w.was.Address == f.pins.Endpoint.Host() }
+	chosen := f.given.Kubernetes.Endpoint != "" || f.pins.Issuer != ""
+	return f.pins.VIP != "" && !chosen && !f.newEtcd() && !f.isPartial() && slices.ContainsFunc(f.works, isEndpoint)
 }

@@ -4,9 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/talwiz/talwiz/engine/internal/cluster"
 	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/internal/render"
 	"github.com/talwiz/talwiz/engine/internal/talos"
 	"github.com/talwiz/talwiz/engine/internal/workspace"
 	"github.com/talwiz/talwiz/engine/plan"
@@ -14,27 +18,33 @@ import (
 )
 
 func (d *decider) compareMachine(w *work) {
-	replace := "put it back, or build the node anew with: talwiz node replace " + w.name
+	replace := d.rebuildFix(w)
 	if w.was.Role != w.node.Role {
 		d.refuse(w.node.Path, replace, "%s is a %s node, and cannot become a %s", w.name, w.was.Role, w.node.Role)
 	}
 	if w.have.Unreachable {
 		return
 	}
+	d.compareHost(w)
 	c := plan.Change{Action: plan.Update, Kind: plan.KindMachine, Name: w.name, Impact: plan.None}
 	var parts []string
 	for _, diff := range plan.Diff(w.have.Fields, w.want.Fields) {
 		from, to := cmp.Or(diff.From, "none"), cmp.Or(diff.To, "none")
 		path := d.facts.given.PathOf(w.node.Member, diff.Name)
+		fixed, wasFixed := w.was.Fixed[diff.Name]
 		switch {
+		case diff.From == "" && fixed != "" && w.was.Configured && isDisk(*w.want, diff.Name):
+			fix := "attach it again; to go on with an empty one, run talwiz node replace " + w.name
+			d.refuse(path, fix, "%s's %s has been detached or deleted outside talwiz", w.name, diff.Name)
 		case diff.Impact != plan.Wipe || (diff.From == "" && !w.was.Configured): // a half-built machine lacks parts
 			c.Fields, parts = append(c.Fields, diff.FieldChange), append(parts, fmt.Sprintf("%s %s to %s", diff.Name, from, to))
 			if w.was.Configured {
 				c.Impact = plan.Worse(c.Impact, diff.Impact)
 			}
-		case w.was.Fixed != nil && w.was.Fixed[diff.Name] == diff.To:
+		case wasFixed && fixed == diff.To:
 			const fix = "talwiz leaves it as it is; write the new value in " + spec.FileName
 			d.warn(path, fix, "%s's %s was changed outside talwiz, from %s to %s", w.name, diff.Name, to, from)
+			d.unsettle("%s's %s differs", w.name, diff.Name)
 		case diff.Shrinks:
 			d.refuse(path, replace, "%s's %s cannot shrink from %s to %s", w.name, diff.Name, from, to)
 		default:
@@ -45,12 +55,48 @@ func (d *decider) compareMachine(w *work) {
 		return
 	}
 	c.Summary, w.changesMachine = strings.Join(parts, ", "), true
-	if !w.have.Machine.Running {
+	switch {
+	case !w.have.Machine.Running:
 		w.wake, c.Impact = !w.build, plan.Live // what would need a restart comes with the start
-	} else if w.was.Configured {
+	case !w.was.Configured:
+	case !d.facts.world.standing[w.name].Unknown():
 		w.machine = c.Impact
+	case w.was.IsDisturbed():
+		w.restartFirst = true // the change that is being undone may be what cut it off
+	case !w.build:
+		return // it may be at work, and can be neither drained nor watched
 	}
 	d.change(c)
+}
+
+func isDisk(machine platform.Resource, field string) bool {
+	return slices.ContainsFunc(machine.Fields, func(f plan.Field) bool { return f.Name == field && f.Size > 0 })
+}
+
+// rebuildFix says how to get what only a new machine can have.
+func (d *decider) rebuildFix(w *work) string {
+	another := d.works.some(func(other *work) bool { return other != w && other.wasControlPlane() && other.was.Configured })
+	switch {
+	case !d.facts.state.EtcdWasHealthy:
+		return "put it back; " + cluster.StartOver
+	case w.wasControlPlane() && !another:
+		return "put it back; the only control plane can be built anew only once you have added others"
+	}
+	return "put it back, or build the node anew with: talwiz node replace " + w.name
+}
+
+// compareHost tells an edit of the host, which talwiz cannot carry out, from a migration, which it follows.
+func (d *decider) compareHost(w *work) {
+	given, runs := d.facts.givenHost(w), w.have.Machine.Host
+	if given == "" || runs == "" || given == runs || given == w.was.GivenHost {
+		return
+	}
+	say := d.refuse
+	if w.was.GivenHost == "" { // it may have been migrated before the state knew
+		say = d.warn
+	}
+	fix := "migrate it on the platform, or " + d.rebuildFix(w)
+	say(w.node.Path+".host", fix, "%s runs on %s, and talwiz does not move a machine to %s", w.name, runs, given)
 }
 
 func (d *decider) compareNode(w *work) {
@@ -62,21 +108,22 @@ func (d *decider) compareNode(w *work) {
 		fix := "check its boot order, or reinstall it with: talwiz node replace " + w.name
 		d.refuse(w.node.Path, fix, "%s was a member but is now unconfigured", w.name)
 	case errors.Is(err, talos.ErrForeign):
-		const fix = "find what else holds that address"
-		d.refuse(w.node.Path, fix, "the node that answers for %s at %s belongs to another cluster", w.name, w.was.Dial())
+		d.refuse(w.node.Path, hint.Of(w.live.Up(d.facts.member(w))), "the node that answers for %s at %s belongs to another cluster", w.name, w.was.Dial())
 	case w.wipe:
 		node(plan.Wipe, "erase its etcd data, images and pods' local data")
 	case w.build:
 		node(plan.Live, "finish setting it up")
-	case w.was.IsDisturbed():
+	case w.was.IsDisturbed() && w.have.Cause == "":
 		w.wake = true
 		if w.live.answers() && w.live.bootID == w.was.Restarting && w.was.Installer == w.node.Installer() {
 			w.machine = plan.Reboot // its disks may have grown already, which Talos sees only at a start
 		}
-		node(plan.Live, "finish restarting it, and let pods on it again")
+		node(plan.Live, "finish changing it, and let pods on it again")
 	case err != nil && !w.wake:
-		d.warn(w.node.Path, cmp.Or(hint.Of(err), "talwiz status says more; if it is lost for good, run talwiz node replace "+w.name),
-			"%s could not be compared: %v", w.name, err)
+		why := w.live.Up(d.facts.member(w))
+		d.warn(w.node.Path, hint.Of(why), "%s could not be compared: %v", w.name, why)
+		d.unsettle("%s could not be compared", w.name)
+		d.out.Program.Unchecked = append(d.out.Program.Unchecked, w.name)
 	}
 	if w.live.answers() {
 		d.compareConfig(w)
@@ -93,21 +140,36 @@ func (d *decider) compareConfig(w *work) {
 	switch {
 	case c.unreadable:
 		d.warn(path, "install a newer talwiz", "%s has a config that this talwiz cannot read, so it is left alone", w.name)
+		d.unsettle("%s could not be compared", w.name)
 	case c.err != nil:
 		d.refuse(path, "", "compare the config of %s: %v", w.name, c.err)
 	case c.drift.Forbidden != "":
 		const fix = "it would lock nodes out or make stored data unreadable; remove the patch that sets it, or restore the right " + workspace.SecretsFile
 		d.refuse(path, fix, "the config of %s would change %s", w.name, c.drift.Forbidden)
+	case c.drift.Wipes != "":
+		d.refuse(path, d.rebuildFix(w), "%s on %s cannot change: the node would not boot again", c.drift.Wipes, w.name)
 	case c.drift.Diff != "" && unread != "":
 		const fix = "remove them from the node with talosctl, or install a newer talwiz"
 		d.refuse(path, fix, "a new config would drop the documents on %s that this talwiz cannot read: %s", w.name, unread)
 	case unread != "":
 		d.warn(path, "install a newer talwiz", "%s has documents that this talwiz cannot read: %s", w.name, unread)
 	case c.drift.Diff != "":
-		w.config = c.drift.Impact
+		w.config, w.cutsOff, w.onlyInstaller = c.drift.Impact, c.drift.CutsOff, c.drift.OnlyInstaller
+		d.compareManifests(c.drift)
 		d.change(plan.Change{
 			Action: plan.Update, Kind: plan.KindConfig, Name: w.name, Impact: w.config,
 			Summary: "its machine config differs", Diff: c.drift.Diff,
 		})
+	}
+}
+
+// compareManifests goes by the first control plane that differs, as all get the same.
+func (d *decider) compareManifests(drift render.Drift) {
+	if d.manifests == nil && !d.facts.newEtcd() {
+		d.manifests = drift.Manifests
+	}
+	const message = "a manifest is no longer listed, but its objects stay in the cluster"
+	if drift.DropsManifest && !slices.ContainsFunc(d.out.Findings.Problems, func(p spec.Problem) bool { return p.Message == message }) {
+		d.warn("manifests", "delete them with kubectl", message)
 	}
 }

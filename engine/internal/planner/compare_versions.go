@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/talwiz/talwiz/engine/internal/factory"
+	"github.com/talwiz/talwiz/engine/internal/hint"
 	"github.com/talwiz/talwiz/engine/internal/release"
 	"github.com/talwiz/talwiz/engine/plan"
 	"github.com/talwiz/talwiz/engine/spec"
@@ -29,17 +30,29 @@ func (d *decider) compareVersions() {
 	var from release.Pair
 	members := d.works.where(func(w *work) bool { return w.node != nil && w.node.Exists && w.was.Configured })
 	for _, w := range members {
-		if w.upgrade = d.needsTalos(w); w.upgrade {
+		from.Kubernetes = older(from.Kubernetes, d.otherKubernetes(w))
+	}
+	d.out.Program.HoldKubernetes = from.Kubernetes
+	if d.facts.isPartial() || d.facts.heldTalos { // the path is the whole cluster's
+		behind := members.some(func(w *work) bool { return w.was.Installer != "" && w.was.Installer != w.node.Installer() })
+		if behind || from.Kubernetes != "" || d.facts.heldTalos {
+			d.unsettle("an upgrade is due")
+			d.note("An upgrade is still due: talwiz apply carries it on.")
+		}
+		return
+	}
+	for _, w := range members {
+		w.upgrade = !w.idle && d.needsTalos(w)
+		if w.upgrade {
 			from.Talos = older(from.Talos, w.was.Talos)
 		}
-		from.Kubernetes = older(from.Kubernetes, d.otherKubernetes(w))
 	}
 	if from == (release.Pair{}) && !d.facts.state.StaleManifests {
 		return
 	}
 	for _, w := range members {
 		if !w.live.answers() && !w.wake && !w.build {
-			d.refuse(w.node.Path, "bring it back, or replace or remove it first", "%s does not answer, and an upgrade needs every node", w.name)
+			d.refuse(w.node.Path, hint.Of(w.live.Up(d.facts.member(w))), "%s does not answer, and an upgrade needs every node", w.name)
 		}
 	}
 	talosDue := from.Talos != ""
@@ -58,7 +71,7 @@ func (d *decider) compareVersions() {
 	if d.facts.state.StaleManifests && !slices.ContainsFunc(hops, isKubernetesHop) {
 		hops = append(hops, release.Hop{Kubernetes: to.Kubernetes})
 	}
-	d.hops, d.oldestKubernetes = hops, from.Kubernetes
+	d.hops = hops
 	// The order of the hops is what a person must read, so it stands above the diffs that follow from it.
 	others := d.out.Changes
 	d.out.Changes = nil
@@ -83,12 +96,15 @@ func (d *decider) needsTalos(w *work) bool {
 	case sameImage:
 		return false
 	case !asked && release.Compare(runs, wanted) >= 0:
-		d.warn("talos", "write its version and extensions under talos: in "+spec.FileName,
-			"%s runs Talos %s with %s, which is not what the spec says; it is left as it is", w.name, runs, extensionList(w.live.extensions))
+		d.leaveAhead(w)
+		return false
+	}
+	if release.Minor(runs) > release.Minor(wanted) && d.facts.pins.Talos == d.facts.state.Pins.Talos { // an upgrade was called off
+		d.leaveAhead(w)
 		return false
 	}
 	if release.Minor(runs) > release.Minor(wanted) {
-		const fix = "put it back; talosctl rollback undoes a node's last upgrade"
+		fix := "write under talos:  version: " + runs
 		d.refuse("talos.version", fix, "%s runs Talos %s, and cannot go back to %s", w.name, runs, wanted)
 		return false
 	}
@@ -98,6 +114,12 @@ func (d *decider) needsTalos(w *work) bool {
 	}
 	d.checkExtensionsKept(w)
 	return true
+}
+
+func (d *decider) leaveAhead(w *work) {
+	d.warn("talos", "write its version and extensions under talos: in "+spec.FileName,
+		"%s runs Talos %s with %s, which is not what the spec says; it is left as it is", w.name, w.was.Talos, extensionList(w.live.extensions))
+	d.unsettle("%s runs another Talos", w.name)
 }
 
 // checkExtensionsKept refuses to drop extensions that the spec never named, as the user may not know of them.

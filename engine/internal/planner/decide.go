@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/talwiz/talwiz/engine/internal/health"
+	"github.com/talwiz/talwiz/engine/internal/cluster"
 	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/internal/release"
 	"github.com/talwiz/talwiz/engine/internal/step"
@@ -37,6 +37,14 @@ type Facts struct {
 	// restore is set while etcd has yet to be brought back from a backup.
 	restore *step.Restore
 
+	// heldTalos says that new nodes are built at an older Talos than the spec's.
+	heldTalos bool
+	// unsettled says what the request leaves as it is.
+	unsettled []string
+
+	lastRecord, nextRecord workspace.Record
+	currency               cluster.Currency
+
 	configs map[string]configFacts
 	// offered lists the Image Factory's versions, if an upgrade must pass through one.
 	offered []spec.Version
@@ -51,9 +59,11 @@ func (f Facts) newEtcd() bool { return !f.state.EtcdWasHealthy || f.restore != n
 
 // Decision is what it takes to get from what exists to what should.
 type Decision struct {
-	Changes  []plan.Change
-	Findings platform.Findings
-	Program  step.Program
+	Changes []plan.Change
+	// Unsettled says what may not match the spec afterwards.
+	Unsettled []string
+	Findings  platform.Findings
+	Program   step.Program
 }
 
 // decider works out one decision.
@@ -63,24 +73,30 @@ type decider struct {
 	// ensure and drop are the resources, other than machines, to make or change and to delete.
 	ensure, drop []platform.Resource
 	hops         []release.Hop
-	// oldestKubernetes is the oldest version that runs now.
-	oldestKubernetes string
+	manifests    []string
 	// uninstall and unmanage name the add-ons that are ours now, and will not be.
 	uninstall, unmanage []string
 
 	steps step.List
-	out   Decision
+	// made holds the step that makes each resource, by key. Rendered is the one that gives the configs their addresses.
+	made                map[string]step.Ref
+	schematic, rendered step.Ref
+	out                 Decision
 }
 
 // Decide turns facts into changes, and the steps that make them. It does no I/O, and leaves the facts as they are.
 func Decide(f Facts) Decision {
-	d := &decider{facts: f}
+	d := &decider{facts: f, made: map[string]step.Ref{}}
+	d.out.Unsettled = slices.Clone(f.unsettled)
 	for _, w := range f.works {
 		w.want = platform.Find(f.Designed, plan.KindMachine, w.name)
 		d.works = append(d.works, &w)
 	}
 	d.out.Program = step.Program{Begin: f.state.Clone(), NewEtcd: f.newEtcd(), Restore: f.restore, IgnoreBudgets: f.request.IgnoreBudgets}
+	d.out.Program.Record, d.out.Program.LastRecord = f.nextRecord, f.world.record
 	switch {
+	case f.request.Op == Cancel:
+		d.cancel()
 	case f.request.Op == Destroy:
 		d.destroy()
 	case f.world.isBlocked():
@@ -104,10 +120,14 @@ func (d *decider) converge() {
 		d.compareVersions()
 	}
 	d.compareAddons()
-	if d.facts.state.Unfinished && len(d.out.Changes) == 0 {
-		const summary = "finish the run that stopped, and check health"
-		d.change(plan.Change{Action: plan.Update, Kind: plan.KindCluster, Name: d.facts.given.Name, Impact: plan.None, Summary: summary})
+	d.compareCluster()
+	if !d.checkSilence() {
+		d.out.Changes = nil
+		return
 	}
+	d.checkCurrency()
+	d.checkLoss()
+	d.checkWorkloadsHaveRoom()
 	if len(d.out.Changes) > 0 {
 		d.order()
 	}
@@ -119,59 +139,6 @@ func (d *decider) converge() {
 		d.pass("Machine configs", fmt.Sprintf("%d pass Talos's validation", len(d.facts.configs)))
 	}
 	d.checkMembership()
-}
-
-// begin gives the state that the run starts from, with its intents.
-func (d *decider) begin() {
-	program, f := &d.out.Program, d.facts
-	state := &program.Begin
-	if !f.addons.unknown {
-		state.Addons = nil
-		for _, w := range f.addons.wanted {
-			w.pin(state)
-		}
-	}
-	if len(d.out.Changes) == 0 {
-		program.Goal, state.Pins = step.Confirm, f.pins
-		return
-	}
-	resumesBuild := f.state.Unfinished && d.works.some(func(w *work) bool { return w.build })
-	program.FirstBuild = !f.state.Created || resumesBuild
-	state.BeginApply(f.pins)
-	if program.NewEtcd {
-		state.BootstrapNode = f.bootstrapNode
-	}
-	if f.restore != nil {
-		state.BeginRestore(f.restore.Path)
-	}
-	if slices.ContainsFunc(d.hops, isKubernetesHop) {
-		program.HoldKubernetes = d.oldestKubernetes
-		state.BeginKubernetesUpgrade()
-	}
-	for _, w := range d.works {
-		state.Edit(w.name, func(record *workspace.Node) {
-			record.SetReplacing(w.discard && w.node != nil)
-			if f.restore != nil && w.isControlPlane() && !w.discard {
-				record.Configured, record.Joined = w.was.Configured, false
-			}
-			if w.build && !w.discard && record.Installer == "" {
-				record.Installer = w.node.Installer()
-			}
-		})
-	}
-}
-
-func (d *decider) nodeOf(w *work) step.Node {
-	n := step.Node{Name: w.name, Want: w.node, Was: w.was, Machine: w.want, NeedsImage: w.needsImage()}
-	n.NewConfig = w.config != "" && !w.build
-	n.Data = d.facts.dataOf(w)
-	n.WasReady = d.facts.world.registered[w.name].Ready
-	if w.node != nil {
-		up := w.live.Up(health.Member{Name: w.name, Role: w.node.Role}) == nil
-		unwell := !up || (d.facts.world.registered != nil && !n.WasReady)
-		n.Excused = unwell && !w.build && !w.wake && !w.updates() && !w.upgrade
-	}
-	return n
 }
 
 func (d *decider) change(c plan.Change) {
@@ -189,4 +156,12 @@ func (d *decider) warn(path, fix, format string, args ...any) {
 
 func (d *decider) pass(name, detail string) {
 	d.out.Findings.Passed = append(d.out.Findings.Passed, status.Check{Name: name, State: status.OK, Detail: detail})
+}
+
+func (d *decider) unsettle(format string, args ...any) {
+	d.out.Unsettled = append(d.out.Unsettled, fmt.Sprintf(format, args...))
+}
+
+func (d *decider) note(format string, args ...any) {
+	d.out.Program.Notes = append(d.out.Program.Notes, fmt.Sprintf(format, args...))
 }

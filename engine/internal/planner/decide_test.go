@@ -58,19 +58,24 @@ func TestOrder(t *testing.T) {
 		"the healthy leave after their successors come": {Request{}, "c1 c2 c3:leaves c4:new",
 			"schematic c4(create " + setup + " join-etcd ready) c3(" + removal + ") health"},
 		"the dead leave before": {Request{}, "c1 c2 c3:leaves,silent c4:new", "c3(" + removal + ") schematic c4(create " + setup + " join-etcd ready) health"},
-		"replace":               {replace("c2"), "c1 c2 c3", "c2(" + removal + ") schematic c2(create " + setup + " join-etcd ready) health"},
-		"resume a replace":      {Request{}, "c1 w1:replacing", "w1(drain delete forget) schematic w1(create " + setup + " ready) health"},
-		"rebuild what is gone":  {Request{}, "c1 w1:gone", "w1(drain delete forget) schematic w1(create " + setup + " ready) health"},
+		"replace":               {replace("c2"), "c1 c2 c3", "schematic c2(" + removal + " create " + setup + " join-etcd ready) health"},
+		"resume a replace":      {Request{}, "c1 w1:replacing", "schematic w1(drain delete forget create " + setup + " ready) health"},
+		"rebuild what is gone":  {Request{}, "c1 w1:gone", "schematic w1(drain delete forget create " + setup + " ready) health"},
 		"start first":           {Request{}, "c1:live c2 c3:stopped", "c3(start ready) c1(update ready) health"},
 		"resume a restart":      {Request{}, "c1 w1:restarting,cordoned", "w1(start ready) health"},
 		"control planes, then live changes, then reboots": {Request{}, "w1:reboot w2:live c1:resize c2:live c3",
 			"c1(drain reboot ready) c2(update ready) w2(update ready) w1(drain reboot ready) health"},
 		"upgrade Talos": {Request{}, "w1:talos c1:talos", "schematic snapshot c1(Talos-v1.13.9 ready) w1(Talos-v1.13.9 ready) health"},
+		"a config learns of an upgrade afterwards": {Request{}, "c1:talos,installer", "schematic snapshot c1(Talos-v1.13.9 ready update ready) health"},
+		"a reboot that is due waits for the third member": {Request{}, "c1:new c2:cordoned,reboot c3",
+			"schematic c1(create " + setup + " join-etcd ready) c2(drain reboot ready) health"},
+		"replace one at a time": {replace("w1", "w2"), "c1 w1 w2",
+			"schematic w1(drain delete forget create " + setup + " ready) w2(drain delete forget create " + setup + " ready) health"},
 		"upgrade Kubernetes": {Request{}, "w1:kubernetes c1:kubernetes c2:kubernetes c3",
 			"snapshot c1(kube-apiserver) c2(kube-apiserver) c3(kube-apiserver) c1(kubelet) c2(kubelet) c3(kubelet) w1(kubelet) manifests health"},
 		"Talos before Kubernetes, and removals last": {Request{}, "c1:talos,kubernetes w1:leaves",
 			"schematic snapshot c1(Talos-v1.13.9 ready kube-apiserver kubelet) manifests w1(drain delete forget) health"},
-		"restore": {Request{Op: Restore}, "c1 c2:blank c3:stopped w1", "c3(drain delete forget) schematic c1(create) c2(create) c3(create) c1(wipe " + setup +
+		"restore": {Request{Op: Restore}, "c1 c2:blank c3:stopped w1", "schematic c3(drain delete forget) c1(create) c2(create) c3(create) c1(save-etcd wipe " + setup +
 			" bootstrap) c2(" + setup + " join-etcd) c3(" + setup + " join-etcd) c1(ready) c2(ready) c3(ready) w1(start ready) health"},
 		"destroy": {Request{Op: Destroy}, "c1 c2:stopped c3:gone w1", "w1(delete) c1(delete) c2(delete)"},
 	} {
@@ -91,15 +96,16 @@ func TestQuorum(t *testing.T) {
 		{Request{}, "c1 c2:leaves c3:leaves", ""},
 		{Request{}, "c1 c2 c3:leaves,silent", ""},
 		{Request{}, "c1 c2:leaves c3:silent", "removing c2 leaves 1 healthy voter of 2; 2 are needed"},
-		{Request{}, "c1 c2:leaves c3:stopped", "removing c2 leaves 1 healthy voter of 2; 2 are needed"},
+		{Request{}, "c1 c2:leaves c3:stopped", ""},
+		{Request{}, "c1:reboot c2:stopped c3:stopped", ""},
 		{Request{}, "c1 c2 c3:leaves c4:learner", "c4 is still joining etcd"},
 		{Request{}, "c1:leaves c2:new", "no control plane that holds the cluster's data would be left"},
-		{Request{}, "c1 c2:silent c3:leaves,silent", "etcd has no quorum"},
+		{Request{}, "c1 c2:silent c3:leaves,stopped", "etcd has no quorum"},
 
 		{replace("c2"), "c1 c2 c3", ""},
 		{replace("c3"), "c1 c2 c3:silent", ""},
 		{replace("c2"), "c1 c2 c3:silent", "removing c2 leaves 1 healthy voter of 2; 2 are needed"},
-		{replace("c3"), "c1 c2 c3:offline", "c3 cannot be replaced while its machine is out of reach, as that might start again"},
+		{replace("c3"), "c1 c2 c3:offline", "c3 cannot be replaced while its host pve3 is offline, as the old machine might start again"},
 		{replace("c1"), "c1", "no control plane that holds the cluster's data would be left"},
 		{replace("w1"), "c1 c2 c3:silent w1", ""},
 
@@ -115,6 +121,9 @@ func TestQuorum(t *testing.T) {
 		{Request{}, "c1:reboot c2 c3 c4 c5:silent", ""},
 		{Request{}, "c1:reboot c2 c3:silent,restarting", ""},
 		{Request{}, "c1:reboot c2 c3:half,learner", ""},
+
+		{Request{}, "c1:network c2 c3", ""},
+		{Request{}, "c1:network c2 c3:silent", "new network settings could cut c1 off, and etcd would not survive that"},
 
 		{Request{}, "c1:talos c2:talos c3:talos", ""},
 		{Request{}, "c1:talos c2:talos", "rebooting c1 leaves 1 healthy voter of 2; 2 are needed"},
@@ -168,9 +177,9 @@ func TestOnlyTheFirewallChangesWhileItBlocks(t *testing.T) {
 }
 
 func TestIntentsAreInTheFirstState(t *testing.T) {
-	f := factsOf(replace("w1"), "c1:kubernetes w1 w2:leaves")
+	f := factsOf(replace("w1"), "c1 w1 w2:leaves")
 	begin := Decide(f).Program.Begin
-	if !begin.Unfinished || !begin.StaleManifests || !begin.Nodes["w1"].Replacing || begin.Nodes["w2"].Replacing {
+	if !begin.Unfinished || !begin.Nodes["w1"].Replacing || begin.Nodes["w2"].Replacing {
 		t.Errorf("got %+v", begin)
 	}
 	if f.state.Unfinished || f.state.Nodes["w1"].Replacing {

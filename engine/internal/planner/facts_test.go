@@ -26,9 +26,12 @@ const talosNow, kubernetesNow = "v1.13.9", "v1.35.2"
 //
 //	new, leaves              only in the spec; not in it any more
 //	stopped, silent, gone    its machine is off; runs but does not answer; does not exist
+//	refusing, unreached      it refuses our certificate; it is silent to us, and Ready to Kubernetes
+//	data, network            its machine has a disk that talwiz did not make; its network settings differ
 //	offline, blank           its host is out of reach; it is in maintenance mode
 //	half, learner            its setup has not finished; it does not vote yet
 //	live, reboot, resize     its config differs, with that impact; its machine differs
+//	installer                its config differs in the installer image alone
 //	talos, kubernetes        it runs an older minor of that
 //	replacing, leaving, restarting, cordoned    the intents of a run that stopped
 type sketch struct {
@@ -48,7 +51,9 @@ func (s sketch) role() spec.Role {
 	return spec.Worker
 }
 
-func (s sketch) answers() bool { return !s.is("new", "stopped", "silent", "gone", "offline", "blank") }
+func (s sketch) answers() bool {
+	return !s.is("new", "stopped", "silent", "gone", "offline", "blank", "refusing", "unreached")
+}
 
 func (s sketch) address() netip.Addr { return netip.AddrFrom4([4]byte{192, 0, 2, byte(11 + s.index)}) }
 
@@ -88,7 +93,7 @@ func (s sketch) machine(running bool, memory string) platform.Resource {
 
 func (s sketch) observation() (o observation) {
 	if !s.answers() {
-		o.Err = choose(s.is("blank"), talos.ErrUnconfigured, talos.ErrSilent)
+		o.Err = choose(s.is("blank"), talos.ErrUnconfigured, choose(s.is("refusing"), talos.ErrRefused, talos.ErrSilent))
 		return o
 	}
 	o.Version, o.Stage, o.schematic = s.talos(), talos.Running, factory.Schematic{}.ID()
@@ -103,8 +108,8 @@ func (s sketch) config() configFacts {
 	}
 	version := choose(s.is("kubernetes"), "v1.34.3", kubernetesNow)
 	c.versions = render.Versions{kube.APIServer: version, render.Kubelet: version}
-	if s.is("live", "reboot") {
-		c.drift = render.Drift{Diff: "+x", Impact: choose(s.is("live"), plan.Live, plan.Reboot)}
+	if s.is("live", "reboot", "network", "installer") {
+		c.drift = render.Drift{Diff: "+x", Impact: choose(s.is("reboot"), plan.Reboot, plan.Live), CutsOff: s.is("network"), OnlyInstaller: s.is("installer")}
 	}
 	return c
 }
@@ -114,13 +119,13 @@ func factsOf(req Request, nodes string) Facts {
 	pins := workspace.Pins{Talos: talosNow, Kubernetes: kubernetesNow, Endpoint: spec.EndpointAt("192.0.2.10")}
 	f := Facts{request: req, want: &platform.Cluster{}, pins: pins, specOnDisk: true, bootstrapNode: "c1", configs: map[string]configFacts{}}
 	f.state = workspace.State{Pins: pins}.Clone()
-	f.world = World{live: map[string]observation{}, registered: map[string]kube.Node{}}
+	f.world = World{live: map[string]observation{}, registered: map[string]kube.Node{}, standing: map[string]health.Standing{}}
 	for i, word := range strings.Fields(nodes) {
 		name, traits, _ := strings.Cut(word, ":")
 		f.add(sketch{name, strings.Split(traits, ","), i})
 	}
 	if q := f.world.quorum; len(q.Healthy()) <= q.Voters()/2 {
-		f.world.quorum = health.Quorum{}
+		f.world.quorum, f.world.registered = health.Quorum{}, nil
 	}
 	switch req.Op {
 	case Destroy:
@@ -144,12 +149,17 @@ func (f *Facts) add(s sketch) {
 		return
 	}
 	f.state.Created, f.state.EtcdWasHealthy = true, true
-	f.world.live[s.name], f.world.registered[s.name] = s.observation(), kube.Node{Ready: s.answers()}
+	f.world.live[s.name], f.world.registered[s.name] = s.observation(), kube.Node{Ready: s.answers() || s.is("unreached")}
 	if !s.is("gone") {
 		have := s.machine(!s.is("stopped"), "4GiB")
 		have.Unreachable = s.is("offline")
+		have.Cause = choose(s.is("offline"), "its host pve3 is offline", "")
+		have.Extras = choose(s.is("data"), []platform.Extra{{Name: "scsi5", Data: true}}, nil)
 		f.world.Resources = append(f.world.Resources, have)
 	}
+	member := health.Member{Name: s.name}
+	member.Observe(f.world.machine(s.name))
+	f.world.standing[s.name] = s.observation().Standing(member)
 	if s.role() == spec.ControlPlane {
 		member := talos.Member{Name: s.name, Learner: s.is("learner")}
 		f.world.quorum.Members = append(f.world.quorum.Members, health.Voter{Member: member, Healthy: s.answers()})

@@ -40,6 +40,10 @@ func lookUp(ctx context.Context, c *cluster.Cluster, f *Facts, configs map[strin
 	if skipsAMinor {
 		f.offered, _ = factory.New(c.Env.Dialer, f.want.Spec.Talos.Factory).Versions(ctx) // offline, the built-in ones serve
 	}
+	if f.isPartial() {
+		f.addons.unknown = true
+		return nil
+	}
 	var found platform.Findings
 	f.addons, found, err = lookUpAddons(ctx, c, f.world, f.request.Peek)
 	f.Findings.Add(found)

@@ -1,6 +1,8 @@
 package planner
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/talwiz/talwiz/engine/internal/cluster"
@@ -18,11 +20,17 @@ func (d *decider) checkMembership() {
 		}
 		d.checkIdentity(w)
 	}
+	if d.facts.restore != nil {
+		d.checkNoOtherMember()
+	}
 	if d.facts.newEtcd() {
 		return
 	}
 	if survivors == 0 {
-		fix := "add other control planes first; to start afresh run talwiz destroy, and to bring the cluster back from a backup, talwiz restore"
+		fix := "talwiz restore brings the cluster back from a backup, and talwiz destroy starts afresh"
+		if d.works.some(func(w *work) bool { return w.wasControlPlane() && d.facts.world.isIntact(w.name) }) {
+			fix = "add other control planes first; to start afresh, run talwiz destroy"
+		}
 		d.refuse("pools", fix, "no control plane that holds the cluster's data would be left")
 		return
 	}
@@ -33,15 +41,31 @@ func (d *decider) checkMembership() {
 	d.checkQuorum()
 }
 
+// checkNoOtherMember refuses a restore beside a control plane that it would leave running on the old data.
+func (d *decider) checkNoOtherMember() {
+	for _, name := range slices.Sorted(maps.Keys(d.facts.state.Nodes)) {
+		machine := d.facts.world.machine(name)
+		if d.facts.state.Nodes[name].Role == spec.ControlPlane && d.facts.want.Node(name) == nil && machine != nil && machine.Machine.Running {
+			d.refuse("pools", "add it there, or power it off", "the control plane %s runs, but is not in %s", name, spec.FileName)
+		}
+	}
+}
+
 func (d *decider) checkIdentity(w *work) {
 	endpoint := d.facts.state.Pins.Endpoint.Host()
 	switch {
 	case w.discard && w.have == nil && w.live.answers() && !w.was.Leaving:
 		d.refuse("", "check that the credential may see its machine, and that the machine still has talwiz's marks",
 			"the platform does not list %s, but it answers at %s", w.name, w.was.Dial())
+	case w.discard && w.have != nil && w.have.Hidden:
+		d.refuseOn(w.have.Deletable())
 	case w.discard && w.node != nil && w.have != nil && w.have.Unreachable && !d.facts.unmarked:
-		d.refuse(w.node.Path, "bring its host back; or remove the node, and add one with another name and address",
-			"%s cannot be replaced while its machine is out of reach, as that might start again", w.name)
+		fix := "bring its host back; or run talwiz node remove " + w.name + ", and then talwiz node add"
+		if d.facts.restore != nil {
+			fix = "bring its host back, or take the node out of " + spec.FileName
+		}
+		cause := cmp.Or(w.have.Cause, "its machine is out of reach")
+		d.refuse(w.node.Path, fix, "%s cannot be replaced while %s, as the old machine might start again", w.name, cause)
 	case w.discard && w.was.Address == endpoint && d.facts.state.Created && (w.node == nil || cluster.AddressText(w.node.Address.IP) != endpoint):
 		d.refuse("pools", "it can be replaced at the same address; a cluster with a VIP has no such node",
 			"%s cannot leave its address: %s is the cluster's endpoint", w.name, endpoint)
@@ -84,6 +108,12 @@ func (d *decider) checkQuorum() {
 		case step.None:
 			continue
 		case step.Starts:
+			member, known := q.Member(s.Node)
+			if len(q.Members) == 0 && d.works.named(s.Node).wasControlPlane() {
+				return // etcd can be asked only once it is up
+			} else if known && !member.Learner {
+				q = q.Without(s.Node).With(s.Node)
+			}
 			starting = true
 			continue
 		case step.Joins:
@@ -91,6 +121,10 @@ func (d *decider) checkQuorum() {
 		case step.Leaves:
 			d.refuseOn(q.CanRemove(s.Node))
 			q = q.Without(s.Node)
+		case step.Risks:
+			if err := q.CanStop(s.Node); err != nil && !stopped[s.Node] {
+				d.refuse("", hint.Of(err), "new network settings could cut %s off, and etcd would not survive that", s.Node)
+			}
 		case step.Stops, step.NeedsAll:
 			d.refuseOn(q.CanStop(s.Node))
 			if q.Voters() == 1 && !stopped[s.Node] {

@@ -9,6 +9,7 @@ import (
 	"github.com/talwiz/talwiz/engine/internal/health"
 	"github.com/talwiz/talwiz/engine/internal/kube"
 	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/internal/render"
 	"github.com/talwiz/talwiz/engine/internal/talos"
 	"github.com/talwiz/talwiz/engine/internal/workspace"
 	"github.com/talwiz/talwiz/engine/plan"
@@ -19,11 +20,14 @@ import (
 type World struct {
 	Resources []platform.Resource
 
-	live   map[string]observation
-	quorum health.Quorum
+	live     map[string]observation
+	standing map[string]health.Standing
+	quorum   health.Quorum
 	// api is nil if no API server answers. Registered holds the nodes that it lists.
 	api        *kube.Client
 	registered map[string]kube.Node
+	// record is nil if the cluster could not be asked for it.
+	record *workspace.Record
 }
 
 // observation is what a node said to a plan. Err is set if it did not answer as one of ours.
@@ -33,6 +37,8 @@ type observation struct {
 	schematic, bootID string
 	extensions        []string
 	hasEtcdData       bool
+	// kubernetes is the older of its kubelet's and its API server's version.
+	kubernetes string
 }
 
 func (o observation) answers() bool { return o.Err == nil && o.Version != "" }
@@ -78,12 +84,13 @@ func Observe(ctx context.Context, c *cluster.Cluster, driver platform.Driver) (w
 
 // survey asks every node that may exist, and Kubernetes, all at once.
 func survey(ctx context.Context, c *cluster.Cluster, resources []platform.Resource) World {
-	w := World{Resources: resources, live: map[string]observation{}}
+	w := World{Resources: resources, live: map[string]observation{}, standing: map[string]health.Standing{}}
 	t := health.Target{Members: c.Existing()}
 	found := make([]observation, len(t.Members))
 	var wg sync.WaitGroup
 	for i, m := range t.Members {
-		if r := w.machine(m.Name); r != nil && !r.Unreachable && !r.Machine.Running {
+		t.Members[i].Observe(w.machine(m.Name))
+		if t.Members[i].Power == health.Stopped {
 			found[i].Err = talos.ErrSilent
 			continue
 		}
@@ -93,11 +100,15 @@ func survey(ctx context.Context, c *cluster.Cluster, resources []platform.Resour
 		if w.registered, err = api.Nodes(ctx); err == nil {
 			w.api = api
 		}
+		if record, err := cluster.ReadRecord(ctx, api); err == nil {
+			w.record = &record
+		}
 	}
 	wg.Wait()
 	samples := map[string]health.Sample{}
 	for i, m := range t.Members {
 		w.live[m.Name], samples[m.Name] = found[i], found[i].Sample
+		w.standing[m.Name] = found[i].Standing(t.Members[i])
 	}
 	w.quorum = health.QuorumOf(t, samples)
 	return w
@@ -117,5 +128,8 @@ func ask(ctx context.Context, c *cluster.Cluster, m health.Member) (o observatio
 		}
 		return cmp.Or(errs[:]...)
 	})
+	if cfg := o.config.Provider; cfg != nil {
+		o.kubernetes = older(render.VersionsOf(cfg)[render.Kubelet], render.VersionsOf(cfg)[kube.APIServer])
+	}
 	return o
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/internal/step"
+	"github.com/talwiz/talwiz/engine/internal/talos"
 	"github.com/talwiz/talwiz/engine/plan"
 )
 
@@ -12,20 +13,41 @@ import (
 // a run. The phases follow each other so that the cluster is at its strongest when
 // a node is taken away. Within a phase, nodes advance by themselves wherever etcd allows.
 func (d *decider) order() {
-	first, last := d.removals()
+	first, replaced, last := d.removals()
+	builds := d.works.where(func(w *work) bool { return w.build && !slices.Contains(replaced, w) })
+	mending, postponed := d.mending()
 	if d.facts.newEtcd() { // nodes can rejoin only once there is an etcd
-		d.orderBuilds(d.orderRemovals(first, nil))
-		d.orderStarts(d.steps.All())
+		d.orderRound(first, builds, nil)
+		d.orderStarts(mending, d.steps.All())
 	} else {
-		started := d.orderStarts(nil)
-		d.orderBuilds(slices.Concat(started, d.orderRemovals(first, started)))
+		d.orderRound(first, builds, d.orderStarts(mending, nil))
 	}
-	d.orderUpdates(d.steps.All())
+	for _, w := range postponed {
+		d.orderUpdate(w, d.steps.All())
+	}
+	for _, w := range replaced {
+		d.orderBuilds(works{w}, d.orderRemovals(works{w}, d.steps.All()))
+	}
+	if d.manifests != nil { // before the configs, whose drift is then all that a later run needs to find
+		d.steps.Add(step.Step{Op: step.ApplyManifests, Title: "edited manifests", Manifests: d.manifests}, d.steps.All()...)
+	}
+	updates := d.works.where(func(w *work) bool { return w.updates() && !w.needsMending() })
+	d.orderUpdates(updates.where(func(w *work) bool { return !w.updatesLast() }), d.steps.All())
 	d.orderUpgrade(d.steps.All())
+	d.orderUpdates(updates.where((*work).updatesLast), d.steps.All())
 	d.orderLateAddons(d.steps.All())
 	d.orderRemovals(last, d.steps.All())
 	d.orderDrops()
 	d.steps.Add(step.Step{Op: step.CheckHealth, Title: "health"}, d.steps.All()...)
+}
+
+// orderRound takes away the nodes that must go first, and builds all that can then be built side by side.
+func (d *decider) orderRound(leaving, builds works, after []step.Ref) {
+	if d.works.some(func(w *work) bool { return w.discard && w.node != nil }) {
+		d.orderCreations(nil) // what a new machine needs is at hand before the old one goes
+	}
+	etcd := d.orderSetup(builds, slices.Concat(after, d.orderRemovals(leaving, after)))
+	d.orderReady(builds, d.orderEarlyAddons(etcd))
 }
 
 // step is one of the node's own.
@@ -42,31 +64,53 @@ func (w *work) stepWith(effect step.Effect, op step.Op, title string) step.Step 
 	return s
 }
 
-// removals splits the nodes that go. First come those that make way for others:
-// the dead, which etcd wants gone before it takes a member, and then those being
-// replaced. Last come the healthy ones that leave, once their successors are in.
-func (d *decider) removals() (first, last works) {
+// removals splits the nodes that go. First come the dead, which etcd wants gone before it takes a member.
+// Those that are replaced follow one at a time, and last come the healthy ones that leave, once their successors are in.
+func (d *decider) removals() (first, replaced, last works) {
 	first = d.works.where(func(w *work) bool { return w.discard && !w.live.answers() })
 	for _, w := range d.works.where(func(w *work) bool { return w.discard && w.live.answers() }) {
-		if w.node != nil || w.was.Leaving || d.facts.restore != nil {
+		switch {
+		case w.was.Leaving || d.facts.restore != nil || (w.node != nil && d.facts.newEtcd()):
 			first = append(first, w)
-		} else {
+		case w.node != nil:
+			replaced = append(replaced, w)
+		default:
 			last = append(last, w)
 		}
 	}
-	return first, last
+	return first, replaced, last
 }
 
-// orderStarts starts all stopped machines at once, as etcd may need several of them.
-func (d *decider) orderStarts(after []step.Ref) (done []step.Ref) {
-	for _, w := range d.works.where(func(w *work) bool { return w.wake && !w.bootNeedsChange() }) {
+// mending splits the nodes that need it. A control plane that is well does not reboot while etcd lacks a member.
+func (d *decider) mending() (first, postponed works) {
+	short := d.works.some(func(w *work) bool {
+		return w.isControlPlane() && w.build && (!w.discard || !w.live.answers() || w.was.Leaving)
+	})
+	for _, w := range d.works.where((*work).needsMending).controlPlanesFirst() {
+		if short && w.isControlPlane() && w.reboots() && w.live.Stage == talos.Running && w.live.Up(d.facts.member(w)) == nil {
+			postponed = append(postponed, w)
+		} else {
+			first = append(first, w)
+		}
+	}
+	return first, postponed
+}
+
+// orderStarts starts all stopped machines at once, as etcd may need several of them, and then mends the nodes that need it.
+func (d *decider) orderStarts(mending works, after []step.Ref) (done []step.Ref) {
+	for _, w := range d.works.where(func(w *work) bool { return w.wake && !w.needsMending() && !w.bootNeedsExtensions() }) {
 		start := w.stepWith(step.Starts, step.Start, "start")
-		start.Config = !w.live.answers() // the plan could not compare it
-		if !w.have.Unreachable && !w.have.Machine.Running {
+		start.Config = (!w.live.answers() && d.facts.restore == nil) || w.was.Changing // the plan could not compare it
+		if w.restartFirst {
+			start.Machine = plan.Reboot
+		} else if !w.have.Unreachable && !w.have.Machine.Running {
 			start.Machine = plan.Live
 		}
 		d.steps.Add(start, after...)
 		done = append(done, d.steps.Add(w.step(step.Rejoin, "ready")))
+	}
+	for _, w := range mending {
+		done = []step.Ref{d.orderUpdate(w, slices.Concat(after, done))}
 	}
 	return done
 }
@@ -74,6 +118,9 @@ func (d *decider) orderStarts(after []step.Ref) (done []step.Ref) {
 // orderRemovals takes nodes out one at a time.
 func (d *decider) orderRemovals(leaving works, after []step.Ref) (done []step.Ref) {
 	for _, w := range leaving {
+		if w.node != nil {
+			after = slices.Concat(after, d.needsOf(*w.want))
+		}
 		member := w.wasControlPlane() && !d.facts.newEtcd()
 		if member {
 			d.steps.Add(w.step(step.SnapshotMember, "snapshot"), after...)
@@ -88,27 +135,31 @@ func (d *decider) orderRemovals(leaving works, after []step.Ref) (done []step.Re
 		}
 		remove := w.step(step.Delete, "delete")
 		remove.Resource = w.have
+		forget := w.step(step.Forget, "forget")
 		if w.have != nil && w.have.Unreachable && !d.facts.unmarked {
-			remove.Op = step.Abandon
+			remove.Op, forget.Resource = step.Abandon, w.have
 		}
 		d.steps.Add(remove)
-		after = []step.Ref{d.steps.Add(w.step(step.Forget, "forget"))}
+		after = []step.Ref{d.steps.Add(forget)}
 		done = append(done, after...)
 	}
 	return done
 }
 
-// orderUpdates changes control planes one at a time, then the workers that
-// need no reboot all at once, then the others one at a time.
-func (d *decider) orderUpdates(after []step.Ref) {
-	updates := d.works.where((*work).updates)
+// orderUpdates changes control planes one at a time. Of the workers that need no
+// reboot, one goes first and the rest at once. The others follow one at a time.
+func (d *decider) orderUpdates(updates works, after []step.Ref) {
 	for _, w := range updates.where((*work).isControlPlane) {
 		after = []step.Ref{d.orderUpdate(w, after)}
 	}
 	workers := updates.where(func(w *work) bool { return !w.isControlPlane() })
 	together := slices.Clone(after)
-	for _, w := range workers.where(func(w *work) bool { return !w.reboots() }) {
-		together = append(together, d.orderUpdate(w, after))
+	for i, w := range workers.where(func(w *work) bool { return !w.reboots() }) {
+		done := d.orderUpdate(w, after)
+		if i == 0 {
+			after = []step.Ref{done}
+		}
+		together = append(together, done)
 	}
 	after = together
 	for _, w := range workers.where((*work).reboots) {
@@ -118,11 +169,14 @@ func (d *decider) orderUpdates(after []step.Ref) {
 
 func (d *decider) orderUpdate(w *work, after []step.Ref) (done step.Ref) {
 	change := w.step(step.Update, "update")
+	if w.cutsOff {
+		change = w.stepWith(step.Risks, step.Update, "update")
+	}
 	if w.reboots() {
 		after = []step.Ref{d.steps.Add(w.step(step.Drain, "drain"), after...)}
 		change = w.stepWith(step.Stops, step.Reboot, "reboot")
 	}
-	change.Machine, change.Config = w.machine, w.config != ""
+	change.Machine, change.Config = w.machine, w.config != "" || w.was.Changing
 	done = d.steps.Add(change, after...)
 	if w.bootNeedsExtensions() { // it is ready only after its upgrade
 		return done

@@ -10,13 +10,21 @@ import (
 	"github.com/talwiz/talwiz/engine/plan"
 )
 
-// orderBuilds makes resources and machines, and sets up each new node.
-// Control planes start or join etcd only after the given steps.
-func (d *decider) orderBuilds(beforeEtcd []step.Ref) {
-	rendered := d.orderCreations()
-	builds := d.works.where(func(w *work) bool { return w.build })
+func (d *decider) orderBuilds(builds works, beforeEtcd []step.Ref) {
+	d.orderSetup(builds, beforeEtcd)
+	d.orderReady(builds, 0)
+}
+
+// orderSetup makes resources and machines, and sets up each new node. Control planes
+// start or join etcd only after the given steps. It returns the step that starts etcd.
+func (d *decider) orderSetup(builds works, beforeEtcd []step.Ref) step.Ref {
+	d.orderCreations(builds)
+	rendered := d.rendered
 	slices.SortStableFunc(builds, func(a, b *work) int { return d.buildOrder(a) - d.buildOrder(b) })
 	for _, w := range builds.where(func(w *work) bool { return w.wipe }) {
+		if !d.facts.request.Force {
+			d.steps.Add(w.step(step.SaveDatabase, "save etcd"))
+		}
 		beforeEtcd = append(beforeEtcd, d.steps.Add(w.step(step.WipeEtcd, "wipe")))
 	}
 	var etcd, joined step.Ref
@@ -43,7 +51,10 @@ func (d *decider) orderBuilds(beforeEtcd []step.Ref) {
 			d.steps.Add(w.step(step.JoinEtcd, "join etcd"), etcd)
 		}
 	}
-	network := d.orderEarlyAddons(etcd)
+	return etcd
+}
+
+func (d *decider) orderReady(builds works, network step.Ref) {
 	for _, w := range builds {
 		d.steps.Add(w.step(step.Join, "ready"), network)
 	}
@@ -60,34 +71,42 @@ func (d *decider) buildOrder(w *work) int {
 	return 2
 }
 
-// orderCreations makes each resource after those that it needs. It returns the
-// step that puts the addresses that the platform assigns into the configs.
-func (d *decider) orderCreations() (rendered step.Ref) {
-	var image step.Ref
-	if d.works.some((*work).needsImage) {
-		image = d.steps.Add(step.Step{Op: step.RegisterSchematics, Title: "schematic"})
+// orderCreations makes these nodes' machines, and every other resource that is due and needs no machine still to come.
+func (d *decider) orderCreations(builds works) {
+	if d.schematic == 0 && d.works.some((*work).needsImage) {
+		d.schematic = d.steps.Add(step.Step{Op: step.RegisterSchematics, Title: "schematic"})
 	}
-	made := map[string]step.Ref{}
+	toCome := map[string]bool{}
 	var assigning []step.Ref
 	for _, want := range d.facts.Designed {
-		needs := []step.Ref{image}
-		for _, key := range want.Needs {
-			needs = append(needs, made[key])
-		}
+		key := want.Key()
 		switch {
-		case want.Kind == plan.KindMachine && d.works.named(want.Name).build:
-			made[want.Key()] = d.steps.Add(d.works.named(want.Name).creation(), needs...)
+		case d.made[key] != 0:
+		case want.Kind == plan.KindMachine && slices.Contains(builds, d.works.named(want.Name)):
+			d.made[key] = d.steps.Add(d.works.named(want.Name).creation(), d.needsOf(want)...)
+		case want.Kind == plan.KindMachine:
+			toCome[key] = d.works.named(want.Name).build
+		case slices.ContainsFunc(want.Needs, func(need string) bool { return toCome[need] }):
+			toCome[key] = true
 		case platform.Find(d.ensure, want.Kind, want.Name) != nil:
-			made[want.Key()] = d.steps.Add(step.Step{Op: step.EnsureResource, Title: titleOf(want), Resource: &want}, needs...)
+			d.made[key] = d.steps.Add(step.Step{Op: step.EnsureResource, Title: titleOf(want), Resource: &want}, d.needsOf(want)...)
 			if want.Assigns {
-				assigning = append(assigning, made[want.Key()])
+				assigning = append(assigning, d.made[key])
 			}
 		}
 	}
-	if assigning == nil {
-		return 0
+	if assigning != nil {
+		d.rendered = d.steps.Add(step.Step{Op: step.RenderAgain, Title: "configs"}, append(assigning, d.rendered)...)
 	}
-	return d.steps.Add(step.Step{Op: step.RenderAgain, Title: "configs"}, assigning...)
+}
+
+// needsOf gives the steps that must come before a resource is made.
+func (d *decider) needsOf(want platform.Resource) []step.Ref {
+	needs := []step.Ref{d.schematic}
+	for _, key := range want.Needs {
+		needs = append(needs, d.made[key])
+	}
+	return needs
 }
 
 func (w *work) creation() step.Step {

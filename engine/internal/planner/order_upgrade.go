@@ -19,9 +19,10 @@ func (d *decider) orderUpgrade(after []step.Ref) {
 			chain = append(chain, d.kubernetesSteps(hop.Kubernetes, last)...)
 			continue
 		}
-		for _, w := range d.upgradedBy(hop) {
+		nodes := d.upgradedBy(hop)
+		for _, w := range nodes {
 			upgrade := w.stepWith(step.NeedsAll, step.UpgradeTalos, "Talos "+hop.Talos)
-			upgrade.Version = hop.Talos
+			upgrade.Version, upgrade.Last = hop.Talos, w == nodes[len(nodes)-1]
 			chain = append(chain, upgrade, w.step(step.Rejoin, "ready"))
 		}
 	}
@@ -31,7 +32,7 @@ func (d *decider) orderUpgrade(after []step.Ref) {
 }
 
 func (d *decider) kubernetesSteps(version string, last bool) (steps []step.Step) {
-	nodes := d.works.where(func(w *work) bool { return w.node != nil }).controlPlanesFirst()
+	nodes := d.works.where(func(w *work) bool { return w.node != nil && !w.idle }).controlPlanesFirst()
 	passing := version != string(d.facts.pins.Kubernetes)
 	for _, component := range components() {
 		for _, w := range nodes {

@@ -5,8 +5,10 @@ import (
 
 	"github.com/talwiz/talwiz/engine/internal/cluster"
 	"github.com/talwiz/talwiz/engine/internal/platform"
+	"github.com/talwiz/talwiz/engine/internal/release"
 	"github.com/talwiz/talwiz/engine/internal/step"
 	"github.com/talwiz/talwiz/engine/internal/workspace"
+	"github.com/talwiz/talwiz/engine/spec"
 )
 
 // Place gives each node its address, host and id, and has the driver design what should exist.
@@ -19,6 +21,7 @@ func Place(ctx context.Context, c *cluster.Cluster, driver platform.Driver, req 
 	f.unmarked, f.specOnDisk = c.Kind.Unmarked, c.Env.IsOnDisk(c.File)
 	f.bootstrapNode = c.BootstrapNode().Name
 	f.listWork()
+	f.holdTalos()
 
 	if f.Designed, err = driver.Design(ctx, c.Want); err != nil {
 		return f, err
@@ -27,9 +30,36 @@ func Place(ctx context.Context, c *cluster.Cluster, driver platform.Driver, req 
 		if w.node != nil && !w.discard {
 			c.State.Edit(w.name, func(record *workspace.Node) {
 				record.Host, record.ID, record.Facts = w.node.Host, w.node.VMID, w.node.Facts
+				if given := f.givenHost(&w); given == record.Host {
+					record.GivenHost = given
+				}
 			})
 		}
 	}
 	f.state = c.State.Clone()
 	return f, nil
+}
+
+func (f Facts) givenHost(w *work) string {
+	m, _ := f.given.Member(w.name)
+	return m.Host
+}
+
+// holdTalos builds new nodes at the cluster's oldest Talos, if the spec's cannot run the
+// Kubernetes that they must start with. Those two have run together, so Talos accepts them.
+func (f *Facts) holdTalos() {
+	var talos, kubernetes string
+	for _, w := range f.works {
+		talos = older(talos, w.was.Talos)
+		kubernetes = older(kubernetes, w.live.kubernetes)
+	}
+	wanted, err := release.Find(string(f.pins.Talos))
+	if err != nil || talos == "" || kubernetes == "" || wanted.Runs(kubernetes) {
+		return
+	}
+	for _, w := range f.works {
+		if w.build && !w.node.Installed {
+			w.node.Image.Version, f.heldTalos = spec.Version(talos), true
+		}
+	}
 }

@@ -3,7 +3,9 @@
 package planner
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/siderolabs/talos/pkg/machinery/config"
@@ -12,6 +14,7 @@ import (
 	"github.com/talwiz/talwiz/engine/internal/hint"
 	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/internal/step"
+	"github.com/talwiz/talwiz/engine/internal/workspace"
 	"github.com/talwiz/talwiz/engine/plan"
 	"github.com/talwiz/talwiz/engine/spec"
 )
@@ -30,8 +33,11 @@ type Result struct {
 
 // Plan runs every stage. It changes nothing remote, but brings c's state in line with what exists.
 func Plan(ctx context.Context, c *cluster.Cluster, req Request) (*Result, error) {
-	if req.Op == Destroy {
+	switch req.Op {
+	case Destroy:
 		return planDestroy(ctx, c, req)
+	case Cancel:
+		return planCancel(ctx, c, req)
 	}
 	if !req.Peek { // mistakes in patches are found first, as they need no network
 		if problems := c.Env.Validate(c.File); problems.Failed() {
@@ -58,6 +64,9 @@ func Plan(ctx context.Context, c *cluster.Cluster, req Request) (*Result, error)
 		}
 	}
 
+	if !req.Peek {
+		f.nextRecord = c.NextRecord(ctx, f.lastRecord)
+	}
 	d := Decide(f)
 	d.Program.Configs = configs
 	if !req.Peek {
@@ -73,7 +82,7 @@ func Plan(ctx context.Context, c *cluster.Cluster, req Request) (*Result, error)
 // Gather observes what exists, and gives each node its address, host and id.
 func Gather(ctx context.Context, c *cluster.Cluster, req Request) (Facts, platform.Driver, error) {
 	if c.State.Destroying {
-		const fix = "finish that with talwiz destroy; then you can build it again"
+		const fix = "talwiz destroy finishes that, and talwiz cancel calls it off"
 		return Facts{}, nil, hint.Errorf(fix, "%s is half destroyed", c.File.Cluster.Name)
 	}
 	c.ChooseTalos(ctx)
@@ -81,29 +90,80 @@ func Gather(ctx context.Context, c *cluster.Cluster, req Request) (Facts, platfo
 	if err != nil {
 		return Facts{}, nil, err
 	}
-	c.Resolve()
-	driver, err := c.Connect()
+	problems := checkState(c)
+	driver, world, err := look(ctx, c)
 	if err != nil {
 		return Facts{}, nil, err
 	}
-	world, err := Observe(ctx, c, driver)
+	if !adopt(c, world) && !world.isBlocked() {
+		problems = append(problems, whyNotRebuilt(c, world)...)
+	}
+	restore, found, err := resumeRestore(ctx, c, world, restore)
 	if err != nil {
 		return Facts{}, nil, err
 	}
-	world = survey(ctx, c, world.Resources)
-	adopt(c, world)
-	restore, problems, err := resumeRestore(ctx, c, world, restore)
-	if err != nil {
-		return Facts{}, nil, err
+	if unknown := checkNames(c, req); unknown != nil {
+		return Facts{}, nil, unknown
 	}
+	problems = append(problems, found...)
 	if problems.Failed() {
 		return Facts{request: req, world: world, Findings: platform.Findings{Problems: problems}}, driver, nil
 	}
 	f, err := Place(ctx, c, driver, req, world, restore)
-	if err == nil && !f.Findings.Problems.Failed() {
-		f.Findings.Problems = slices.Concat(f.Findings.Problems, c.CheckFirstUse(), checkSources(c))
+	if err == nil && !f.Findings.Problems.Failed() && !world.isBlocked() {
+		f.Findings.Problems = slices.Concat(problems, f.Findings.Problems, c.CheckFirstUse(), checkSources(c))
+		f.judge(ctx, c)
 	}
 	return f, driver, err
+}
+
+// look asks the platform, the nodes and Kubernetes.
+func look(ctx context.Context, c *cluster.Cluster) (platform.Driver, World, error) {
+	c.Resolve()
+	driver, err := c.Connect()
+	if err != nil {
+		return nil, World{}, err
+	}
+	world, err := Observe(ctx, c, driver)
+	if err != nil {
+		return nil, World{}, err
+	}
+	return driver, survey(ctx, c, world.Resources), nil
+}
+
+// judge finds whether the folder knows of the last apply. If it does, its state may say so from now on.
+func (f *Facts) judge(ctx context.Context, c *cluster.Cluster) {
+	f.lastRecord = *cmp.Or(f.world.record, &workspace.Record{})
+	f.currency = c.Currency(ctx, f.lastRecord)
+	if f.currency == cluster.Current {
+		c.State.Serial, c.State.Rebuilt = max(c.State.Serial, f.lastRecord.Serial), false
+		f.state.Serial, f.state.Rebuilt = c.State.Serial, false
+	}
+}
+
+func checkState(c *cluster.Cluster) spec.Problems {
+	if c.State.DamagedAt == 0 {
+		return nil
+	}
+	const message = "it is damaged here, so none of it is trusted; it is rebuilt from what runs"
+	return spec.Problems{{Severity: spec.Warning, File: workspace.StateFile, Line: c.State.DamagedAt, Message: message}}
+}
+
+// checkNames refuses a node that is in neither the spec nor the cluster.
+func checkNames(c *cluster.Cluster, req Request) (problems spec.Problems) {
+	for _, name := range req.Nodes {
+		_, err := c.File.Cluster.Member(name)
+		_, recorded := c.State.Nodes[name]
+		onDisk, _ := c.Env.Spec()
+		if err == nil || (recorded && req.Op != Replace) {
+			continue
+		}
+		if onDisk == nil || !slices.ContainsFunc(onDisk.Cluster.Members(), func(m spec.Member) bool { return m.Name == name }) {
+			found, _ := errors.AsType[spec.Problems](err)
+			problems = append(problems, found...)
+		}
+	}
+	return problems
 }
 
 // checkSources says which files are read from the copies that a restore unpacked.

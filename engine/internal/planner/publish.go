@@ -19,17 +19,19 @@ func publish(c *cluster.Cluster, f Facts, driver platform.Driver, d Decision) *R
 	found.Add(d.Findings)
 	r := &Result{Program: d.Program, Driver: driver, live: map[string]config.Provider{}}
 	r.Plan = plan.Plan{
-		Cluster:  c.File.Cluster.Name,
-		Platform: string(c.Kind.Name),
-		Destroy:  f.request.Op == Destroy,
-		Changes:  append([]plan.Change{}, d.Changes...),
-		Passed:   append([]status.Check{}, found.Passed...),
-		Problems: c.Env.Scrubbed(c.File.Locate(found.Problems)),
-		Nodes:    []plan.Node{},
-		Cost:     f.cost(),
+		Cluster:   c.File.Cluster.Name,
+		Platform:  string(c.Kind.Name),
+		Destroy:   f.request.Op == Destroy,
+		Cancel:    f.request.Op == Cancel,
+		Unsettled: d.Unsettled,
+		Changes:   append([]plan.Change{}, d.Changes...),
+		Passed:    append([]status.Check{}, found.Passed...),
+		Problems:  c.Env.Scrubbed(c.File.Locate(found.Problems)),
+		Nodes:     []plan.Node{},
+		Cost:      f.cost(),
 	}
 	// An edited spec may yet be cancelled, a refused one be mended, and a restore be called off.
-	r.Keep = f.specOnDisk && !found.Problems.Failed() && (f.restore == nil || !f.restore.FormerCAs)
+	r.Keep = f.specOnDisk && !found.Problems.Failed() && f.restore == nil && !f.world.isBlocked()
 	for _, w := range f.works {
 		record := c.State.Nodes[w.name]
 		n := plan.Node{Name: w.name, Role: record.Role, Host: record.Host, Address: record.Address, Leaving: w.node == nil}

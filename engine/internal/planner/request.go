@@ -6,14 +6,22 @@ import "slices"
 type Op int
 
 const (
-	// Apply makes the cluster match the spec.
+	// Apply makes the cluster match the spec, or only the request's nodes.
 	Apply Op = iota
+	// Add builds the request's nodes.
+	Add
+	// Remove takes the request's nodes away. They are no longer in the spec.
+	Remove
 	// Replace deletes the request's nodes, and builds them again.
 	Replace
+	// Upgrade is Apply, but deletes nothing.
+	Upgrade
 	// Restore brings back a cluster whose etcd is lost, from the request's backup.
 	Restore
 	// Destroy takes down the whole cluster.
 	Destroy
+	// Cancel calls off what an earlier run left unfinished.
+	Cancel
 )
 
 // Request holds the wishes that a spec cannot express. The zero one is a plain apply.
@@ -28,9 +36,15 @@ type Request struct {
 	IgnoreBudgets bool
 	// AllowDataLoss names the nodes whose machines may go although they hold data that talwiz did not make.
 	AllowDataLoss []string
+	// AllowStale lets a folder that is behind the cluster change it.
+	AllowStale bool
+	// Force lets a destroy or a restore go on without the copy of etcd that it takes first, and a destroy with nodes that do not answer.
+	Force bool
 	// Peek only finds whether changes are pending. It takes no lock, skips
 	// preflight and writes nothing, and its plan cannot be applied.
 	Peek bool
 }
 
 func (r Request) replaces(node string) bool { return r.Op == Replace && slices.Contains(r.Nodes, node) }
+
+func (r Request) names(node string) bool { return slices.Contains(r.Nodes, node) }

@@ -4,12 +4,12 @@ import (
 	"context"
 	"errors"
 	"path/filepath"
-	"strings"
 
 	"github.com/talwiz/talwiz/engine/internal/cluster"
 	"github.com/talwiz/talwiz/engine/internal/hint"
 	"github.com/talwiz/talwiz/engine/internal/step"
 	"github.com/talwiz/talwiz/engine/internal/talos"
+	"github.com/talwiz/talwiz/engine/internal/workspace"
 	"github.com/talwiz/talwiz/engine/plan"
 	"github.com/talwiz/talwiz/engine/spec"
 )
@@ -27,43 +27,63 @@ func openBackup(ctx context.Context, c *cluster.Cluster, req Request) (*step.Res
 	restore := &step.Restore{Header: b.Header}
 	restore.Path, _ = filepath.Abs(req.Backup)
 	old, err := b.Secrets(c.Env.Folder)
-	if err != nil || old.SameCAs(c.Secrets) {
-		return restore, err
+	if err != nil {
+		return nil, err
 	}
-	if c.State.Created || c.Secrets.UsedBy.Name != "" {
+	restore.FormerCAs = !old.SameCAs(c.Secrets)
+	if restore.FormerCAs && (c.State.Created || c.Secrets.UsedBy.Name != "") {
 		return nil, hint.Errorf("use a newer backup, or run talwiz destroy first; nothing was changed",
 			"%s is from before %s was destroyed and built again, with other CAs", req.Backup, b.Cluster)
 	}
-	restore.FormerCAs = true
-	return restore, c.Use(c.Secrets.WithCAsOf(old))
+	if !c.State.Created { // nothing runs to rebuild it from
+		if c.State, err = workspace.ParseState(b.Files[workspace.StateFile]); err != nil {
+			return nil, err
+		}
+	}
+	if restore.FormerCAs {
+		err = c.Use(c.Secrets.WithCAsOf(old))
+	}
+	return restore, err
 }
 
 // resumeRestore gives the restore that is due: the one asked for, or one that stopped.
 func resumeRestore(ctx context.Context, c *cluster.Cluster, w World, asked *step.Restore) (_ *step.Restore, problems spec.Problems, _ error) {
-	alive := len(w.quorum.Members) > 0
+	alive := len(w.quorum.Members) > 0 || w.api != nil
 	switch {
 	case (asked == nil && c.State.Restoring == "") || (alive && c.State.Recovering):
 		return nil, nil, nil
+	case alive && asked == nil:
+		c.State.CallOff(w.isIntact)
+		c.State.BeginApply(c.State.Pins)
+		problems.Warn("", "", "etcd has its quorum again, so the restore that stopped is called off")
+		return nil, problems, nil
 	case alive:
-		problems.Refuse("", "a restore would throw away all that changed since the backup; to mend a node, run talwiz node replace",
-			"%s is alive: etcd has its quorum on %s", c.File.Cluster.Name, strings.Join(w.quorum.Healthy(), ", "))
+		const fix = "a restore would throw away all that changed since the backup; talwiz status says what each node needs"
+		problems.Refuse("", fix, "%s is alive: etcd has its quorum", c.File.Cluster.Name)
 		return nil, problems, nil
 	case asked != nil:
 		return asked, nil, nil
 	}
 	b, err := c.Env.OwnBackup(ctx, c.State.Restoring)
+	if err != nil {
+		err = hint.Errorf("name it again with talwiz restore FILE, or call the restore off with talwiz cancel", "%w", err)
+	}
 	return &step.Restore{Path: c.State.Restoring, Header: b.Header}, nil, err
 }
 
 // throughRestore decides how a node comes through a restore. Every control plane must start with no etcd data.
-func (w *work) throughRestore(recovering bool) {
+func (f *Facts) throughRestore(w *work) {
+	blank := errors.Is(w.live.Err, talos.ErrUnconfigured)
 	switch {
-	case !w.isControlPlane():
+	case !w.isControlPlane() && blank && w.was.Configured && !f.restore.FormerCAs: // no destroy erased it, so its disks may hold data
+		w.idle = true
+		f.Findings.Problems.Warn(w.node.Path, "talwiz plan says what it needs, after the restore", "%s is unconfigured, and is left alone", w.name)
+	case !w.isControlPlane() && !blank:
 		w.wake = w.live.answers() && !w.build
-	case w.discard || !w.was.Configured || (recovering && !w.was.Joined):
+	case w.discard || !w.was.Configured || (f.state.Recovering && !w.was.Joined):
 	case w.live.answers():
 		w.build, w.wipe = true, true
-	case errors.Is(w.live.Err, talos.ErrUnconfigured):
+	case blank:
 		w.build, w.was.Configured = true, false
 	case w.was.Joined: // it may hold data and come back at any time
 		w.discard, w.build = true, true

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/talwiz/talwiz/engine/internal/health"
 	"github.com/talwiz/talwiz/engine/internal/platform"
 	"github.com/talwiz/talwiz/engine/internal/talos"
 	"github.com/talwiz/talwiz/engine/internal/workspace"
@@ -23,14 +24,22 @@ type work struct {
 	have, want *platform.Resource
 	live       observation
 
+	// idle says that the request leaves it alone.
+	idle bool
 	// discard takes the node as it is out of the cluster, and build then sets it up, or finishes that.
 	discard, build bool
 	// wake starts its machine if need be, and waits for it: it is off, or a stopped run was restarting it.
 	wake bool
+	// restartFirst makes that a restart, with the change of its machine.
+	restartFirst bool
 	// wipe erases its etcd data, for a restore.
 	wipe bool
 	// machine and config are the impact of changing each. Empty means that it stays.
 	machine, config plan.Impact
+	// cutsOff says that its change of config could put it out of reach.
+	cutsOff bool
+	// onlyInstaller says that its config differs in the installer image alone.
+	onlyInstaller bool
 	// marks sets its labels and taints through the API.
 	marks   bool
 	upgrade bool
@@ -46,10 +55,13 @@ func (w *work) reboots() bool { return w.machine == plan.Reboot || w.config == p
 
 func (w *work) updates() bool { return w.machine != "" || w.config != "" || w.marks }
 
-// bootNeedsChange reports whether a node is still booting, and the plan changes its config or
-// extensions. The old ones may be why, so the change must not wait for the boot to end.
-func (w *work) bootNeedsChange() bool {
-	return w.bootNeedsExtensions() || (w.live.Stage == talos.Booting && w.config != "")
+// updatesLast reports whether its config only has to learn of its upgrade. Should that fail, the node is then as it was.
+func (w *work) updatesLast() bool { return w.upgrade && w.onlyInstaller && w.machine == "" && !w.marks }
+
+// needsMending reports whether the node is in the midst of a change, or still booting, and the plan changes
+// it again. What it has now may be what ails it, so it comes first, and is not waited for beforehand.
+func (w *work) needsMending() bool {
+	return w.live.answers() && w.updates() && !w.updatesLast() && (w.was.IsDisturbed() || w.live.Stage == talos.Booting)
 }
 
 func (w *work) bootNeedsExtensions() bool {
@@ -81,7 +93,9 @@ func (f *Facts) listWork() {
 			f.Findings.Problems.Warn("", "apply deletes it once it can be reached", "%s has left the cluster, but its machine is out of reach", name)
 		default:
 			w.discard = true
-			f.works = append(f.works, w)
+			if f.scope(&w) {
+				f.works = append(f.works, w)
+			}
 		}
 	}
 }
@@ -93,8 +107,11 @@ func (f *Facts) keepOrDiscard(w *work) {
 	w.discard = (asked && w.was.Built) || (w.have == nil && w.was.Configured)
 	w.build = w.discard || w.have == nil || !w.was.Joined
 	if f.restore != nil {
-		w.throughRestore(f.state.Recovering)
+		f.throughRestore(w)
+	} else if f.state.Recovering && !w.isControlPlane() { // etcd is back, and may hold a stale Node of it
+		w.wake = w.live.answers() && !w.build
 	}
+	f.scope(w)
 	n.Exists = w.have != nil && !w.discard
 	if n.Exists {
 		n.Host, n.VMID = w.was.Host, cmp.Or(n.VMID, w.was.ID)
@@ -104,6 +121,14 @@ func (f *Facts) keepOrDiscard(w *work) {
 	if w.discard || (!n.Exists && f.request.replaces(w.name)) {
 		n.Facts = nil
 	}
+}
+
+// member describes the node as health needs it.
+func (f Facts) member(w *work) health.Member {
+	m := health.Member{Name: w.name, Role: w.was.Role, Reach: w.was.Dial()}
+	m.Observe(w.have)
+	m.Lost = f.world.registered != nil && !f.world.registered[w.name].Ready
+	return m
 }
 
 // works is a list of them.

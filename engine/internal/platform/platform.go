@@ -110,6 +110,8 @@ type Cluster struct {
 	// Owner is the mark that the creating call puts on each resource.
 	Owner string
 	Nodes []Node
+	// Issuer is what service-account tokens name, if that is not the endpoint.
+	Issuer spec.Endpoint
 	// Remembered holds every node that the state file knows, those that leave too.
 	Remembered map[string]workspace.Node
 	// Assigned holds the addresses that the platform chose, by resource key.

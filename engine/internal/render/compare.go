@@ -23,6 +23,16 @@ type Drift struct {
 	Impact plan.Impact
 	// Forbidden names a setting that differs and must never change on a live node.
 	Forbidden string
+	// Wipes names a setting that differs, and that only an empty disk can take.
+	Wipes string
+	// CutsOff says that the network or the firewall differs, so the node may be out of reach afterwards.
+	CutsOff bool
+	// OnlyInstaller says that nothing differs but the installer image, which a running node does not use.
+	OnlyInstaller bool
+	// Manifests holds the text of each inline manifest that is new or edited.
+	Manifests []string
+	// DropsManifest says that a manifest goes, whose objects Talos leaves.
+	DropsManifest bool
 }
 
 // Compare diffs locally, because a node's own dry run would show its secrets.
@@ -36,7 +46,11 @@ func (c *Config) Compare(live config.Provider) (Drift, error) {
 	if err != nil {
 		return Drift{}, err
 	}
-	d := Drift{Diff: udiff.Unified("live", "wanted", before, after), Impact: plan.Live, Forbidden: forbidden(live, c.Provider)}
+	d := Drift{Diff: udiff.Unified("live", "wanted", before, after), Impact: plan.Live}
+	d.Forbidden, d.Wipes = c.forbidden(live), reencrypted(live, c.Provider)
+	d.CutsOff = !bytes.Equal(networkPart(live), networkPart(c.Provider))
+	d.OnlyInstaller = bytes.Equal(bytes.Replace(have, installerOf(live), installerOf(c.Provider), 1), want)
+	d.Manifests, d.DropsManifest = changedManifests(live, c.Provider)
 	if d.Diff == "" {
 		d.Diff = "only hidden values differ\n"
 	}
@@ -44,6 +58,13 @@ func (c *Config) Compare(live config.Provider) (Drift, error) {
 		d.Impact = plan.Reboot
 	}
 	return d, nil
+}
+
+func installerOf(cfg config.Provider) []byte {
+	if cfg.Machine() == nil {
+		return nil
+	}
+	return []byte(cfg.Machine().Install().Image())
 }
 
 // redacted returns the live config, if there is one, and ours, fit to be shown.
@@ -101,7 +122,8 @@ func rebootPart(cfg config.Provider) v1alpha1.MachineConfig {
 
 // forbidden names the first difference that would lock nodes out, void
 // service-account tokens or make stored Secrets unreadable.
-func forbidden(live, want config.Provider) string {
+func (c *Config) forbidden(live config.Provider) string {
+	want := c.Provider
 	a, b := live.RawV1Alpha1(), want.RawV1Alpha1()
 	if a == nil || a.MachineConfig == nil || a.ClusterConfig == nil {
 		return "the main document"
@@ -119,7 +141,7 @@ func forbidden(live, want config.Provider) string {
 		{"the service-account key", reflect.DeepEqual(x.ClusterServiceAccount, y.ClusterServiceAccount)},
 		{"the key that encrypts Secrets", sameSecretbox && sameAESCBC},
 		{"the node's role", live.Machine().Type().IsControlPlane() == want.Machine().Type().IsControlPlane()},
-		{"the cluster's endpoint", x.Endpoint().String() == y.Endpoint().String()},
+		{"the cluster's endpoint", x.Endpoint().String() == y.Endpoint().String() || x.Endpoint().String() == string(c.issuer)},
 		{"the pod range", slices.Equal(x.PodCIDRs(), y.PodCIDRs())},
 		{"the service range", slices.Equal(x.ServiceCIDRs(), y.ServiceCIDRs())},
 		{"the cluster's domain", x.DNSDomain() == y.DNSDomain()},

@@ -41,6 +41,7 @@ func (t target) generatedPatches() []generated {
 		{"network/node-ip", "from network.subnet", t.nodeIP()},
 		{"network/vip", "from network.vip", t.vips(false)},
 		{"cluster/names", "from the endpoints and certSANs", t.certificateNames()},
+		{"cluster/issuer", "from the endpoint before the VIP", t.issuer()},
 		{"cluster/cni", "from kubernetes.cni", t.cni()},
 		{"cluster/scheduling", "from scheduleOnControlPlanes", t.scheduling()},
 		{"cluster/manifests", "from manifests", t.manifests()},
@@ -87,6 +88,15 @@ func (t target) certificateNames() docs {
 	}
 	kubeNames = slices.DeleteFunc(kubeNames, func(name string) bool { return name == "" || name == s.Kubernetes.Endpoint.Host() })
 	return nonEmpty(block(at("machine.certSANs", strs(unique(talosNames))), at("cluster.apiServer.certSANs", strs(unique(kubeNames)))))
+}
+
+// issuer keeps every service-account token valid after the endpoint has moved.
+func (t target) issuer() docs {
+	if !t.IsControlPlane() {
+		return nil
+	}
+	issuer := str(string(t.cluster.Issuer))
+	return nonEmpty(at("cluster.apiServer.extraArgs", block(at("service-account-issuer", issuer), at("api-audiences", issuer))))
 }
 
 func unique(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }

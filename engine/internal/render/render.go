@@ -46,6 +46,7 @@ type Config struct {
 	base     config.Provider
 	patches  []*patch
 	scrubber *redact.Scrubber
+	issuer   spec.Endpoint
 }
 
 // All renders every node, in the cluster's order. If the problems have Failed,
@@ -146,7 +147,7 @@ func (r *renderer) bases() (map[spec.Role]config.Provider, error) {
 }
 
 func (r *renderer) node(t subject, base config.Provider) (*Config, spec.Problems) {
-	c := &Config{Node: t.Name, base: base, scrubber: r.Scrubber}
+	c := &Config{Node: t.Name, base: base, scrubber: r.Scrubber, issuer: t.cluster.Issuer}
 	var problems spec.Problems
 	if c.patches, problems = r.patchesOf(t); problems.Failed() {
 		return nil, problems

@@ -19,6 +19,10 @@ const (
 	Unblock
 	// Destroy takes down the whole cluster.
 	Destroy
+	// Cancel calls off what an earlier run left unfinished.
+	Cancel
+	// Nothing is a cancel with nothing to call off.
+	Nothing
 )
 
 // Program is all that one run does. It is never stored.
@@ -27,6 +31,12 @@ type Program struct {
 	// Begin is the state to save before the first step, with the run's intents.
 	Begin workspace.State
 	Steps []Step
+	// Pins is what holds once they have run.
+	Pins workspace.Pins
+	// Record is what the cluster is to remember of the run. With no serial, the record stays as it is.
+	Record workspace.Record
+	// LastRecord is the one that the plan went by. It is nil if the cluster could not be asked, and then no Lease is taken.
+	LastRecord *workspace.Record
 	// Nodes lists the spec's nodes, then those that leave.
 	Nodes []Node
 	// Configs holds what each of the spec's nodes is to run.
@@ -44,6 +54,12 @@ type Program struct {
 	RenewSecrets bool
 	// FirstBuild says that the user should be told to back up the key.
 	FirstBuild bool
+	// Cancellable says that talwiz cancel can call the run off if it stops.
+	Cancellable bool
+	// More says that a new plan has further changes, once this one has run.
+	More bool
+	// Unchecked names the nodes that the run is for, but that could not be compared with the spec.
+	Unchecked []string
 	// Notes is what to tell the user once the steps have run.
 	Notes []string
 }

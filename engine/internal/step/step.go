@@ -21,6 +21,7 @@ const (
 	RenderAgain
 	Snapshot
 	SyncManifests
+	ApplyManifests
 	InstallAddon
 	UnmanageAddon
 	UninstallAddon
@@ -29,6 +30,7 @@ const (
 
 	// The steps that set up a node.
 	Create
+	SaveDatabase
 	WipeEtcd
 	Boot
 	Configure
@@ -46,6 +48,7 @@ const (
 	UpgradeTalos
 	UpgradeComponent
 	Rejoin
+	Uncordon
 
 	// The steps that take one away.
 	SnapshotMember
@@ -66,6 +69,8 @@ const (
 	Starts
 	// Joins adds a member.
 	Joins
+	// Risks changes what a member needs to be reached, so it may be lost for a while.
+	Risks
 	// Stops takes a member down for a while.
 	Stops
 	// NeedsAll is Stops, where Talos also wants every member well.
@@ -83,7 +88,7 @@ type Step struct {
 	// Needs holds the indexes of earlier steps.
 	Needs []int
 
-	// Resource is what to ensure or delete.
+	// Resource is what to ensure or delete, or the machine that a Forget leaves behind.
 	Resource *platform.Resource
 	// Addon is what to install.
 	Addon *Addon
@@ -96,9 +101,11 @@ type Step struct {
 	Config bool
 	// Wait says that an add-on's pods can start, so the step waits for them.
 	Wait bool
-	// Last marks the SyncManifests that ends an upgrade.
+	// Last marks the step that ends an upgrade, of Talos to one version or of Kubernetes.
 	Last bool
-	Text string
+	// Manifests holds the text of those to apply. It may hold secrets.
+	Manifests []string
+	Text      string
 }
 
 // Addon is an add-on, downloaded.

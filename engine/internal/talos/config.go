@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	cosiapi "github.com/cosi-project/runtime/api/v1alpha1"
 	machineapi "github.com/siderolabs/talos/pkg/machinery/api/machine"
@@ -13,6 +14,7 @@ import (
 	"github.com/siderolabs/talos/pkg/machinery/config/configloader"
 	configres "github.com/siderolabs/talos/pkg/machinery/resources/config"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/talwiz/talwiz/engine/internal/yamltext"
 )
@@ -80,7 +82,17 @@ const (
 
 // Apply replaces the node's whole config.
 func (n *Node) Apply(ctx context.Context, text []byte, mode Mode) error {
-	_, err := n.api.ApplyConfiguration(ctx, &machineapi.ApplyConfigurationRequest{Data: text, Mode: mode})
+	return n.apply(ctx, &machineapi.ApplyConfigurationRequest{Data: text, Mode: mode})
+}
+
+// Try gives the node a config that it drops after a while, unless Apply confirms it first.
+func (n *Node) Try(ctx context.Context, text []byte, trial time.Duration) error {
+	const mode = machineapi.ApplyConfigurationRequest_TRY
+	return n.apply(ctx, &machineapi.ApplyConfigurationRequest{Data: text, Mode: mode, TryModeTimeout: durationpb.New(trial)})
+}
+
+func (n *Node) apply(ctx context.Context, request *machineapi.ApplyConfigurationRequest) error {
+	_, err := n.api.ApplyConfiguration(ctx, request)
 	err = failed("apply the config", err)
 	if e, ok := errors.AsType[*callError](err); ok {
 		// What follows either is unredacted config.

@@ -1,5 +1,7 @@
 package workspace
 
+import "github.com/talwiz/talwiz/engine/spec"
+
 // An intent is saved before the work that it names, so that the next run finishes
 // what a killed one began. Every change to one is in this file.
 
@@ -10,14 +12,47 @@ func (s *State) Edit(node string, change func(*Node)) {
 	s.Nodes[node] = record
 }
 
-// BeginApply comes before an apply's first change. From the first, the pins hold.
-func (s *State) BeginApply(pins Pins) { s.Created, s.Unfinished, s.Pins = true, true, pins }
+// BeginApply comes before an apply's first change. Only a first build fixes its pins
+// here. Later ones follow what was done, so that putting the spec back undoes the rest.
+func (s *State) BeginApply(pins Pins) {
+	if !s.Created {
+		s.Pins = pins
+	}
+	s.Created, s.Unfinished, s.Pins.VIP = true, true, pins.VIP
+}
 
 // FinishApply comes once the cluster is healthy.
-func (s *State) FinishApply() { s.Unfinished, s.Restoring, s.Recovering = false, "", false }
+func (s *State) FinishApply(pins Pins) {
+	s.Unfinished, s.Restoring, s.Recovering, s.Pins = false, "", false, pins
+}
 
-// BeginDestroy comes before a destroy's first deletion. A finished one leaves an empty state.
-func (s *State) BeginDestroy() { s.Created, s.Destroying = true, true }
+// BeginDestroy comes before a destroy's first step. A finished one leaves an empty state.
+func (s *State) BeginDestroy(purge bool) { s.Created, s.Destroying, s.Purging = true, true, purge }
+
+// CallOff drops the intents to delete or wipe, as far as they have not been
+// acted on. Intact reports whether a node's machine is still as it was.
+func (s *State) CallOff(intact func(node string) bool) {
+	for name, n := range s.Nodes {
+		n.Replacing = false
+		if (s.Destroying || s.Restoring != "") && intact(name) { // neither takes a node out of etcd
+			n.Leaving = false
+			n.Joined = n.Joined || (s.Restoring != "" && n.Configured)
+		}
+		s.Nodes[name] = n
+	}
+	s.Unfinished, s.Destroying, s.Purging, s.Restoring, s.Recovering = false, false, false, "", false
+}
+
+// Follow takes what the cluster remembers of a later run than this state knows. Its own intents are of an earlier one.
+func (s *State) Follow(r Record) {
+	for name, n := range s.Nodes {
+		n.Replacing, n.Leaving = false, false
+		n.FinishRestart()
+		s.Nodes[name] = n
+	}
+	s.Destroying, s.Purging, s.Restoring, s.Recovering = false, false, "", false
+	s.Created, s.Pins, s.Unfinished, s.StaleManifests = true, r.Pins, r.Unfinished, r.StaleManifests
+}
 
 // BeginRestore lets a plain apply finish a restore.
 func (s *State) BeginRestore(backup string) { s.Restoring = backup }
@@ -25,8 +60,16 @@ func (s *State) BeginRestore(backup string) { s.Restoring = backup }
 // BeginRecovery comes once no control plane holds old data, so that an etcd that works is the restored one.
 func (s *State) BeginRecovery() { s.Recovering = true }
 
-// BeginKubernetesUpgrade remembers the manifests, which no node's version shows to be behind.
-func (s *State) BeginKubernetesUpgrade() { s.StaleManifests = true }
+// FinishTalosUpgrade comes once every node runs the version.
+func (s *State) FinishTalosUpgrade(version spec.Version) {
+	s.Pins.Talos, s.Pins.TalosIsDefault = version, false
+}
+
+// BeginKubernetesUpgrade comes before the first component moves, from which there
+// is no way back. It remembers the manifests, which no node's version shows to be behind.
+func (s *State) BeginKubernetesUpgrade(version spec.Version) {
+	s.Pins.Kubernetes, s.StaleManifests = version, true
+}
 
 // FinishKubernetesUpgrade comes once the manifests have followed.
 func (s *State) FinishKubernetesUpgrade() { s.StaleManifests = false }
@@ -48,14 +91,20 @@ func (n *Node) BeginLeaving() { n.Leaving = true }
 // BeginDrain says that the cordon is ours to lift.
 func (n *Node) BeginDrain() { n.Cordoned = true }
 
+// FinishDrain comes once our cordon is lifted.
+func (n *Node) FinishDrain() { n.Cordoned = false }
+
+// BeginChange comes before the node is sent a config. Until it is back at work, no other node gets one.
+func (n *Node) BeginChange() { n.Changing = true }
+
 // BeginRestart names the boot that is to end.
 func (n *Node) BeginRestart(bootID string) { n.Restarting = bootID }
 
 // FinishRestart comes once the node is back at work, with our cordon lifted.
-func (n *Node) FinishRestart() { n.Cordoned, n.Restarting = false, "" }
+func (n *Node) FinishRestart() { n.Cordoned, n.Restarting, n.Changing = false, "", false }
 
 // MustGo reports whether an earlier run set out to delete the machine, and the spec cannot undo that.
 func (n Node) MustGo() bool { return n.Replacing || n.Leaving }
 
-// IsDisturbed reports whether an earlier run left the node drained or restarting.
-func (n Node) IsDisturbed() bool { return n.Restarting != "" || n.Cordoned }
+// IsDisturbed reports whether an earlier run left the node drained, restarting or with a config that is not proven.
+func (n Node) IsDisturbed() bool { return n.Restarting != "" || n.Cordoned || n.Changing }

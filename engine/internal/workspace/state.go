@@ -5,13 +5,17 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"net/netip"
+	"regexp"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/talwiz/talwiz/engine/internal/hint"
+	"github.com/talwiz/talwiz/engine/internal/safefile"
 	"github.com/talwiz/talwiz/engine/internal/yamltext"
 	"github.com/talwiz/talwiz/engine/spec"
 )
@@ -32,12 +36,16 @@ type State struct {
 	// Created is set just before the first resource is made. From then on the pins hold.
 	Created bool `yaml:"created,omitempty"`
 	Pins    Pins `yaml:"pins,omitempty"`
+	// Serial is that of the last apply that this folder knows of. Rebuilt says that it was lost with the file.
+	Serial  int  `yaml:"serial,omitempty"`
+	Rebuilt bool `yaml:"rebuilt,omitempty"`
 	// BootstrapNode is the only node that may ever be told to start etcd.
 	BootstrapNode  string `yaml:"bootstrapNode,omitempty"`
 	EtcdWasHealthy bool   `yaml:"etcdWasHealthy,omitempty"`
 	// Unfinished is set while an apply runs, and stays if it does not succeed.
 	Unfinished bool            `yaml:"unfinished,omitempty"`
 	Destroying bool            `yaml:"destroying,omitempty"`
+	Purging    bool            `yaml:"purging,omitempty"`
 	Nodes      map[string]Node `yaml:"nodes,omitempty"`
 	// Restoring is the backup that is being restored. Recovering is set once no control plane holds old data.
 	Restoring  string `yaml:"restoring,omitempty"`
@@ -48,19 +56,21 @@ type State struct {
 	// Assigned holds the addresses that the platform chose, by resource.
 	Assigned map[string]netip.Addr `yaml:"assigned,omitempty"`
 
-	// Damaged says that a file was there, but cut short or unreadable.
-	Damaged bool `yaml:"-"`
+	// DamagedAt is the line at which a file that was there is cut short or unreadable.
+	DamagedAt int `yaml:"-"`
 }
 
 // Pins are the cluster-wide values in force, whether the spec gave them or they are defaults.
 type Pins struct {
 	Talos spec.Version `yaml:"talos,omitempty"`
 	// TalosIsDefault says that talwiz chose the version.
-	TalosIsDefault          bool          `yaml:"talosIsDefault,omitempty"`
-	Contract                spec.Version  `yaml:"contract,omitempty"`
-	Kubernetes              spec.Version  `yaml:"kubernetes,omitempty"`
-	CNI                     spec.CNI      `yaml:"cni,omitempty"`
-	Endpoint                spec.Endpoint `yaml:"endpoint,omitempty"`
+	TalosIsDefault bool          `yaml:"talosIsDefault,omitempty"`
+	Contract       spec.Version  `yaml:"contract,omitempty"`
+	Kubernetes     spec.Version  `yaml:"kubernetes,omitempty"`
+	CNI            spec.CNI      `yaml:"cni,omitempty"`
+	Endpoint       spec.Endpoint `yaml:"endpoint,omitempty"`
+	// Issuer is the first endpoint of a cluster that has moved to a VIP. Tokens go on naming it.
+	Issuer                  spec.Endpoint `yaml:"issuer,omitempty"`
 	VIP                     string        `yaml:"vip,omitempty"`
 	PodSubnet               string        `yaml:"podSubnet,omitempty"`
 	ServiceSubnet           string        `yaml:"serviceSubnet,omitempty"`
@@ -70,7 +80,7 @@ type Pins struct {
 
 // Node is the record of one node.
 type Node struct {
-	Role spec.Role `yaml:"role"`
+	Role spec.Role `yaml:"role,omitempty"`
 	// Address is the node's static address, if it has one.
 	Address string `yaml:"address,omitempty"`
 	// Reach is where its Talos API was last found, if that is elsewhere.
@@ -79,6 +89,8 @@ type Node struct {
 	Allocated bool   `yaml:"allocated,omitempty"`
 	Host      string `yaml:"host,omitempty"`
 	ID        int    `yaml:"id,omitempty"`
+	// GivenHost is what the spec said when the machine last ran there. It tells an edit from a migration.
+	GivenHost string `yaml:"givenHost,omitempty"`
 	// Fixed holds what the spec said, at creation, of the fields that cannot change.
 	Fixed map[string]string `yaml:"fixed,omitempty"`
 	// Talos is the version last seen on it, and Installer what the spec asked for when it was built or upgraded.
@@ -97,6 +109,7 @@ type Node struct {
 	Leaving    bool   `yaml:"leaving,omitempty"`    // past the point of no return
 	Restarting string `yaml:"restarting,omitempty"` // the ID of the boot that is to end
 	Cordoned   bool   `yaml:"cordoned,omitempty"`   // by us, so ours to lift
+	Changing   bool   `yaml:"changing,omitempty"`   // it may hold a config that is staged, on trial or harmful
 }
 
 // Addon pins the version of one add-on.
@@ -134,7 +147,15 @@ func (f Folder) State() (State, error) {
 	} else if err != nil {
 		return State{}, fmt.Errorf("read the state: %w", err)
 	}
-	text = yamltext.Clean(text)
+	return ParseState(text)
+}
+
+// noRole is how format 1 may record a machine whose role was not known.
+var noRole = regexp.MustCompile(`(?m)^    role: ""$`)
+
+// ParseState reads a state file whole, or not at all.
+func ParseState(text []byte) (State, error) {
+	text = noRole.ReplaceAll(yamltext.Clean(text), nil)
 	var s State
 	docs, err := yamltext.Parse(text)
 	if err == nil && len(docs) == 1 {
@@ -144,27 +165,53 @@ func (f Folder) State() (State, error) {
 		const fix = "install a newer talwiz; nothing was changed"
 		return State{}, hint.Errorf(fix, "%s has format version %d, which is newer than this talwiz reads", StateFile, s.Version)
 	}
-	if err != nil || s.Version < 1 || !bytes.Contains(text, []byte(stateEnd[:len(stateEnd)-1])) {
-		return State{Damaged: true}.Clone(), nil
+	if err == nil && s.Version == stateVersion && bytes.Contains(text, []byte(strings.TrimSpace(stateEnd))) {
+		return s.Clone(), nil
 	}
-	return s.Clone(), nil
+	line := bytes.Count(bytes.TrimSpace(text), []byte("\n")) + 1 // where it was cut
+	if syntax, ok := errors.AsType[*yamltext.Error](err); ok && syntax.Line > 0 {
+		line = syntax.Line
+	} else if err != nil && len(docs) == 1 {
+		line = firstBadLine(docs[0])
+	}
+	return State{DamagedAt: line}.Clone(), nil
+}
+
+// firstBadLine finds the entry that does not decode, by leaving out all others.
+func firstBadLine(root *yaml.Node) int {
+	for at := root; ; {
+		all, bad := at.Content, -1
+		for i := 0; at.Kind == yaml.MappingNode && i+1 < len(all) && bad < 0; i += 2 {
+			if at.Content = all[i : i+2]; root.Decode(&State{}) != nil {
+				bad = i + 1
+			}
+		}
+		if bad < 0 {
+			return at.Line
+		}
+		at = all[bad]
+	}
 }
 
 // Encode gives the file's text.
-func (s State) Encode() []byte {
+func (s State) Encode() ([]byte, error) {
 	s.Version = stateVersion
 	text := bytes.NewBufferString("# Written by talwiz. Keep it in git, and do not edit it.\n")
 	encoder := yaml.NewEncoder(text)
 	encoder.SetIndent(2)
-	_, _ = encoder.Encode(s), encoder.Close() // plain strings, numbers and maps
-	return append(text.Bytes(), stateEnd...)
+	err := errors.Join(encoder.Encode(s), encoder.Close())
+	return append(text.Bytes(), stateEnd...), err
 }
 
 // SaveState writes the state, unless the file already says the same.
 func (f Folder) SaveState(s State) error {
-	text := s.Encode()
+	text, err := s.Encode()
+	if err != nil {
+		return fmt.Errorf("encode the state: %w", err)
+	}
 	if old, err := f.Read(StateFile); err == nil && bytes.Equal(old, text) {
 		return nil
 	}
-	return f.Write(StateFile, text)
+	check := func(r io.Reader) error { return yaml.NewDecoder(r).Decode(&State{}) }
+	return safefile.File{Path: f.Path(StateFile), Access: safefile.Private, Check: check}.Write(text)
 }

@@ -69,8 +69,11 @@ func (l *lines) run(ctx context.Context) error {
 		if result, err := l.ask.Ask(resumePage(f, &choice)); err != nil || result == form.Back || choice == leave {
 			return err
 		}
-		if choice == resume {
+		switch choice {
+		case resume:
 			return l.carryOut(ctx, f.resumption())
+		case callOff:
+			return l.carryOut(ctx, f.cancellation())
 		}
 	}
 	return l.menu(ctx)

@@ -55,9 +55,10 @@ func (m *model) openWizard() tea.Cmd {
 }
 
 const (
-	resume = "resume"
-	look   = "look"
-	leave  = "quit"
+	resume  = "resume"
+	callOff = "cancel"
+	look    = "look"
+	leave   = "quit"
 )
 
 func resumePage(f folder, choice *string) func() form.Page {
@@ -71,10 +72,15 @@ func resumePage(f folder, choice *string) func() form.Page {
 			Title: "What now?", Value: choice, Options: []form.Option{
 				{Value: resume, Label: "Resume", Detail: "preview what is left to do"},
 				{Value: look, Label: "Look first", Detail: "see how the cluster stands"},
+				{Value: callOff, Label: "Call it off", Detail: "preview what can still be dropped"},
 				{Value: leave, Label: "Quit"},
 			},
 		}}}
 	}
+}
+
+func (f folder) cancellation() day2.Change {
+	return day2.Change{Spec: f.spec, From: f.spec, Plan: engine.Request{Op: engine.Cancel}}
 }
 
 func (m *model) offerToResume(f folder) tea.Cmd {
@@ -85,6 +91,8 @@ func (m *model) offerToResume(f folder) tea.Cmd {
 			switch choice {
 			case resume:
 				return m.openPreview(f.resumption(), m.here())
+			case callOff:
+				return m.openPreview(f.cancellation(), m.here())
 			case look:
 				return m.openDashboard()
 			}
@@ -157,7 +165,7 @@ func retry(e *engine.Engine, c day2.Change) day2.Change {
 	if f, err := readFolder(e); err == nil && f.phase == engine.Unfinished {
 		c.Spec = f.spec
 		if c.Plan.Op == engine.Replace {
-			c.Plan.Op, c.Plan.Nodes = engine.Apply, nil
+			c.Plan.Op = engine.Apply // of the same nodes
 		}
 	}
 	return c
@@ -180,7 +188,8 @@ func (m *model) openDashboard() tea.Cmd {
 // openOperation shows an operation's questions, if it has any, and then the preview.
 func (m *model) openOperation(op day2.Operation, o day2.Options, back func() tea.Cmd) (cmd tea.Cmd) {
 	o.Theme, o.Jobs, o.Back = m.theme, m.jobs, back
-	o.Plan.IgnoreBudgets = m.o.Plan.IgnoreBudgets
+	given := m.o.Plan
+	o.Plan.IgnoreBudgets, o.Plan.AllowStale, o.Plan.AllowDataLoss = given.IgnoreBudgets, given.AllowStale, given.AllowDataLoss
 	o.Done = func(c day2.Change) tea.Cmd { return m.openPreview(c, m.here()) }
 	if op.HasQuestions() {
 		m.screen, cmd = op.Open(o)

@@ -29,6 +29,7 @@ folder. The key that opens secrets.age opens it. It holds no volume's data.`,
 }
 
 func (c *cli) restoreCommand() *cobra.Command {
+	var force bool
 	cmd := c.changing(&cobra.Command{
 		Use:   "restore FILE",
 		Short: "Bring back a cluster whose control planes are lost",
@@ -38,9 +39,10 @@ alive. In a terminal you type the cluster's name to confirm; elsewhere it needs
 --yes --allow-destroy.`,
 		Args: arguments(1, 1),
 	}, func(ctx context.Context, ch *change, args []string) error {
-		ch.options.Op, ch.options.Backup = engine.Restore, args[0]
+		ch.options.Op, ch.options.Backup, ch.options.Force = engine.Restore, args[0], force
 		return c.carryOut(ctx, ch)
 	})
+	cmd.Flags().BoolVar(&force, "force", false, "keep no copy of a control plane's own etcd data before it is erased")
 	cmd.PreRunE = func(cmd *cobra.Command, args []string) error {
 		_, err := c.open().Unpack(cmd.Context(), args[0])
 		return err

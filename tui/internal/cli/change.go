@@ -40,6 +40,7 @@ func (c *cli) changing(cmd *cobra.Command, run func(ctx context.Context, ch *cha
 	flags.DurationVar(&c.timeout, "timeout", 0, "how long any one wait may take, such as 10m")
 	flags.BoolVar(&ch.options.IgnoreBudgets, "ignore-budgets", false, "drain nodes even if a disruption budget objects")
 	flags.StringSliceVar(&ch.options.AllowDataLoss, "allow-data-loss", nil, "let these `nodes` go with data that talwiz did not make")
+	flags.BoolVar(&ch.options.AllowStale, "allow-stale", false, "go ahead although this folder is behind the cluster")
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		if c.timeout < 0 {
 			return usagef("give a length of time such as 10m", "--timeout %s is negative", c.timeout)
@@ -59,7 +60,7 @@ func (c *cli) changing(cmd *cobra.Command, run func(ctx context.Context, ch *cha
 func (c *cli) carryOut(ctx context.Context, ch *change) error {
 	if ch.guided {
 		// A mistake in the file is mended in an editor, so it belongs in the scrollback.
-		if err := ch.engine.Validate(ch.spec).Err(); err != nil && ch.options.Op != engine.Destroy {
+		if err := ch.engine.Validate(ch.spec).Err(); err != nil && ch.options.Op != engine.Destroy && ch.options.Op != engine.Cancel {
 			return err
 		}
 		return c.screens(ctx, app.Options{Engine: ch.engine, Spec: ch.spec, From: ch.from, Plan: ch.options})
@@ -78,7 +79,11 @@ func (c *cli) carryOut(ctx context.Context, ch *change) error {
 		ch.again = true
 		return c.carryOut(ctx, ch)
 	}
-	c.lastEvent(ch, status.OK, output.Headline(result))
+	state := status.OK
+	if len(result.Unchecked) > 0 {
+		state = status.Failed
+	}
+	c.lastEvent(ch, state, output.Headline(result))
 	if ch.json {
 		c.err.Receipt(result, c.place(ch.engine))
 	} else {
@@ -86,6 +91,9 @@ func (c *cli) carryOut(ctx context.Context, ch *change) error {
 	}
 	if err := c.stdout.lost(); err != nil {
 		return failf("", "the run finished, but its output is incomplete: %w", err)
+	}
+	if state == status.Failed {
+		return exitFailed
 	}
 	return nil
 }

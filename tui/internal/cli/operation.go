@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"math"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -16,7 +17,7 @@ type ownFlags func(cmd *cobra.Command) func(o *day2.Options) (open bool, err err
 
 // addOperations gives each day-2 operation its command. A parent such as node must be there already.
 func (c *cli) addOperations(root *cobra.Command) {
-	flags := map[string]ownFlags{day2.Add: c.nodeAddFlags, day2.Upgrade: upgradeFlags}
+	flags := map[string]ownFlags{day2.Add: c.nodeAddFlags, day2.Upgrade: upgradeFlags, day2.Apply: c.applyFlags}
 	for _, op := range day2.Operations() {
 		words := strings.Fields(op.Command.Path)
 		if len(words) == 0 {
@@ -33,10 +34,19 @@ func (c *cli) addOperations(root *cobra.Command) {
 	}
 }
 
+func (c *cli) applyFlags(cmd *cobra.Command) func(*day2.Options) (bool, error) {
+	nodes := cmd.Flags().StringSlice("node", nil, "make only this node's changes; give its `name`, and repeat it for more")
+	completeFlag(cmd, "node", c.fromSpec(nodeNames))
+	return func(o *day2.Options) (bool, error) {
+		o.Plan.Nodes = *nodes
+		return false, nil
+	}
+}
+
 func (c *cli) operationCommand(op day2.Operation, word string, flags ownFlags) *cobra.Command {
 	cmd := &cobra.Command{Use: word, Short: op.Command.Short, Long: op.Command.Long, Example: op.Command.Example, Args: arguments(0, 0)}
 	if op.OnNode {
-		cmd.Use, cmd.Args, cmd.ValidArgsFunction = word+" NAME", arguments(1, 1), c.fromSpec(nodeNames)
+		cmd.Use, cmd.Args, cmd.ValidArgsFunction = word+" NAME...", arguments(1, math.MaxInt), c.fromSpec(nodeNames)
 	}
 	readFlags := func(*day2.Options) (bool, error) { return false, nil }
 	if flags != nil {
@@ -45,7 +55,7 @@ func (c *cli) operationCommand(op day2.Operation, word string, flags ownFlags) *
 	return c.changing(cmd, func(ctx context.Context, ch *change, args []string) error {
 		o := day2.Options{Engine: ch.engine, Spec: ch.spec, Plan: ch.options}
 		if op.OnNode {
-			o.Node = args[0]
+			o.Node, o.More = args[0], args[1:]
 		}
 		open, err := readFlags(&o)
 		if err != nil {

@@ -11,6 +11,7 @@ import (
 
 func (c *cli) planCommand() *cobra.Command {
 	var asJSON, exitCode bool
+	var req engine.Request
 	cmd := &cobra.Command{
 		Use:   "plan",
 		Short: "Run preflight and show what apply would do",
@@ -18,7 +19,7 @@ func (c *cli) planCommand() *cobra.Command {
 live, reboot or wipe. It changes nothing on the platform or the nodes.`,
 		Args: arguments(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			p, err := c.plan(cmd.Context())
+			p, err := c.plan(cmd.Context(), req)
 			switch {
 			case errors.Is(err, context.Canceled), err != nil && !asJSON:
 				return err
@@ -31,32 +32,29 @@ live, reboot or wipe. It changes nothing on the platform or the nodes.`,
 					return err
 				}
 			default:
-				shown := p.Plan
-				if p.Problems.Failed() {
-					shown.Problems = nil // they go to stderr, below
-				}
-				c.out.Plan(&shown)
+				c.out.Plan(&p.Plan)
 			}
 			if p.Problems.Failed() {
 				c.err.Problems(p.Problems)
 				return refused()
 			}
-			if exitCode && len(p.Changes) > 0 {
+			if exitCode && len(p.Changes)+len(p.Unsettled) > 0 {
 				return exitPending
 			}
 			return nil
 		},
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print the plan as JSON")
-	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "exit 3 if there are changes")
+	cmd.Flags().BoolVar(&exitCode, "exit-code", false, "exit 3 unless the cluster is known to match")
+	cmd.Flags().BoolVar(&req.AllowStale, "allow-stale", false, "plan although this folder is behind the cluster")
 	return cmd
 }
 
-func (c *cli) plan(ctx context.Context) (*engine.Plan, error) {
+func (c *cli) plan(ctx context.Context, req engine.Request) (*engine.Plan, error) {
 	e := c.open()
 	f, err := c.readSpec(e)
 	if err != nil {
 		return nil, err
 	}
-	return e.Plan(ctx, f, engine.Request{})
+	return e.Plan(ctx, f, req)
 }

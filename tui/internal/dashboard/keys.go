@@ -31,7 +31,7 @@ func (d *Dashboard) commands() []command {
 	for _, op := range day2.Operations() {
 		c := d.operation(op)
 		c.key.SetEnabled(onNode || !op.OnNode)
-		if op.InBar == day2.WhenPending {
+		if op.InBar == day2.WhenPending || op.InBar == day2.WhenUnfinished {
 			first = append(first, c)
 		} else {
 			operations = append(operations, c)
@@ -56,10 +56,11 @@ func (d *Dashboard) operation(op day2.Operation) command {
 	}
 	pending := d.folder.wantsApply()
 	inBar := map[day2.InBar]bool{
-		day2.Always:        true,
-		day2.UnlessPending: !pending,
-		day2.WhenPending:   pending,
-		day2.WhenHealthy:   !pending && d.cluster.Healthy,
+		day2.Always:         true,
+		day2.UnlessPending:  !pending,
+		day2.WhenPending:    pending,
+		day2.WhenUnfinished: d.folder.resumeLabel() != "",
+		day2.WhenHealthy:    !pending && d.cluster.Healthy,
 	}
 	run := func() tea.Cmd { return d.leave(op) }
 	return command{key: theme.Key(op.Keys[0], label, op.Keys...), help: help, run: run, quiet: !inBar[op.InBar]}

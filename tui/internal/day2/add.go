@@ -173,7 +173,7 @@ func (a *add) finish() tea.Cmd {
 	if a.problem = err; err != nil {
 		return nil
 	}
-	return a.Done(a.Edited(f))
+	return a.Done(a.added(f))
 }
 
 // editNode asks about one node, then about the next.

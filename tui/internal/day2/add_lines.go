@@ -42,7 +42,7 @@ func (q addition) ask(ctx context.Context, p *form.Prompter) (*Change, error) {
 			if err != nil {
 				return nil, err
 			}
-			return new(o.Edited(f)), nil
+			return new(o.added(f)), nil
 		}
 	}
 }

@@ -62,14 +62,14 @@ func addChange(ctx context.Context, o Options) (Change, error) {
 	}
 	if o.Spec.Cluster.Platform == spec.OnMetal || r.Found != "" || r.InstallDisk != "" {
 		f, err := r.Claim(ctx, o.Engine, o.Spec)
-		return o.Edited(f), err
+		return o.added(f), err
 	}
 	nodes, err := r.suggest(ctx, o.Engine, o.Spec)
 	if err != nil {
 		return Change{}, err
 	}
 	f, err := r.Edit(o.Spec, nodes)
-	return o.Edited(f), err
+	return o.added(f), err
 }
 
 // suggest proposes the new nodes.

@@ -3,6 +3,7 @@
 package day2
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -43,8 +44,9 @@ type Options struct {
 	Engine Engine
 	Spec   *spec.File
 	Plan   engine.Request
-	// Node is the one that it acts on, if any.
+	// Node is the one that it acts on, if any. A command may name More.
 	Node string
+	More []string
 	// Add and Versions hold what flags have said.
 	Add      AddRequest
 	Versions Versions
@@ -59,6 +61,23 @@ type Options struct {
 
 // Edited is the change that puts another spec in the place of o.Spec.
 func (o Options) Edited(f *spec.File) Change { return Change{Spec: f, From: o.Spec, Plan: o.Plan} }
+
+// named is Edited for an operation that names its nodes, and so leaves all others alone.
+func (o Options) named(op engine.Op, f *spec.File) Change {
+	o.Plan.Op, o.Plan.Nodes = op, slices.Compact(slices.Sorted(slices.Values(append([]string{o.Node}, o.More...))))
+	return o.Edited(f)
+}
+
+// added is Edited for a spec with more nodes.
+func (o Options) added(f *spec.File) Change {
+	o.Plan.Op, o.Plan.Nodes = engine.Add, nil
+	for _, m := range cmp.Or(f, o.Spec).Cluster.Members() {
+		if _, err := o.Spec.Cluster.Member(m.Name); err != nil {
+			o.Plan.Nodes = append(o.Plan.Nodes, m.Name)
+		}
+	}
+	return o.Edited(f)
+}
 
 // firstProblem puts a list of problems in the form in which a question shows an error.
 func firstProblem(err error) error {

@@ -162,5 +162,5 @@ func (c *claim) change() (Change, error) {
 		node.Talos.Platform = m.Platform
 	}
 	f, err := r.Edit(c.withPool, []spec.Node{node})
-	return c.Edited(f), err
+	return c.added(f), err
 }

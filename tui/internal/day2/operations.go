@@ -5,6 +5,7 @@ import (
 
 	tea "github.com/charmbracelet/bubbletea"
 
+	"github.com/talwiz/talwiz/engine"
 	"github.com/talwiz/talwiz/tui/internal/form"
 	"github.com/talwiz/talwiz/tui/internal/theme"
 )
@@ -19,7 +20,7 @@ type Operation struct {
 	Keys  []string
 	Label string
 	InBar InBar
-	// OnNode says that it acts on one node: the selected one, or the command's argument.
+	// OnNode says that it acts on one node: the selected one. Its command takes several.
 	OnNode bool
 	// Resumes says that it carries on whatever the folder left unfinished.
 	Resumes bool
@@ -47,12 +48,14 @@ const (
 	UnlessPending InBar = iota // unless changes or an unfinished run are waiting
 	Always
 	WhenPending
+	WhenUnfinished
 	WhenHealthy // and nothing is pending
 )
 
 // The operations whose commands have flags of their own.
 const (
 	Add     = "add"
+	Apply   = "plan"
 	Upgrade = "upgrade"
 )
 
@@ -79,20 +82,21 @@ Without --pool they join the first worker pool, or a new pool named worker.`,
 		Name: "replace", Summary: "wipe a node and build it again", Keys: []string{"r"}, Label: "replace", OnNode: true,
 		Change: replaceChange, questions: replaceQuestions,
 		Command: Command{
-			Path: "node replace", Short: "Delete a node, with its disks, and build it again",
+			Path: "node replace", Short: "Delete nodes, with their disks, and build them again",
 			Long: `Remove a node and build it again as cluster.yaml now describes it. This mends a
-dead node, and is the way to change a node's address, VM id, role or storage.`,
+dead node, and is the way to change a node's address, VM id, role or storage.
+Several nodes go one at a time.`,
 		},
 	}, {
 		Name: "remove", Summary: "delete a node, with its disks", Keys: []string{"d", "delete"}, Label: "remove", OnNode: true,
 		Change: removeChange, questions: removeQuestions,
 		Command: Command{
-			Path: "node remove", Short: "Drain a node and delete it, with its disks",
+			Path: "node remove", Short: "Drain nodes and delete them, with their disks",
 			Long: `Take a node out of cluster.yaml, drain it, take it out of etcd, and delete its
-machine and disks. It works on a dead node too.`,
+machine and disks. It works on a dead node too. Several nodes go one at a time.`,
 		},
 	}, {
-		Name: "plan", Summary: "preview the changes in cluster.yaml", Keys: []string{"p"}, Label: "preview changes",
+		Name: Apply, Summary: "preview the changes in cluster.yaml", Keys: []string{"p"}, Label: "preview changes",
 		InBar: WhenPending, Resumes: true,
 		Change: func(_ context.Context, o Options) (Change, error) { return o.Edited(o.Spec), nil },
 		Command: Command{
@@ -100,6 +104,18 @@ machine and disks. It works on a dead node too.`,
 			Long: `Create, grow, shrink, change or repair the cluster so that it matches
 cluster.yaml. In a terminal it shows a preview first; elsewhere it needs --yes.
 A run that failed or was stopped resumes when you apply again.`,
+		},
+	}, {
+		Name: "cancel", Summary: "call off an unfinished run", Keys: []string{"c"}, Label: "call off", InBar: WhenUnfinished,
+		Change: func(_ context.Context, o Options) (Change, error) {
+			o.Plan.Op = engine.Cancel
+			return o.Edited(o.Spec), nil
+		},
+		Command: Command{
+			Path: "cancel", Short: "Call off an unfinished replace, restore, upgrade or destroy",
+			Long: `Drop what a run that stopped had yet to do, lift its cordons, and say what it had
+done already. An upgrade's versions are put back in cluster.yaml. It deletes
+nothing, and leaves the rest to talwiz apply.`,
 		},
 	}, {
 		Name: Upgrade, Summary: "upgrade Talos or Kubernetes", Keys: []string{"u"}, Label: "upgrade", InBar: WhenHealthy,

@@ -2,31 +2,26 @@ package day2
 
 import (
 	"context"
-	"slices"
 	"strings"
 
 	"github.com/talwiz/talwiz/engine"
-	"github.com/talwiz/talwiz/engine/plan"
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/tui/internal/form"
 )
 
-// removeChange takes a node out of the spec, unless an interrupted run has done so already.
-func removeChange(ctx context.Context, o Options) (Change, error) {
-	f, err := o.Spec.RemoveNode(o.Node)
-	if err != nil && isLeaving(ctx, o) {
-		return o.Edited(o.Spec), nil
+// removeChange takes nodes out of the spec. One that is out already may still be in the cluster, which the plan finds.
+func removeChange(_ context.Context, o Options) (Change, error) {
+	c := o.named(engine.Remove, o.Spec)
+	for _, name := range c.Plan.Nodes {
+		if _, err := c.Spec.Cluster.Member(name); err != nil {
+			continue
+		}
+		var err error
+		if c.Spec, err = c.Spec.RemoveNode(name); err != nil {
+			return c, err
+		}
 	}
-	return o.Edited(f), err
-}
-
-// isLeaving reports whether the node is out of the spec but not yet out of the cluster.
-func isLeaving(ctx context.Context, o Options) bool {
-	if phase, _ := o.Engine.Phase(); phase != engine.Unfinished {
-		return false
-	}
-	p, err := o.Engine.Plan(ctx, o.Spec, engine.Request{Peek: true})
-	return err == nil && slices.ContainsFunc(p.Nodes, func(n plan.Node) bool { return n.Name == o.Node && n.Leaving })
+	return c, nil
 }
 
 // removeQuestions explains what removing a node does. One that cannot go is refused before any question.
@@ -47,17 +42,17 @@ func removeQuestions(o Options) (questions, error) {
 		after = append(after, faultTolerance(controlPlanes(&f.Cluster)))
 	}
 	page := func() form.Page { return r.page("Remove "+o.Node+" from "+o.Spec.Cluster.Name, after...) }
-	return o.onePage("remove "+o.Node, page, func() (Change, error) { return r.answered().Edited(f), nil }), nil
+	return o.onePage("remove "+o.Node, page, func() (Change, error) { return r.answered().named(engine.Remove, f), nil }), nil
 }
 
 func replaceChange(_ context.Context, o Options) (Change, error) {
-	_, err := o.Spec.Cluster.Member(o.Node)
-	return replacement(o), err
-}
-
-func replacement(o Options) Change {
-	o.Plan.Op, o.Plan.Nodes = engine.Replace, []string{o.Node}
-	return o.Edited(o.Spec)
+	c := o.named(engine.Replace, o.Spec)
+	for _, name := range c.Plan.Nodes {
+		if _, err := o.Spec.Cluster.Member(name); err != nil {
+			return c, err
+		}
+	}
+	return c, nil
 }
 
 // replaceQuestions explains what replacing a node does.
@@ -71,7 +66,7 @@ func replaceQuestions(o Options) (questions, error) {
 		after = "It is set up again, and joins. For another machine, first put its address under found in cluster.yaml."
 	}
 	page := func() form.Page { return r.page("Replace "+o.Node+" with a fresh machine", after) }
-	return o.onePage("replace "+o.Node, page, func() (Change, error) { return replacement(r.answered()), nil }), nil
+	return o.onePage("replace "+o.Node, page, func() (Change, error) { return r.answered().named(engine.Replace, o.Spec), nil }), nil
 }
 
 // removal is what removing and replacing share: the machine goes.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/talwiz/talwiz/engine"
 	"github.com/talwiz/talwiz/engine/spec"
 	"github.com/talwiz/talwiz/tui/internal/form"
 	"github.com/talwiz/talwiz/tui/internal/text"
@@ -85,5 +86,5 @@ func (r *resize) change() (_ Change, err error) {
 			return Change{}, err
 		}
 	}
-	return r.Edited(f), nil
+	return r.named(engine.Apply, f), nil
 }

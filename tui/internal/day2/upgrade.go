@@ -31,6 +31,7 @@ func upgradeChange(_ context.Context, o Options) (Change, error) {
 		return Change{}, refuse("add --talos VERSION, --kubernetes VERSION or both", "there is no version to upgrade to")
 	}
 	f, err := o.Versions.edit(o.Spec)
+	o.Plan.Op = engine.Upgrade
 	return o.Edited(f), err
 }
 
@@ -113,5 +114,6 @@ func (u *upgrade) change() (Change, error) {
 		return Change{}, form.Refusal{Message: "the cluster has these versions already", Fix: "choose a newer one, or go back"}
 	}
 	f, err := to.edit(u.Spec)
+	u.Plan.Op = engine.Upgrade
 	return u.Edited(f), err
 }

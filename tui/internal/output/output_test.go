@@ -102,9 +102,11 @@ func TestProgressPrintsEachChangeOnce(t *testing.T) {
 
 func TestRemindersClaimNothingAboutHealth(t *testing.T) {
 	got := printed(0, func(p output.Printer) {
-		p.Reminders(&engine.Result{Cluster: "homelab", Changes: 2, Kubeconfig: "/work/kubeconfig", KeyFile: "/home/key.txt"}, output.Place{Dir: "/work", WorkDir: "/work", Home: "/home"})
+		result := &engine.Result{Cluster: "homelab", Changes: 2, Kubeconfig: "/work/kubeconfig", KeyFile: "/home/key.txt"}
+		p.Reminders(result, output.Place{Dir: "/work", WorkDir: "/work", Home: "/home"})
 	})
-	want := "To use homelab: kubectl --kubeconfig kubeconfig get nodes\n  Back up ~/key.txt: secrets.age cannot be opened without it.\n"
+	want := "To use homelab: kubectl --kubeconfig kubeconfig get nodes\n  Back up ~/key.txt: secrets.age cannot be opened without it.\n" +
+		"  If the folder is in git, commit secrets.age and talwiz.state.yaml now.\n"
 	if got != want {
 		t.Errorf("got\n%swant\n%s", got, want)
 	}

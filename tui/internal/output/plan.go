@@ -11,7 +11,7 @@ import (
 // fieldWidth keeps a resource's indented settings within 80 columns.
 const fieldWidth = 76
 
-// Plan writes each change, what preflight found, and a total.
+// Plan writes each change, the warnings, and a total. A refusal is left for the caller, who writes it to stderr.
 func (p Printer) Plan(pl *plan.Plan) {
 	for _, c := range pl.Changes {
 		p.change(c)
@@ -19,7 +19,7 @@ func (p Printer) Plan(pl *plan.Plan) {
 	if len(pl.Changes) > 0 {
 		p.Linef("")
 	}
-	if len(pl.Problems) > 0 {
+	if len(pl.Problems) > 0 && !pl.Problems.Failed() {
 		p.Problems(pl.Problems)
 		p.Linef("")
 	}
@@ -29,6 +29,10 @@ func (p Printer) Plan(pl *plan.Plan) {
 	case pl.Problems.Failed():
 	case pl.Destroy:
 		p.Linef("No changes: nothing of %s exists.", pl.Cluster)
+	case pl.Cancel:
+		p.Linef("No changes: %s has no unfinished run.", pl.Cluster)
+	case len(pl.Unsettled) > 0:
+		p.Linef("No changes, but %s.", strings.Join(pl.Unsettled, "; "))
 	default:
 		p.Linef("No changes: %s matches cluster.yaml.", pl.Cluster)
 	}

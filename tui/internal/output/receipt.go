@@ -6,6 +6,7 @@ import (
 
 	"github.com/talwiz/talwiz/engine"
 	"github.com/talwiz/talwiz/engine/spec"
+	"github.com/talwiz/talwiz/engine/status"
 	"github.com/talwiz/talwiz/tui/internal/text"
 )
 
@@ -55,8 +56,18 @@ func Headline(r *engine.Result) string {
 		return "nothing of " + r.Cluster + " is left to destroy"
 	case r.Destroyed:
 		return r.Cluster + " is destroyed, " + duration(r.Elapsed)
+	case r.Cancelled && r.Changes == 0:
+		return r.Cluster + " has no unfinished run to call off"
+	case r.Cancelled:
+		return "the unfinished run of " + r.Cluster + " is called off"
+	case len(r.Unchecked) > 0:
+		return r.Cluster + " may not match cluster.yaml: " + strings.Join(r.Unchecked, ", ") + " could not be asked"
+	case r.Changes == 0 && (r.Unsettled || !r.Health.Healthy):
+		return "nothing was changed in " + r.Cluster
 	case r.Changes == 0:
 		return r.Cluster + " is up to date"
+	case !r.Health.Healthy:
+		return "the changes are made, but " + r.Cluster + " is not healthy"
 	}
 	var roles []spec.Role
 	for _, n := range r.Health.Nodes {
@@ -65,9 +76,25 @@ func Headline(r *engine.Result) string {
 	return r.Cluster + " is ready: " + Size(roles) + ", " + duration(r.Elapsed)
 }
 
+// Outcome is OK only for a run that left nothing to worry about.
+func Outcome(r *engine.Result) status.State {
+	if r.Destroyed || r.Cancelled || (r.Health.Healthy && len(r.Unchecked) == 0) {
+		return status.OK
+	}
+	return status.Warning
+}
+
 // Receipt writes what stays in the scrollback after a run that finished.
 func (p Printer) Receipt(r *engine.Result, at Place) {
-	p.Linef("✓ %s", Headline(r))
+	mark := "✓"
+	if Outcome(r) != status.OK {
+		mark = "!"
+	}
+	p.Linef("%s %s", mark, Headline(r))
+	if r.Cancelled {
+		p.notes(r, at)
+		return
+	}
 	var rows [][]string
 	add := func(present bool, title, value string) {
 		if present {
@@ -85,7 +112,7 @@ func (p Printer) Receipt(r *engine.Result, at Place) {
 	add(!r.Destroyed, "Watch it", at.Command(""))
 	add(!r.Destroyed, "Add a node", at.Command("node add"))
 	add(!r.Destroyed && files != nil, "Files", strings.Join(files, ", "))
-	add(r.Destroyed, "Kept", "cluster.yaml and secrets.age")
+	add(r.Destroyed, "Kept", "cluster.yaml, and secrets.age with new CAs")
 	add(r.Destroyed, "Build again", at.Command("apply"))
 	add(r.Log != "", "Log", at.Path(r.Log))
 	Printer{W: p.W}.Table("  ", rows) // a wrapped command could not be pasted
@@ -106,12 +133,16 @@ func (p Printer) notes(r *engine.Result, at Place) {
 	}
 	if r.KeyFile != "" && !r.Destroyed {
 		p.hang("  ", "Back up "+at.Path(r.KeyFile)+": secrets.age cannot be opened without it.")
+		p.hang("  ", "If the folder is in git, commit secrets.age and talwiz.state.yaml now.")
 	}
 }
 
 // Unfinished writes how to go on after a run that failed or was stopped.
 func (p Printer) Unfinished(r *engine.Result, at Place, resume string) {
 	rows := [][]string{{"Resume", at.Command(resume)}}
+	if r != nil && r.Cancellable {
+		rows = append(rows, []string{"Call it off", at.Command("cancel")})
+	}
 	if r != nil && r.Log != "" {
 		rows = append(rows, []string{"Log", at.Path(r.Log)})
 	}

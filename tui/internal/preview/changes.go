@@ -49,6 +49,10 @@ func changeLines(t *theme.Theme, pl *plan.Plan, detailed bool, width int) []stri
 		return text.Wrap("The changes are worked out once the checks pass.", width)
 	case pl.Destroy:
 		return text.Wrap("Nothing of "+pl.Cluster+" exists.", width)
+	case pl.Cancel:
+		return text.Wrap(pl.Cluster+" has no unfinished run to call off.", width)
+	case len(pl.Unsettled) > 0:
+		return text.Wrap("There is nothing to apply, but "+strings.Join(pl.Unsettled, "; ")+".", width)
 	default:
 		return text.Wrap(pl.Cluster+" matches cluster.yaml. Applying only checks its health.", width)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/talwiz/talwiz/engine/plan"
 	"github.com/talwiz/talwiz/engine/status"
 	"github.com/talwiz/talwiz/tui/internal/job"
+	"github.com/talwiz/talwiz/tui/internal/output"
 	"github.com/talwiz/talwiz/tui/internal/text"
 	"github.com/talwiz/talwiz/tui/internal/theme"
 )
@@ -199,6 +200,8 @@ func (p *Progress) verb() string {
 		return "failed"
 	case p.succeeded() && pl.Destroy:
 		return "destroyed"
+	case p.succeeded() && (pl.Cancel || output.Outcome(p.result) != status.OK):
+		return "done"
 	case p.succeeded():
 		return "ready"
 	case pl.Destroy:

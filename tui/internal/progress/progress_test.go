@@ -38,6 +38,7 @@ type run struct {
 func start(tb testing.TB, nodes int, prefix string) *run {
 	r := &run{theme: screentest.Theme(), plan: &plan.Plan{Cluster: "homelab", Changes: []plan.Change{{Action: plan.Create}}}, end: make(chan error)}
 	result := &engine.Result{Cluster: "homelab", Changes: 1, Elapsed: 72 * time.Second, Kubeconfig: "kubeconfig", Health: health(status.OK)}
+	result.Health.Healthy = true
 	for i := range nodes {
 		n := plan.Node{Name: fmt.Sprintf("%s-%d", prefix, i+1), Host: fmt.Sprintf("pve%d", i%3+1), Address: fmt.Sprintf("192.0.2.%d", i+11)}
 		r.plan.Nodes = append(r.plan.Nodes, n)

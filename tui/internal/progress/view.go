@@ -88,7 +88,7 @@ func (p *Progress) banner(width int) []string {
 	case p.Running():
 		return nil
 	}
-	lines := text.Hang(t.Mark(status.OK)+" ", theme.Paint(t.Good.Bold(true), text.Wrap(output.Headline(p.result), width-2)))
+	lines := text.Hang(t.Mark(output.Outcome(p.result))+" ", theme.Paint(t.Good.Bold(true), text.Wrap(output.Headline(p.result), width-2)))
 	if h := p.result.Health; h.Endpoint != "" && !p.result.Destroyed {
 		api := "The API is at " + h.Endpoint + "."
 		if p.result.Kubeconfig != "" {

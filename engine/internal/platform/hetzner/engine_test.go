@@ -93,7 +93,7 @@ func TestAccessChangesOnALiveCluster(t *testing.T) {
 		seen[endpoint] = true
 	}
 	r.Replace("public-ip", "private")
-	r.has(r.shown(r.Plan(usual)), "closes the public addresses")
+	r.Refuses(nil, usual, "10.0.1.11", "VPN")
 }
 
 func TestAnOlderContractHasItsVIPsOnTheInterfaces(t *testing.T) {

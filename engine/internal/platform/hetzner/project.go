@@ -5,6 +5,8 @@ import (
 	"context"
 	"net"
 	"net/netip"
+	"slices"
+	"strings"
 
 	"github.com/hetznercloud/hcloud-go/v2/hcloud"
 	"golang.org/x/sync/errgroup"
@@ -43,6 +45,7 @@ func (d *driver) read(ctx context.Context, only hcloud.ListOpts) (*project, erro
 		},
 		func() (err error) {
 			p.groups, err = api.PlacementGroup.AllWithOpts(ctx, hcloud.PlacementGroupListOpts{ListOpts: only})
+			slices.SortFunc(p.groups, func(a, b *hcloud.PlacementGroup) int { return strings.Compare(a.Name, b.Name) })
 			return err
 		},
 		func() (err error) {

@@ -87,7 +87,9 @@ func TestADeadNodeIsNeverTakenForAbsentAndCanBeRemoved(t *testing.T) {
 	r.has(p.Problems.Error(), "keeps its config")
 	r.Change(r.Without("cp-3"), none)
 	r.Fault("power-off", "cp-2")
-	r.Destroy()
+	r.Refuses(nil, engine.Request{Op: engine.Destroy}, "cp-2 does not answer", "--force")
+	_, err := r.Try(t.Context(), nil, engine.Request{Op: engine.Destroy, Force: true})
+	r.Must(err)
 	r.waits("192.0.2.101")
 }
 
@@ -185,8 +187,8 @@ pools:
 			r.plans(nil, none, "update node cp-1 live", "update node worker-1 live")
 			writes := r.Lab.Report().Writes
 			r.Apply()
-			if n := r.Lab.Report().Writes - writes; n != 1 || string(r.config("cp-1")) != before {
-				t.Errorf("%d changing calls were made, where a bootstrap is enough; or the config has changed", n)
+			if n := r.Lab.Report().Writes - writes; n != 3 || string(r.config("cp-1")) != before {
+				t.Errorf("%d changing calls were made, where a bootstrap and the run's record are enough; or the config has changed", n)
 			}
 			if m := r.scan(c.worker); len(m) != 1 || m[0].Name != "worker-1" {
 				t.Errorf("the worker is %+v", m)

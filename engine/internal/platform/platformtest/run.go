@@ -110,7 +110,7 @@ func (run *Run) Apply(ctx context.Context) error {
 		return err
 	}
 	joinBuilt(&run.rig.State, func(workspace.Node) bool { return true })
-	run.rig.State.FinishApply()
+	run.rig.State.FinishApply(run.program.Pins)
 	return nil
 }
 

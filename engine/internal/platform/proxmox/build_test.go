@@ -182,8 +182,12 @@ func TestImpacts(t *testing.T) {
 		r.plans(c.impact, c.field)
 		*node = was
 	}
+	host := r.Spec.Pools[0].Nodes[0].Host
 	r.Spec.Pools[0].Nodes[0].Host = "pve3"
-	r.Settled()
+	if problems := r.Plan().Findings.Problems; !strings.Contains(problems.Error(), "does not move a machine to pve3") {
+		t.Errorf("an edit of the host gives %v", problems)
+	}
+	r.Spec.Pools[0].Nodes[0].Host = host
 	r.Spec.Pools[1].DataDisks = nil
 	r.plans(plan.Wipe, "dataDisks.storage")
 }

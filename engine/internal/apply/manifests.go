@@ -1,0 +1,78 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/talwiz/talwiz/engine/internal/kube"
+	"github.com/talwiz/talwiz/engine/internal/render"
+	"github.com/talwiz/talwiz/engine/internal/step"
+	"github.com/talwiz/talwiz/engine/internal/talos"
+	"github.com/talwiz/talwiz/engine/internal/task"
+	"github.com/talwiz/talwiz/engine/internal/workspace"
+	"github.com/talwiz/talwiz/engine/internal/yamltext"
+)
+
+// applyManifests brings the objects of edited manifests up to date, which Talos never does.
+func (r *run) applyManifests(ctx context.Context, manifests []string, say task.Say) error {
+	var objects []map[string]any
+	for _, text := range manifests {
+		docs, err := yamltext.Load([]byte(text))
+		for _, doc := range docs {
+			var object map[string]any
+			err = cmp.Or(err, doc.Decode(&object))
+			objects = append(objects, itemsOf(object)...)
+		}
+		if err != nil { // which could quote a secret
+			return errors.New("an inline manifest is not a list of Kubernetes objects")
+		}
+	}
+	err := r.poll(ctx, shortWait, say, func(ctx context.Context) error {
+		return r.withAPI(ctx, "", func(api *kube.Client) error { return api.Apply(ctx, "talos", objects) })
+	})
+	if err == nil {
+		say("their objects are up to date")
+	}
+	return err
+}
+
+// itemsOf unpacks a List, as Talos does.
+func itemsOf(object map[string]any) (objects []map[string]any) {
+	items, isList := object["items"].([]any)
+	if !isList {
+		return []map[string]any{object}
+	}
+	for _, item := range items {
+		if item, ok := item.(map[string]any); ok {
+			objects = append(objects, item)
+		}
+	}
+	return objects
+}
+
+// syncManifests updates kube-proxy, CoreDNS and Flannel, which Talos creates but never changes.
+func (r *run) syncManifests(ctx context.Context, node *step.Node, version string, last bool, say task.Say) error {
+	err := r.poll(ctx, shortWait, say, func(ctx context.Context) error {
+		var objects []map[string]any
+		err := r.call(ctx, node.Name, requestTimeout, func(ctx context.Context, n *talos.Node) (err error) {
+			objects, err = n.Manifests(ctx)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		if config := r.program.Configs[node.Name]; config.Follows(render.Proxy) && config.Provider.Cluster().Proxy().Enabled() &&
+			!strings.Contains(fmt.Sprint(objects), config.Image(render.Proxy, version)) {
+			return errors.New("waiting for Talos to render the new manifests")
+		}
+		return r.withAPI(ctx, "", func(api *kube.Client) error { return api.Apply(ctx, "talos", objects) })
+	})
+	if err != nil || !last {
+		return err
+	}
+	say("kube-proxy and CoreDNS are up to date")
+	return r.save((*workspace.State).FinishKubernetesUpgrade)
+}

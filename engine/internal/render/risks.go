@@ -1,0 +1,88 @@
+package render
+
+import (
+	"maps"
+	"net/netip"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/siderolabs/talos/pkg/machinery/config"
+	"github.com/siderolabs/talos/pkg/machinery/config/types/network"
+	"github.com/siderolabs/talos/pkg/machinery/constants"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/talwiz/talwiz/engine/spec"
+)
+
+// networkPart encodes the settings on which reaching a node depends: links, routes and the firewall.
+func networkPart(cfg config.Provider) []byte {
+	var parts []string
+	add := func(text []byte, _ error) { parts = append(parts, string(text)) } // the whole config has been encoded already
+	//nolint:staticcheck // older contracts use it
+	if raw := cfg.RawV1Alpha1(); raw != nil && raw.MachineConfig != nil && raw.MachineConfig.MachineNetwork != nil {
+		for _, device := range raw.MachineConfig.MachineNetwork.NetworkInterfaces {
+			add(yaml.Marshal(device))
+		}
+	}
+	harmless := []string{network.HostnameKind, network.ResolverKind, network.StaticHostKind, network.TimeSyncKind}
+	ofNetwork := reflect.TypeFor[network.RuleConfigV1Alpha1]().PkgPath()
+	for _, doc := range cfg.Documents() {
+		if reflect.Indirect(reflect.ValueOf(doc)).Type().PkgPath() == ofNetwork && !slices.Contains(harmless, doc.Kind()) {
+			add(yaml.Marshal(doc))
+		}
+	}
+	slices.Sort(parts)
+	return []byte(strings.Join(parts, "---\n"))
+}
+
+// reencrypted names a volume that would gain or lose its encryption. Talos takes
+// that without a word, and the next boot then hangs: only a blank partition is encrypted.
+func reencrypted(live, want config.Provider) string {
+	before, after := encryption(live), encryption(want)
+	for _, name := range slices.Sorted(maps.Keys(before)) {
+		if encrypted, stays := after[name]; stays && encrypted != before[name] {
+			return "the encryption of " + name
+		}
+	}
+	return ""
+}
+
+// encryption says of each volume whether it is encrypted.
+func encryption(cfg config.Provider) map[string]bool {
+	volumes := map[string]bool{}
+	for _, name := range []string{constants.StatePartitionLabel, constants.EphemeralPartitionLabel} {
+		volume, _ := cfg.Volumes().ByName(name)
+		volumes[name] = volume.Encryption() != nil || cfg.Machine().SystemDiskEncryption().Get(name) != nil
+	}
+	for _, volume := range cfg.UserVolumeConfigs() {
+		volumes[volume.Name()] = volume.Encryption() != nil
+	}
+	return volumes
+}
+
+// changedManifests finds what Talos would not act on: it creates a manifest's objects, but never changes or deletes one.
+func changedManifests(live, want config.Provider) (changed []string, dropped bool) {
+	old := map[string]string{}
+	for _, m := range live.Cluster().InlineManifests() {
+		old[m.Name()] = m.Contents()
+	}
+	for _, m := range want.Cluster().InlineManifests() {
+		if old[m.Name()] != m.Contents() {
+			changed = append(changed, m.Contents())
+		}
+		delete(old, m.Name())
+	}
+	urls := want.Cluster().ExtraManifestURLs()
+	return changed, len(old) > 0 || slices.ContainsFunc(live.Cluster().ExtraManifestURLs(), func(url string) bool { return !slices.Contains(urls, url) })
+}
+
+// IssuerOf gives the first endpoint of a cluster that talwiz has moved to a VIP, or "".
+func IssuerOf(cfg config.Provider) spec.Endpoint {
+	args := cfg.Cluster().APIServer().ExtraArgs()
+	issuer := spec.Endpoint(args["service-account-issuer"])
+	if _, err := netip.ParseAddr(issuer.Host()); err != nil || args["api-audiences"] != string(issuer) {
+		return ""
+	}
+	return issuer
+}

@@ -1,0 +1,18 @@
+package workspace
+
+import "time"
+
+// Record is what the cluster itself remembers of the last apply. It holds no secret.
+type Record struct {
+	Serial int       `yaml:"serial"`
+	Who    string    `yaml:"who"`
+	When   time.Time `yaml:"when"`
+	// Inputs is a keyed digest of the spec, its files and the user's secrets.
+	Inputs string `yaml:"inputs"`
+	// Commit is set if it holds exactly those inputs.
+	Commit string `yaml:"commit,omitempty"`
+
+	Unfinished     bool `yaml:"unfinished,omitempty"`
+	StaleManifests bool `yaml:"staleManifests,omitempty"`
+	Pins           Pins `yaml:"pins"`
+}
