@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os"
 	"regexp"
+	"strings"
 
 	"github.com/talwiz/talwiz/engine"
 	"github.com/talwiz/talwiz/engine/internal/task"
@@ -33,7 +34,7 @@ func (l *life) followHints() {
 		if err == nil && l.isDone() {
 			return
 		}
-		if tries == 12 {
+		if tries == 6 {
 			l.T.Fatalf("no hint leads out: %v", err)
 		}
 		if err != nil {
@@ -61,6 +62,9 @@ func advices() []advice {
 	return []advice{
 		{says(`talwiz cancel`), func(l *life, _ []string) error {
 			return l.run(command{"cancel", nil, engine.Request{Op: engine.Cancel}}, never)
+		}},
+		{says(`talwiz apply --node (.+)`), func(l *life, m []string) error {
+			return l.run(command{m[0], nil, engine.Request{Nodes: strings.Split(m[1], " --node ")}}, never)
 		}},
 		{says(`talwiz restore`), func(l *life, _ []string) error { return l.run(l.restore(), never) }},
 		{says(`bring (that|its host) back|start it|look at its console`), func(l *life, _ []string) error {

@@ -90,7 +90,7 @@ func TestRandomLives(t *testing.T) {
 }
 
 func (l *life) build() {
-	l.named, l.repair, l.Timeout = map[string]bool{}, func() {}, 30*time.Second
+	l.named, l.repair, l.Timeout = map[string]bool{}, func() {}, 20*time.Second
 	l.Write(spec.FileName, "name: life\n"+versions+l.spec+"patches: [patches/sysctls.yaml]\n")
 	l.Must(l.run(command{text: "build"}, never))
 	precious := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "precious"}}

@@ -108,12 +108,6 @@ func (d *decider) checkQuorum() {
 		case step.None:
 			continue
 		case step.Starts:
-			member, known := q.Member(s.Node)
-			if len(q.Members) == 0 && d.works.named(s.Node).wasControlPlane() {
-				return // etcd can be asked only once it is up
-			} else if known && !member.Learner {
-				q = q.Without(s.Node).With(s.Node)
-			}
 			starting = true
 			continue
 		case step.Joins:
@@ -134,8 +128,22 @@ func (d *decider) checkQuorum() {
 		}
 		relevant = true
 	}
+	d.adviseStart(d.out.Findings.Problems[before:])
 	if relevant && len(d.out.Findings.Problems) == before {
 		d.pass("etcd", "keeps its quorum throughout")
+	}
+}
+
+// adviseStart gives a way out of refusals that a stopped control plane causes, as a plain apply would be refused too.
+func (d *decider) adviseStart(problems spec.Problems) {
+	flags := ""
+	for _, w := range d.works.where(func(w *work) bool { return w.wake && w.isControlPlane() && !w.have.Machine.Running }) {
+		flags += " --node " + w.name
+	}
+	for i, p := range problems {
+		if flags != "" && p.Severity == spec.Error {
+			problems[i].Hint = "first start what is off: talwiz apply" + flags
+		}
 	}
 }
 

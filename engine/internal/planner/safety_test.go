@@ -115,3 +115,14 @@ func TestAnUpgradeLeavesNoMemberBehind(t *testing.T) {
 		}
 	}
 }
+
+func TestAStoppedControlPlaneCanBeStartedWhateverElseIsDue(t *testing.T) {
+	const nodes = "c1:reboot c2:stopped c3:stopped w1:leaves"
+	if said := Decide(factsOf(Request{}, nodes)).Findings.Problems.Error(); !strings.Contains(said, "talwiz apply --node c2 --node c3") {
+		t.Errorf("got %s", said)
+	}
+	d := Decide(factsOf(Request{Nodes: []string{"c2", "c3"}}, nodes))
+	if got := draw(d.Program.Steps); got != "c2(start ready) c3(start ready) health" || refusals(d) != nil {
+		t.Errorf("got %s, %q", got, refusals(d))
+	}
+}
