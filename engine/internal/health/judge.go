@@ -94,6 +94,8 @@ func (s Sample) Up(m Member) error {
 		return s.noTime()
 	case s.Stage == talos.Running && s.Hostname != "" && s.Hostname != m.Name:
 		return hint.Errorf("check the addresses in cluster.yaml", "the node at %s is %s", m.Reach, s.Hostname)
+	case s.HasLeftEtcd():
+		return hint.Errorf("talwiz node replace "+m.Name+" builds it again", "it has left etcd")
 	}
 	required := []string{"kubelet"}
 	if m.Role == spec.ControlPlane {
@@ -115,6 +117,11 @@ func (s Sample) Up(m Member) error {
 		return fmt.Errorf("it is %s", s.Stage)
 	}
 	return nil
+}
+
+// HasLeftEtcd reports whether its etcd has ended for good, and not for a reboot.
+func (s Sample) HasLeftEtcd() bool {
+	return s.Stage == talos.Running && s.Service("etcd").State == "Finished"
 }
 
 func (s Sample) noTime() error {

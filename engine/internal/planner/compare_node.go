@@ -113,6 +113,8 @@ func (d *decider) compareNode(w *work) {
 		node(plan.Wipe, "erase its etcd data, images and pods' local data")
 	case w.build:
 		node(plan.Live, "finish setting it up")
+	case w.live.HasLeftEtcd():
+		d.refuse(w.node.Path, hint.Of(w.live.Up(d.facts.member(w))), "%s has left etcd", w.name)
 	case w.was.IsDisturbed() && w.have.Cause == "":
 		w.wake = true
 		if w.live.answers() && w.live.bootID == w.was.Restarting && w.was.Installer == w.node.Installer() {

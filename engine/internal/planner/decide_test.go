@@ -109,6 +109,8 @@ func TestQuorum(t *testing.T) {
 		{replace("w1"), "c1 c2 c3:silent w1", ""},
 
 		{Request{}, "c1 c2 c3:gone", ""},
+		{Request{}, "c1 c2 c3:left,cordoned", "c3 has left etcd"},
+		{replace("c3"), "c1 c2 c3:left,cordoned", ""},
 		{Request{}, "c1 c2 c3:silent c4:new", "etcd is not healthy on c3"},
 		{Request{}, "c1 c2 c3:stopped c4:new", ""},
 		{Request{}, "c1 c2 c3:silent,leaves c4:new", ""},

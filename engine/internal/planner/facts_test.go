@@ -29,6 +29,7 @@ const talosNow, kubernetesNow = "v1.13.9", "v1.35.2"
 //	refusing, unreached      it refuses our certificate; it is silent to us, and Ready to Kubernetes
 //	data, network            its machine has a disk that talwiz did not make; its network settings differ
 //	offline, blank           its host is out of reach; it is in maintenance mode
+//	left                     it has left etcd
 //	half, learner            its setup has not finished; it does not vote yet
 //	live, reboot, resize     its config differs, with that impact; its machine differs
 //	installer                its config differs in the installer image alone
@@ -97,7 +98,7 @@ func (s sketch) observation() (o observation) {
 		return o
 	}
 	o.Version, o.Stage, o.schematic = s.talos(), talos.Running, factory.Schematic{}.ID()
-	o.Services = []status.Service{{Name: "etcd", State: "Running"}, {Name: "kubelet", State: "Running"}}
+	o.Services = []status.Service{{Name: "etcd", State: choose(s.is("left"), "Finished", "Running")}, {Name: "kubelet", State: "Running"}}
 	return o
 }
 
