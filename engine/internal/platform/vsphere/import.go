@@ -25,7 +25,7 @@ func (s *session) importOVA(ctx context.Context, c *platform.Cluster, n *platfor
 		This: *s.client.ServiceContent.OvfManager, OvfDescriptor: image.descriptor, ResourcePool: at.pool.ref, Datastore: at.datastore.ref,
 		Cisp: &types.OvfCreateImportSpecParams{
 			OvfManagerCommonParams: types.OvfManagerCommonParams{Locale: "US"},
-			EntityName:             templateName(c, n), HostSystem: &at.host.ref, DiskProvisioning: "thin",
+			EntityName:             t.importName(c, n), HostSystem: &at.host.ref, DiskProvisioning: "thin",
 			NetworkMapping: []types.OvfNetworkMapping{{Name: "VM Network", Network: at.networks[0].ref}},
 		},
 	})

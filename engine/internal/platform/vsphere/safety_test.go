@@ -48,3 +48,19 @@ func TestAVMLeftOnALostHostIsNamedAndNeverReused(t *testing.T) {
 		t.Errorf("the new node is %+v", m)
 	}
 }
+
+func TestATemplateOnALostHostIsImportedAgain(t *testing.T) {
+	r := start(t, single)
+	r.Spec.Pools[0].Nodes[0].Host = "DC0_C0_H0"
+	r.Converge()
+	r.Fault("esxi-disconnected=DC0_C0_H0")
+	r.Spec.Pools[0].Nodes = append(r.Spec.Pools[0].Nodes, spec.Node{Name: "cp-2", Host: "DC0_C0_H1", Address: spec.Address{DHCP: true}})
+	run := r.Plan()
+	if run.Changes[0].Kind != kindTemplate {
+		t.Errorf("the plan is %+v", run.Changes)
+	}
+	r.Must(run.Apply(t.Context()))
+	if !r.Plan().Machine("cp-2").Machine.Running {
+		t.Error("cp-2 was not built")
+	}
+}

@@ -22,6 +22,16 @@ func templateName(c *platform.Cluster, n *platform.Node) string {
 	return n.Image.Name(arch) + "-" + c.Owner[:min(len(c.Owner), 6)]
 }
 
+// importName steps past the templates that cannot be cloned, such as one whose host is down.
+func (t *tree) importName(c *platform.Cluster, n *platform.Node) string {
+	name := templateName(c, n)
+	isTaken := func(e *entity) bool { return e.name == name && property[bool](e, templateProperty) }
+	for i := 2; len(t.where("VirtualMachine", isTaken)) > 0; i++ {
+		name = fmt.Sprint(templateName(c, n), "-", i)
+	}
+	return name
+}
+
 func templateResource(c *platform.Cluster, v *vcenter, n *platform.Node) platform.Resource {
 	return platform.Resource{
 		Kind: kindTemplate, Name: v.host() + "/" + templateName(c, n), Cached: true,
@@ -122,7 +132,7 @@ func (d *driver) ensureTemplate(ctx context.Context, c *platform.Cluster, r plat
 		}
 		if t.all[uploaded] == nil {
 			for _, v := range t.images { // nothing tells whether the disk of an earlier try is whole
-				if v.name == templateName(c, n) && v.marks[markOwner] == c.Owner && !v.isTemplate() {
+				if v.name == t.importName(c, n) && v.marks[markOwner] == c.Owner && !v.isTemplate() {
 					if err := s.destroy(ctx, v, say); err != nil {
 						return fmt.Errorf("clear away an import that was cut off: %w", err)
 					}
