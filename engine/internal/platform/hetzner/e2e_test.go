@@ -9,7 +9,10 @@ import (
 
 func TestE2ETalosctlAcceptsEveryConfig(t *testing.T) {
 	r := start(t)
-	for _, variant := range [][2]string{{"", ""}, {"cni: cilium", "cni: flannel"}, {"version: v1.12.6", "version: v1.12.6\n  contract: v1.11"}, {"access: floating-ip", "access: load-balancer"}} {
+	for _, variant := range [][2]string{
+		{"", ""}, {"cni: cilium", "cni: flannel"}, {"version: v1.12.6", "version: v1.12.6\n  contract: v1.11"},
+		{"access: floating-ip", "access: load-balancer\n  openLoadBalancer: true"},
+	} {
 		r.Replace(variant[0], variant[1])
 		configs, _, err := r.Engine().Render(t.Context(), r.File())
 		r.Must(err)
