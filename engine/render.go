@@ -37,6 +37,9 @@ func (e *Engine) Render(ctx context.Context, f *spec.File, nodes ...string) (lis
 	if err != nil {
 		return nil, nil, err
 	}
+	if err := c.State.Damage(); err != nil { // its pins would be guesses
+		return nil, nil, err
+	}
 	c.ChooseTalos(ctx)
 	c.Resolve()
 	if err := f.Locate(append(c.Allocate(nil), c.CheckPins()...)).Err(); err != nil {

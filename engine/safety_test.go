@@ -61,6 +61,9 @@ func TestALostStateIsNotGuessed(t *testing.T) {
 	r.Append(aWorker)
 	r.Apply()
 	before, _ := r.Folder().State()
+	r.Write(workspace.StateFile, "version: 1\n<<<<<<< HEAD\n"+r.Read(workspace.StateFile))
+	_, _, err := r.Engine().Render(t.Context(), r.File())
+	r.Says(err, workspace.StateFile+" is damaged at line 2")
 	r.Must(os.Remove(r.Path(workspace.StateFile)))
 
 	r.Env["NO_PROXY"] = "192.0.2.11,192.0.2.21"

@@ -73,8 +73,8 @@ func (e *Env) OpenBuilt() (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
-	if state, err := e.Folder.State(); err == nil && state.DamagedAt > 0 {
-		return nil, hint.Errorf("take it from git, or have talwiz plan rebuild it", "%s is damaged at line %d", workspace.StateFile, state.DamagedAt)
+	if state, err := e.Folder.State(); err == nil && state.Damage() != nil {
+		return nil, state.Damage()
 	} else if err == nil && !state.Created {
 		const fix = "build it with talwiz apply; if it exists and its state file was lost, talwiz plan rebuilds that"
 		return nil, hint.Errorf(fix, "%s has not been built", f.Cluster.Name)

@@ -138,6 +138,14 @@ func (s State) Clone() State {
 	return s
 }
 
+// Damage is the error for a command that cannot rebuild a damaged state, or nil.
+func (s State) Damage() error {
+	if s.DamagedAt == 0 {
+		return nil
+	}
+	return hint.Errorf("take it from git, or have talwiz plan rebuild it", "%s is damaged at line %d", StateFile, s.DamagedAt)
+}
+
 // State reads the state. A missing or damaged file gives an empty one, which
 // the engine rebuilds from what exists.
 func (f Folder) State() (State, error) {
