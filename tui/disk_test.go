@@ -15,7 +15,7 @@ const diskScript = `set -eu
 mkdir cluster; mount -t tmpfs -o size=1m none cluster
 fill() { cat /dev/zero >cluster/filler 2>/dev/null || true; }
 refused() { if talwiz -C cluster "$@" --yes; then exit 1; fi; }
-writes() { talwiz lab report | grep '"writes"'; }
+writes() { talwiz lab report | grep '"writes"' | tr -dc 0-9; }
 talwiz -C cluster init --preset single
 
 before=$(writes)
@@ -27,7 +27,7 @@ talwiz -C cluster apply --yes
 files=$(cd cluster && cat cluster.yaml talwiz.state.yaml secrets.age) before=$(writes)
 fill; refused node add; rm cluster/filler
 [ "$(cd cluster && cat cluster.yaml talwiz.state.yaml secrets.age)" = "$files" ]
-[ "$(writes)" = "$before" ]
+[ "$(writes)" = $((before + 2)) ] # the Lease, taken and given back
 talwiz -C cluster node add --yes
 talwiz -C cluster plan --exit-code
 `

@@ -67,7 +67,7 @@ func advices() []advice {
 			return l.run(command{m[0], nil, engine.Request{Nodes: strings.Split(m[1], " --node ")}}, never)
 		}},
 		{says(`talwiz restore`), func(l *life, _ []string) error { return l.run(l.restore(), never) }},
-		{says(`bring (that|its host) back|start it|look at its console`), func(l *life, _ []string) error {
+		{says(`bring (that|its host) back|start it|look at its console|let it finish booting`), func(l *life, _ []string) error {
 			l.T.Log("repair the hardware")
 			l.repair()
 			return nil
