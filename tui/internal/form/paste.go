@@ -34,6 +34,8 @@ func (f *Form) refusesPaste(msg tea.KeyMsg) bool {
 		f.problem = errLines
 		g.until, g.dropping = now.Add(afterOneLine), true
 		return true
+	case following && msg.Type < 0 && msg.Type != tea.KeyRunes && msg.Type != tea.KeySpace: // no paste holds an arrow or a function key
+		*g = pasteGuard{}
 	case !f.question().Secret:
 	case msg.Paste:
 		f.problem = checkOneLine(string(msg.Runes))
