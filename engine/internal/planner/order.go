@@ -178,7 +178,7 @@ func (d *decider) orderUpdate(w *work, after []step.Ref) (done step.Ref) {
 	}
 	change.Machine, change.Config = w.machine, w.config != "" || w.was.Changing
 	done = d.steps.Add(change, after...)
-	if w.bootNeedsExtensions() { // it is ready only after its upgrade
+	if w.bootNeedsExtensions() && !w.updatesLast() { // it is ready only after its upgrade
 		return done
 	}
 	return d.steps.Add(w.step(step.Rejoin, "ready"))
